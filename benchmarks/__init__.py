@@ -1,0 +1,1 @@
+"""Whole-process timings beside peers. Run `python -m benchmarks --help`."""

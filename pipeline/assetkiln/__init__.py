@@ -1,0 +1,1 @@
+"""The assetkiln library: algorithms, file formats and the build engine."""

@@ -1,0 +1,25 @@
+"""The errors that users see as a message rather than a traceback."""
+
+from collections.abc import Iterable
+
+
+class KilnError(Exception):
+    """A problem that the user can fix. The message gives the cause and what to do."""
+
+
+class AssetError(KilnError):
+    """One asset cannot be cooked. The build adds its path, and carries on with the rest."""
+
+
+class UsageError(KilnError):
+    """The command or the configuration is wrong, so nothing can be built."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "unknown X": the nearest known word, or else all of them."""
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

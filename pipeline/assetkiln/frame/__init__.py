@@ -1,0 +1,1 @@
+"""Frames: choose render-target formats and place them in fast memory."""

@@ -1,0 +1,1 @@
+"""Meshes: read a scene, split, order and pack it, and write it."""

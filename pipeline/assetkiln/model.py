@@ -1,0 +1,170 @@
+"""The vocabulary that steps, the engine and reports share.
+
+A build with nothing to do imports this file, so it loads nothing heavier than msgspec.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+Effort = Literal["fast", "normal", "max"]
+Level = Literal["advice", "warning", "error"]
+Bytes = bytes | bytearray | memoryview
+
+
+class SourcePath(str):
+    """A setting that names a file or folder.
+
+    Users write it relative to assetkiln.toml. A step receives it relative to the source folder,
+    ready for `Context.read`.
+    """
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of a step's settings, which are its table in assetkiln.toml.
+
+    Give each field a default and a `msgspec.Meta(description=...)`: `assetkiln init` and the JSON
+    Schema are made from them. A field named `effort` follows `--effort`. A `ValueError` from
+    `__post_init__` is reported as bad configuration.
+    """
+
+
+class Diagnostic(Struct, frozen=True):
+    level: Level
+    message: str
+
+
+class Output(Struct, frozen=True):
+    path: str
+    bytes: int
+    hash: str
+
+
+class Figure(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """One measured value, and what it was in the source where that means something."""
+
+    before: int | float | None = None
+    after: int | float
+
+
+class Metric(Struct, frozen=True):
+    """How to show and total a figure that a step measures. Its name is also its budget's."""
+
+    label: str
+    unit: str = ""
+    total: Literal["sum", "max", "min", "mean"] = "sum"
+    headline: bool = False  # shown in the closing table and the report's index
+
+
+class Record(Struct):
+    """All that is known of one cooked asset: the state entry, cache entry and report row."""
+
+    source: str
+    kind: str
+    status: Literal["ok", "failed"] = "ok"
+    outputs: list[Output] = []
+    metrics: dict[str, Figure] = {}
+    diagnostics: list[Diagnostic] = []
+    details: dict[str, Any] = {}  # what a loader needs; these keys join the manifest's entry
+    facts: dict[str, Any] = {}  # what it told other assets, by topic
+    recipe: str = ""  # the digest of code, library versions and settings
+    inputs: dict[str, str] = {}  # the digest of each file read, empty if it was missing
+    answers: dict[str, str] = {}  # the digest of each answer that the build gave it
+
+
+class Context(Protocol):
+    """A step's only door to the world. Whatever comes through it is tracked as a dependency.
+
+    Paths have forward slashes and are relative to the source folder (see `paths.join`). They are
+    matched without regard to letter case, as on Windows. Any thread may call any method.
+    """
+
+    @property
+    def source(self) -> str:
+        """The asset's path."""
+
+    @property
+    def facts_only(self) -> bool:
+        """True when only `tell` matters, because the asset is outside this build's selection."""
+
+    def read(self, path: str | None = None) -> memoryview:
+        """A file's content, read-only; the source's by default. `AssetError` if it is missing."""
+
+    def exists(self, path: str) -> bool:
+        """Whether `read` would find a file. The asset rebuilds when the answer changes."""
+
+    def is_outside(self, path: str) -> bool:
+        """Whether `path` leaves the source folder, by `..`, by being absolute or by a link."""
+
+    def program(self, name: str) -> str | None:
+        """Where an executable is, given its path or its name on PATH. A new version rebuilds."""
+
+    def asset(self, path: str) -> str | None:
+        """The manifest's spelling of `path` if this build cooks it as an asset of its own."""
+
+    def settings_of(self, kind: str) -> Any:
+        """Another kind's settings under this asset's rules; None if that kind is left out."""
+
+    def tell(self, topic: str, fact: Any) -> None:
+        """Offer a JSON value to the kinds that name this one in `Step.after`."""
+
+    def ask(self, topic: str) -> list[Any]:
+        """The distinct facts told on a topic. The asset rebuilds only when they change."""
+
+    def emit(self, suffix: str, *parts: Bytes) -> str:
+        """Write `parts` to the source's path plus `suffix`, and return that path in the output."""
+
+    def measure(self, name: str, after: float, before: float | None = None) -> None:
+        """Record a figure."""
+
+    def describe(self, **details: Any) -> None:
+        """Add JSON values to the asset's entry in the manifest."""
+
+    def warn(self, message: str) -> None:
+        """Say that something was repaired or left out. Repeated on every build."""
+
+    def advise(self, message: str) -> None:
+        """Say what would make the asset better. Shown in the manifest and the report."""
+
+    def reserve(self, size: int) -> None:
+        """Wait until about `size` bytes of memory can be spared for this asset."""
+
+    def doing(self, activity: str) -> None:
+        """Name the native work that follows ("compiling with Slang"), in case it crashes."""
+
+
+class Cooked(Struct):
+    """A finished asset, as `verify` and the report see it."""
+
+    record: Record
+    read: Callable[[str], memoryview]  # the content of an output, given its path
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Step(Struct, Generic[S], frozen=True, kw_only=True):
+    """An asset kind, found through the `assetkiln.steps` entry-point group."""
+
+    name: str
+    suffixes: tuple[str, ...]  # of its sources, in lower case; the longest match wins
+    settings: type[S]
+    cook: Callable[[Context, S], None]
+
+    # What rebuilds its assets, besides the module that defines `cook`.
+    version: int = 1
+    code: tuple[str, ...] = ()  # modules and packages, by the content of their files
+    libraries: tuple[str, ...] = ()  # distributions, by their versions
+
+    after: tuple[str, ...] = ()  # the kinds whose facts it asks for
+    metrics: Mapping[str, Metric] = {}
+    profiles: Mapping[str, Mapping[str, Any]] = {}  # ready-made settings for `--profile`
+
+    # Raises `AssetError` unless the written outputs match the source.
+    verify: Callable[[Context, S, Cooked], None] | None = None
+    # The figures of `context.source`, which is a source or ends in one of `output_suffixes`.
+    inspect: Callable[[Context, S], Mapping[str, Any]] | None = None
+    output_suffixes: tuple[str, ...] = ()
+    # Findings across all assets of this kind, for the manifest's `summary`.
+    summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None

@@ -1,0 +1,22 @@
+"""Paths as the build spells them: relative to the source folder, with forward slashes."""
+
+import posixpath
+import unicodedata
+
+
+def join(referrer: str, reference: str) -> str:
+    """The path of a file that the file `referrer` names. Backslashes count as slashes."""
+    reference = reference.replace("\\", "/")
+    if not is_absolute(reference):
+        reference = posixpath.join(posixpath.dirname(referrer), reference)
+    return posixpath.normpath(reference)
+
+
+def is_absolute(path: str) -> bool:
+    """Whether a path is absolute on any system, so that all systems read a source alike."""
+    return path.startswith("/") or path[1:3] == ":/"
+
+
+def fold(path: str) -> str:
+    """One spelling for all the paths that Windows or macOS takes to be the same file."""
+    return unicodedata.normalize("NFC", path).lower()

@@ -1,0 +1,1 @@
+"""Textures: read an image, make its mips, compress them and write DDS."""

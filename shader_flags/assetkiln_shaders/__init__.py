@@ -1,0 +1,1 @@
+"""Shaders: permutations, flags, compilers and SPIR-V analysis."""

@@ -1,0 +1,1 @@
+"""The top floor: asset steps, Luigi tasks and the command line."""

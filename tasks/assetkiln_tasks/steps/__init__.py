@@ -1,0 +1,1 @@
+"""One step per asset kind. Every build imports these, so heavy imports wait inside `cook`."""
