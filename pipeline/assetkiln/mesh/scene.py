@@ -1,0 +1,105 @@
+"""The one scene type, which every reader produces.
+
+Whatever is not geometry stays in glTF's own JSON model, so nothing is lost, whether or not we
+understand it. Nothing in that JSON is ever renumbered, because an unknown extension may refer to
+a node, an accessor or a buffer view by its index. Conventions are glTF's: metres, +Y up,
+counter-clockwise fronts, V down, linear colours.
+
+Arrays may be read-only, strided views of a mapped file, and may be shared: replace, never modify.
+"""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from assetkiln.model import Bytes
+
+Json = dict[str, Any]
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+Indices = NDArray[np.uint32]
+
+
+class Accessor(Struct, eq=False):
+    """Values as they are stored: float32, uint32, or an 8- or 16-bit integer type.
+
+    `values` is (count, components), scalars too, or (count, columns, rows) for matrices.
+    """
+
+    values: Array
+    normalized: bool = False  # integers that stand for 0..1 or -1..1
+    properties: Json = {}  # the rest of its JSON: name, extras, extensions
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def floats(self) -> Floats:
+        """The numbers that a shader would see."""
+        values = self.values.astype(np.float32, copy=False)
+        if not self.normalized:
+            return values
+        return np.maximum(values / np.float32(np.iinfo(self.values.dtype).max), -1)
+
+    def take(self, rows: Array) -> "Accessor":
+        # `take` is several times faster than indexing, but first copies all of a strided array.
+        values = self.values
+        picked = values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
+        return Accessor(picked, self.normalized, self.properties)
+
+
+class Primitive(Struct, eq=False):
+    """Points, lines or triangles under one material. Readers turn strips and fans into lists."""
+
+    attributes: dict[str, Accessor]  # by glTF semantic: POSITION, TEXCOORD_0, _CUSTOM...
+    indices: Indices  # (count, 3) triangles, (count, 2) lines or (count, 1) points
+    targets: list[dict[str, Accessor]] = []  # morph targets, as differences
+    properties: Json = {}  # the rest of its JSON: material, extras, extensions
+    indexed: bool = True  # False if the file stores no indices, for the "before" figures
+
+    @property
+    def corners(self) -> int:
+        return int(self.indices.shape[1])
+
+    @property
+    def vertex_count(self) -> int:
+        return len(self.attributes["POSITION"])
+
+
+class Image(Struct, eq=False):
+    data: Bytes  # the encoded file: PNG, JPEG, WebP...
+    path: str | None = None  # where `Context.read` found it; None if the model embeds it
+
+
+class Scene(Struct, eq=False):
+    # glTF JSON without "buffers", "bufferViews" and "accessors". Its "meshes" have no "primitives",
+    # and its "images" no "uri" or "bufferView" unless the image could not be read.
+    document: Json
+    meshes: list[list[Primitive]] = []  # the primitives of each of the document's meshes
+
+    # By the index that the document uses for them.
+    accessors: dict[int, Accessor] = {}  # for animations, skins, instancing and extensions
+    images: dict[int, Image] = {}
+    views: dict[int, tuple[Json, Bytes]] = {}  # buffer views that only an extension can want
+
+    def add_accessor(self, accessor: Accessor) -> int:
+        """Keep data that the document will refer to, and return its index. Keys stay ascending."""
+        index = next(reversed(self.accessors), -1) + 1
+        self.accessors[index] = accessor
+        return index
+
+    def add(self, collection: str, item: Json) -> int:
+        """Append to one of the document's lists, such as "nodes", and return the item's index."""
+        items = self.document.setdefault(collection, [])
+        items.append(item)
+        return len(items) - 1
+
+    def add_mesh(self, primitives: list[Primitive], **properties: Any) -> int:
+        self.meshes.append(primitives)
+        return self.add("meshes", properties)
+
+    def add_image(self, image: Image, **properties: Any) -> int:
+        index = self.add("images", properties)
+        self.images[index] = image
+        return index

@@ -1,0 +1,79 @@
+"""The `[mesh]` table. Every build imports this file, so it loads nothing heavy."""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from assetkiln.model import Effort, Settings
+
+
+class MeshSettings(Settings, frozen=True):
+    formats: Annotated[
+        tuple[Literal["glb"], ...], Meta(description="The files to write.", min_length=1)
+    ] = ("glb",)
+    effort: Annotated[Effort, Meta(description="How hard to work on the triangle order.")] = (
+        "normal"
+    )
+    max_vertices: Annotated[
+        int, Meta(description="The most vertices in one chunk.", ge=3, le=65535)
+    ] = 65535
+    overdraw: Annotated[
+        bool, Meta(description="Order triangles to cut overdraw, for up to 5% more ACMR.")
+    ] = False
+
+    quantize: Annotated[
+        bool, Meta(description="false: core glTF, for loaders without KHR_mesh_quantization.")
+    ] = True
+    position_tolerance: Annotated[
+        float, Meta(description="How far a vertex may move, in world metres.", ge=1e-9, le=1e3)
+    ] = 0.001
+    position_grid: Annotated[
+        float,
+        Meta(
+            description="One grid step for all meshes, in metres, so that small kit pieces meet. "
+            "Rounded down to a power of two. 0: by each mesh's size.",
+            ge=0,
+            le=1e3,
+        ),
+    ] = 0.0
+    normal_tolerance: Annotated[
+        float, Meta(description="How far a normal or tangent may turn, in degrees.", ge=0, le=45)
+    ] = 1.0
+    uv_tolerance: Annotated[
+        float, Meta(description="How far a UV may move, in texels at 4096.", ge=0, le=4096)
+    ] = 0.25
+    color_tolerance: Annotated[
+        float, Meta(description="How far a vertex colour's channel may change.", ge=0, le=1)
+    ] = 0.002
+    weight_tolerance: Annotated[
+        float,
+        Meta(
+            description="How far a skin weight may change; 0.004 gives 8 bits. "
+            "0: as far as keeps posed vertices within position_tolerance.",
+            ge=0,
+            le=1,
+        ),
+    ] = 0.0
+
+    def __post_init__(self) -> None:
+        if self.position_grid and self.grid_step > self.coarsest_step:
+            raise ValueError(
+                f"a position_grid of {self.position_grid} moves vertices further than "
+                f"position_tolerance ({self.position_tolerance}). Lower one or raise the other."
+            )
+
+    @property
+    def coarsest_step(self) -> float:
+        """The largest step whose cells have no point beyond the tolerance from a corner."""
+        return power_of_two(self.position_tolerance * 2 / math.sqrt(3))
+
+    @property
+    def grid_step(self) -> float:
+        """The step that large meshes have in common, in metres."""
+        return power_of_two(self.position_grid) if self.position_grid else self.coarsest_step
+
+
+def power_of_two(limit: float) -> float:
+    """The largest one that is not above `limit`."""
+    return math.ldexp(0.5, math.frexp(limit)[1])
