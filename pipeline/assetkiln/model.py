@@ -3,7 +3,7 @@
 A build with nothing to do imports this file, so it loads nothing heavier than msgspec.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
@@ -158,6 +158,9 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     libraries: tuple[str, ...] = ()  # distributions, by their versions
 
     after: tuple[str, ...] = ()  # the kinds whose facts it asks for
+    # The sources that tell those facts, if the settings name them. Otherwise it is all of them.
+    consults: Callable[[S], Iterable[str]] | None = None
+
     metrics: Mapping[str, Metric] = {}
     profiles: Mapping[str, Mapping[str, Any]] = {}  # ready-made settings for `--profile`
 

@@ -20,3 +20,13 @@ def is_absolute(path: str) -> bool:
 def fold(path: str) -> str:
     """One spelling for all the paths that Windows or macOS takes to be the same file."""
     return unicodedata.normalize("NFC", path).lower()
+
+
+def is_portable(suffix: str) -> bool:
+    """Whether a path can gain `suffix` on every system, and stay in its folder or below it."""
+    folders = suffix.split("/")[1:]
+    return (
+        suffix.isprintable()
+        and not any(character in '\\:*?"<>|' for character in suffix)
+        and not any(folder.strip(". ") == "" for folder in folders)
+    )

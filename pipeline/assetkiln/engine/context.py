@@ -1,0 +1,182 @@
+"""The `Context` that steps get: it does what they ask and writes it all in a `Record`."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from assetkiln.engine.files import Files, Stamps, digest_of, is_settled, load, stamp_of
+from assetkiln.errors import AssetError
+from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
+from assetkiln.paths import is_portable, join
+
+Sink = Callable[[str, Sequence[Bytes]], None]
+
+
+class Outsider:
+    """The rest of the build, as a step sees it. This one is for a step that runs alone."""
+
+    def answer(self, question: str) -> Any:
+        """Questions read `asset:PATH`, `settings:KIND` or `facts:TOPIC`."""
+        return [] if question.startswith("facts:") else None
+
+    def digest(self, question: str) -> str | None:
+        """The digest of the answer, or None if any earlier answer will do."""
+        return None
+
+    def reserve(self, size: int) -> None:
+        pass
+
+    def doing(self, activity: str) -> None:
+        pass
+
+
+class AssetContext:
+    """See `model.Context` for what each method means."""
+
+    def __init__(
+        self,
+        root: str,
+        source: str,
+        kind: str,
+        project: Outsider,
+        sink: Sink | None = None,
+        *,
+        facts_only: bool = False,
+    ):
+        self.source = source
+        self.facts_only = facts_only
+        self.record = Record(source, kind)
+        self.stamps: Stamps = {}
+        self.settled: Stamps = {}
+        self.reserve = project.reserve
+        self.doing = project.doing
+        self._files = Files(root)
+        self._project = project
+        self._sink = sink
+        self._contents: dict[str, memoryview] = {}
+        self._lock = threading.RLock()
+
+    def read(self, path: str | None = None) -> memoryview:
+        path = self.source if path is None else _tidy(path)
+        with self._lock:
+            if path not in self._contents:
+                self._contents[path] = self._load(path)
+            return self._contents[path]
+
+    def _load(self, path: str) -> memoryview:
+        self.record.inputs[path] = ""
+        found = self._files.locate(path)
+        if found is None:
+            raise AssetError(f"'{path}' is missing. Restore it, or correct the reference to it.")
+        place, stamp = found
+        settled = is_settled(stamp)
+        try:
+            content = load(place)
+        except OSError as error:
+            raise AssetError(f"'{path}' cannot be read: {error.strerror}.") from None
+        digest = self.record.inputs[path] = digest_of(content)
+        self.stamps[place] = (stamp, digest)
+        if settled:
+            self.settled[path] = (stamp, digest)
+        if content[:32] == b"version https://git-lfs.github.c":
+            raise AssetError(f"'{path}' is only a Git LFS pointer. Run `git lfs pull`.")
+        return content
+
+    @property
+    def bytes_read(self) -> int:
+        return sum(len(content) for content in self._contents.values())
+
+    def was_disturbed(self) -> bool:
+        """Whether a file changed after it was read, so that the result may match no version."""
+        return any(stamp_of(place) != stamp for place, (stamp, _) in self.stamps.items())
+
+    def exists(self, path: str) -> bool:
+        return self._probe("exists:" + _tidy(path))
+
+    def is_outside(self, path: str) -> bool:
+        return self._probe("outside:" + _tidy(path))
+
+    def program(self, name: str) -> str | None:
+        name = name.replace("\\", "/")
+        return self._files.program(name) if self._probe("program:" + name) else None
+
+    def _probe(self, question: str) -> bool:
+        with self._lock:
+            if question not in self.record.answers:
+                self.record.answers[question] = self._files.probe(question) or ""
+            return bool(self.record.answers[question])
+
+    def asset(self, path: str) -> str | None:
+        spelling: str | None = self._inquire("asset:" + _tidy(path))
+        return spelling
+
+    def settings_of(self, kind: str) -> Any:
+        return self._inquire("settings:" + kind)
+
+    def ask(self, topic: str) -> list[Any]:
+        return list(self._inquire("facts:" + topic))
+
+    def _inquire(self, question: str) -> Any:
+        self.record.answers[question] = self._project.digest(question) or ""
+        return self._project.answer(question)
+
+    def tell(self, topic: str, fact: Any) -> None:
+        self.record.facts.setdefault(topic, []).append(_as_json(fact))
+
+    def emit(self, suffix: str, *parts: Bytes) -> str:
+        if not is_portable(suffix):
+            raise AssetError(f"an output cannot end in '{suffix}' on every system. Rename it.")
+        path = self.source + suffix
+        views = [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
+        output = Output(path, sum(map(len, views)), digest_of(*views))
+        with self._lock:
+            if any(other.path == path for other in self.record.outputs):
+                raise ValueError(f"'{path}' was emitted twice")
+            self.record.outputs.append(output)
+        if self._sink:
+            self._sink(path, views)
+        return path
+
+    def measure(self, name: str, after: float, before: float | None = None) -> None:
+        self.record.metrics[name] = Figure(
+            before=None if before is None else _as_number(before), after=_as_number(after)
+        )
+
+    def describe(self, **details: Any) -> None:
+        if taken := details.keys() & Record.__struct_fields__:
+            raise ValueError(f"the manifest already has the key '{min(taken)}'")
+        self.record.details.update(_as_json(details))
+
+    def warn(self, message: str) -> None:
+        self._say("warning", message)
+
+    def advise(self, message: str) -> None:
+        self._say("advice", message)
+
+    def _say(self, level: Level, message: str) -> None:
+        self.record.diagnostics.append(Diagnostic(level, printable(message)))
+
+
+def printable(message: str) -> str:
+    """JSON cannot hold the lone surrogates that stand for undecodable bytes."""
+    return message.encode(errors="replace").decode()
+
+
+def _tidy(path: str) -> str:
+    return join("", path)
+
+
+def _as_json(value: Any) -> Any:
+    """Plain JSON values, so that a fresh record equals one that was stored and loaded."""
+    text = msgspec.json.encode(value, enc_hook=lambda odd: getattr(odd, "tolist", odd.__str__)())
+    return msgspec.json.decode(text)
+
+
+def _as_number(value: float) -> float:
+    number: float = _as_json(value)
+    if number is None or not math.isfinite(number):
+        raise ValueError("a figure must be finite")
+    return number if isinstance(number, int) else float(f"{number:.6g}")

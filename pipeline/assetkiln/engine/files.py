@@ -1,0 +1,160 @@
+"""What is in a file now, as a digest.
+
+Content is the truth. A file's times and size only save hashing it again, and only once they are
+old enough that a further write could not leave them the same.
+"""
+
+import mmap
+import os
+import stat
+import time
+from typing import Any
+
+import msgspec
+from blake3 import blake3
+
+from assetkiln.model import Bytes
+from assetkiln.paths import fold
+
+Stamp = tuple[int, int, int]
+Stamps = dict[str, tuple[Stamp, str]]
+
+SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seconds
+MAP_FROM = 1 << 20  # below this, reading beats mapping, and holds no lock on Windows
+
+
+def digest_of(*parts: Bytes) -> str:
+    hasher = blake3()
+    for part in parts:
+        hasher.update(part)
+    return hasher.hexdigest(16)
+
+
+def digest_of_value(value: Any) -> str:
+    return digest_of(msgspec.json.encode(value, enc_hook=str))
+
+
+def stamp_of(path: str) -> Stamp | None:
+    """None unless a regular file is there: reading a pipe or a device may never end."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ctime_ns
+
+
+def load(path: str) -> memoryview:
+    with open(path, "rb", buffering=0) as file:
+        if os.fstat(file.fileno()).st_size < MAP_FROM:
+            return memoryview(file.readall())
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+class Files:
+    """The files under one folder, each looked at once until `forget`."""
+
+    def __init__(self, root: str, stamps: Stamps | None = None, *, case_blind: bool = True):
+        self.root = root
+        self.stamps: Stamps = {} if stamps is None else stamps
+        self.learned = False  # whether `stamps` is worth saving again
+        self.seen: dict[str, str] = {}
+        self._prefix = os.path.join(root, "")
+        self._case_blind = case_blind
+        self._listings: dict[str, dict[str, str]] = {}
+
+    def digest(self, path: str) -> str:
+        """The digest of a file's content, or "" if it is missing or cannot be read."""
+        digest = self.seen.get(path)
+        if digest is None:
+            digest = self.seen[path] = self._look(path)
+        return digest
+
+    def _look(self, path: str) -> str:
+        found = self.locate(path)
+        if found is None:
+            return ""
+        place, stamp = found
+        known = self.stamps.get(path)
+        if known and known[0] == stamp:
+            return known[1]
+        settled = is_settled(stamp)
+        try:
+            digest = digest_of(load(place))
+        except OSError:
+            return ""
+        if settled:
+            self.learn({path: (stamp, digest)})
+        return digest
+
+    def learn(self, stamps: Stamps) -> None:
+        self.stamps.update(stamps)
+        self.learned |= bool(stamps)
+
+    def forget(self, paths: list[str] | None = None) -> None:
+        """Look at these files afresh next time; at all of them by default."""
+        self._listings.clear()
+        if paths is None:
+            self.seen.clear()
+        for path in paths or ():
+            self.seen.pop(path, None)
+
+    def locate(self, path: str) -> tuple[str, Stamp] | None:
+        """Where a file is on disk. Exporters on Windows get letter case wrong unpunished."""
+        place = path if path[:1] == "/" or path[1:3] == ":/" else self._prefix + path
+        stamp = stamp_of(place)
+        if stamp is None and self._case_blind:
+            place = self._respell(place)
+            stamp = stamp_of(place)
+        return None if stamp is None else (place, stamp)
+
+    def _respell(self, place: str) -> str:
+        names: list[str] = []
+        while not os.path.exists(place) and os.path.dirname(place) != place:
+            place, name = os.path.split(place)
+            names.append(name)
+        for name in reversed(names):
+            place = os.path.join(place, self._listing(place).get(fold(name), name))
+        return place
+
+    def _listing(self, folder: str) -> dict[str, str]:
+        if folder not in self._listings:
+            try:
+                names = sorted(os.listdir(folder))
+            except (OSError, ValueError):
+                names = []
+            self._listings[folder] = {fold(name): name for name in names}
+        return self._listings[folder]
+
+    def is_outside(self, path: str) -> bool:
+        found = self.locate(path)
+        if found is None:
+            return path.startswith(("../", "/")) or path[1:3] == ":/"
+        root = os.path.join(os.path.realpath(self.root), "")
+        return not os.path.normcase(os.path.realpath(found[0])).startswith(os.path.normcase(root))
+
+    def program(self, name: str) -> str | None:
+        import shutil
+
+        found = shutil.which(os.path.join(self.root, name) if "/" in name else name)
+        return found and os.path.abspath(found).replace(os.sep, "/")
+
+    def probe(self, question: str) -> str | None:
+        """The digest of the answer to a question about files; None for any other question."""
+        sort, _, subject = question.partition(":")
+        if sort == "exists":
+            return "yes" if self.locate(subject) else ""
+        if sort == "outside":
+            return "yes" if self.is_outside(subject) else ""
+        if sort == "program":
+            program = self.program(subject)
+            return self.digest(program) if program else ""
+        return None
+
+
+def is_settled(stamp: Stamp) -> bool:
+    modified, _, changed = stamp
+    now = time.time_ns()
+    # A time far ahead (a wrong clock, an unpacked archive) is as unlike the next write's.
+    return abs(now - modified) > SETTLED_NS and abs(now - changed) > SETTLED_NS
