@@ -66,7 +66,7 @@ class MeshSettings(Settings, frozen=True):
     @property
     def coarsest_step(self) -> float:
         """The largest step whose cells have no point beyond the tolerance from a corner."""
-        return power_of_two(self.position_tolerance * 2 / math.sqrt(3))
+        return power_of_two(self.position_tolerance * 1.15)  # just under 2 / sqrt(3)
 
     @property
     def grid_step(self) -> float:

@@ -1,0 +1,52 @@
+"""How array work is cut up so that it stays in the CPU's cache and uses every core."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from assetkiln.mesh.scene import Accessor, Array, Floats
+from assetkiln.parallel import parallel_map
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+BLOCK = 2**15  # rows
+_TINY, _HUGE = 2_000, 400_000  # triangles
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def map_blocks(function: Callable[[slice], R], rows: int, block: int = BLOCK) -> list[R]:
+    if rows <= block:
+        return [function(slice(0, rows))]
+    return parallel_map(function, [slice(at, at + block) for at in range(0, rows, block)])
+
+
+def map_by_size(function: Callable[[T], R], items: Sequence[T], sizes: Sequence[int]) -> list[R]:
+    """`map`, with middling items on threads.
+
+    Tiny ones would only fight over the GIL, and a huge one uses all the threads by itself.
+    """
+    middling = sorted(
+        (i for i, n in enumerate(sizes) if _TINY < n < _HUGE), key=lambda i: -sizes[i]
+    )
+    done = dict(zip(middling, parallel_map(lambda i: function(items[i]), middling), strict=True))
+    return [done[i] if i in done else function(item) for i, item in enumerate(items)]
+
+
+def columns(accessor: Accessor, rows: slice | Array) -> Floats:
+    """A fresh (components, rows) array. NumPy is many times slower along an axis of length 3."""
+    return Accessor(accessor.values[rows].T.copy(), accessor.normalized).floats()
+
+
+def hash_rows(streams: Sequence[Array]) -> Array:
+    """64 bits for each row of some arrays whose rows are a whole number of 32-bit words."""
+    hashes = np.zeros(len(streams[0]), np.uint64)
+    for stream in streams:
+        word = np.uint32 if stream.shape[1] * stream.itemsize % 8 else np.uint64
+        for column in stream.view(word).T:
+            hashes ^= hashes >> np.uint64(29)
+            hashes ^= column
+            hashes *= _ODD
+    return hashes

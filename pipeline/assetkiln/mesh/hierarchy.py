@@ -1,0 +1,139 @@
+"""How a scene places its meshes, as far as that limits how they may be rounded.
+
+Tolerances hold in world space and in every pose, so scales here are upper bounds over all of a
+mesh's nodes, instances, joints and keyframes. Hierarchies may be of any depth: nothing recurses.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh.scene import Floats, Json, Scene
+
+INSTANCING = "EXT_mesh_gpu_instancing"
+POINTER = "KHR_animation_pointer"
+_INSTANCE_SHAPES = {"TRANSLATION": (3,), "ROTATION": (4,), "SCALE": (3,)}
+
+
+class Placement(Struct):
+    nodes: list[int] = []  # that draw the mesh
+    scale: float = 0.0  # the most world metres that one of its units covers
+    stretch: float = 1.0  # the most that uneven scaling multiplies an error in a normal
+    morph_weight: float = 1.0  # the most that a morph target is multiplied by
+
+
+def parents_first(document: Json) -> list[tuple[int, int | None]]:
+    """Every node and its parent. Raises `AssetError` unless the nodes form trees."""
+    nodes = document.get("nodes", [])
+    parents: dict[int, int] = {}
+    for index, node in enumerate(nodes):
+        for child in node.get("children", ()):
+            if parents.setdefault(child, index) != index:
+                raise AssetError(f"node {child} has two parents. Export the model again.")
+    order = [index for index in range(len(nodes)) if index not in parents]
+    for index in order:
+        order.extend(dict.fromkeys(nodes[index].get("children", ())))
+    if len(order) < len(nodes):
+        stuck = min(set(range(len(nodes))) - set(order))
+        raise AssetError(f"node {stuck} is in or under a cycle of nodes. Export the model again.")
+    return [(index, parents.get(index)) for index in order]
+
+
+def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:
+    """Each animation channel's JSON pointer ("/nodes/3/scale"), its target and its sampler."""
+    for animation in scene.document.get("animations", ()):
+        for channel in animation["channels"]:
+            target = channel["target"]
+            pointer = target.get("extensions", {}).get(POINTER, {}).get("pointer")
+            pointer = pointer or f"/nodes/{target.get('node')}/{target['path']}"
+            yield pointer, target, animation["samplers"][channel["sampler"]]
+
+
+def instances(scene: Scene, node: Json) -> dict[str, Floats]:
+    """The TRANSLATION, ROTATION and SCALE arrays that a node has for GPU instancing."""
+    attributes = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
+    arrays = {name: scene.accessors[index].floats() for name, index in attributes.items()}
+    shaped = all(a.shape[1:] == _INSTANCE_SHAPES.get(n, a.shape[1:]) for n, a in arrays.items())
+    if not shaped or len({len(array) for array in arrays.values()}) > 1:
+        raise AssetError("a node's instance attributes do not match. Export the model again.")
+    return arrays
+
+
+def inverse_binds(scene: Scene, skin: Json) -> Floats:
+    """One matrix for each joint, as (column, row)."""
+    count = len(skin["joints"])
+    if "inverseBindMatrices" not in skin:
+        return np.tile(np.eye(4, dtype=np.float32), (count, 1, 1))
+    matrices = scene.accessors[skin["inverseBindMatrices"]].floats()
+    if matrices.shape[1:] != (4, 4) or len(matrices) < count:
+        raise AssetError("a skin lacks an inverse bind matrix for each joint. Export it again.")
+    return matrices[:count]
+
+
+def place_meshes(scene: Scene) -> list[Placement]:
+    document, peaks = scene.document, _animated_peaks(scene)
+    nodes = document.get("nodes", [])
+    scales, stretches = [1.0] * len(nodes), [1.0] * len(nodes)
+    for index, parent in parents_first(document):
+        axes = _axis_scales(nodes[index])
+        scales[index] = max(*axes, peaks.get(f"/nodes/{index}/scale", 0))
+        stretches[index] = _stretch(min(axes), max(axes))
+        if parent is not None:
+            scales[index] *= scales[parent]
+            stretches[index] *= stretches[parent]
+    skins = [_skin_scale(scene, skin, scales) for skin in document.get("skins", ())]
+
+    placements = [Placement() for _ in scene.meshes]
+    for index, node in enumerate(nodes):
+        if "mesh" not in node:
+            continue
+        scale, stretch = scales[index], stretches[index]
+        if "skin" in node:
+            scale, stretch = skins[node["skin"]], 1.0
+        if (each := instances(scene, node).get("SCALE")) is not None:
+            each = np.abs(each)
+            scale *= float(each.max())
+            stretch *= max(map(_stretch, each.min(axis=1).tolist(), each.max(axis=1).tolist()))
+        weights = [*node.get("weights", ()), *document["meshes"][node["mesh"]].get("weights", ())]
+        weights.append(peaks.get(f"/nodes/{index}/weights", 0))
+        placement = placements[node["mesh"]]
+        placement.nodes.append(index)
+        placement.scale = max(placement.scale, scale)
+        placement.stretch = max(placement.stretch, stretch)
+        placement.morph_weight = max(placement.morph_weight, *map(abs, weights))
+    for placement in placements:
+        placement.scale = min(placement.scale or 1.0, 1e30)  # unplaced or hidden: its own units
+    return placements
+
+
+def _animated_peaks(scene: Scene) -> dict[str, float]:
+    """The largest magnitude that each animated scale or morph weight takes at a keyframe."""
+    peaks: dict[str, float] = {}
+    for pointer, _, sampler in channels(scene):
+        if match := re.match(r"/nodes/\d+/(scale|weights)", pointer):
+            values = scene.accessors[sampler["output"]].floats()
+            keys = len(scene.accessors[sampler["input"]])
+            if sampler.get("interpolation") == "CUBICSPLINE" and values.size % (3 * keys) == 0:
+                values = values.reshape(keys, 3, -1)[:, 1]  # not the tangents
+            peaks[match[0]] = max(peaks.get(match[0], 0), float(np.abs(values).max()))
+    return peaks
+
+
+def _axis_scales(node: Json) -> list[float]:
+    if "matrix" in node:
+        return [math.hypot(*node["matrix"][start : start + 3]) for start in (0, 4, 8)]
+    return [abs(scale) for scale in node.get("scale", (1.0,))]
+
+
+def _stretch(least: float, most: float) -> float:
+    return most / least if least else 1.0
+
+
+def _skin_scale(scene: Scene, skin: Json, scales: list[float]) -> float:
+    linear = inverse_binds(scene, skin)[:, :3, :3].astype(np.float64)
+    norms = np.linalg.norm(linear, ord=2, axis=(1, 2)).tolist()
+    return float(max(scales[joint] * n for joint, n in zip(skin["joints"], norms, strict=True)))

@@ -1,0 +1,73 @@
+"""What the optimizer and the texture step need to know about materials."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from assetkiln.mesh.gltf.schema import convert, index_into, indices_at, walk
+from assetkiln.mesh.scene import Json, Primitive
+
+_COVERAGE_SLOTS = ("baseColorTexture", "diffuseTexture")  # whose alpha the alpha mode reads
+
+
+class TextureUse(Struct, frozen=True):
+    material: int
+    slot: str  # the glTF property, such as "normalTexture"
+    image: int
+    alpha: str  # "opaque", "mask" or "blend"
+    cutoff: float | None
+
+    def fact(self) -> Json:
+        return {"slot": self.slot, "alpha": self.alpha, "cutoff": self.cutoff}
+
+
+class _Transform(Struct, rename="camel", frozen=True):
+    scale: tuple[float, float] = (1, 1)
+    tex_coord: int | None = None
+
+
+class _SlotExtensions(Struct, frozen=True):
+    KHR_texture_transform: _Transform = _Transform()
+
+
+class _Slot(Struct, rename="camel"):
+    index: int
+    tex_coord: int = 0
+    extensions: _SlotExtensions = _SlotExtensions()
+
+
+def texture_uses(document: Json) -> Iterator[TextureUse]:
+    """Every image that a material samples, in the core slots and in any extension's."""
+    textures = document.get("textures", ())
+    for index, material in enumerate(document.get("materials", ())):
+        for name, slot in _slots(material):
+            texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
+            mode = material.get("alphaMode") if name in _COVERAGE_SLOTS else None
+            alpha = {"MASK": "mask", "BLEND": "blend"}.get(mode or "", "opaque")
+            cutoff = float(material.get("alphaCutoff", 0.5)) if alpha == "mask" else None
+            for image in sorted(indices_at(texture, ["source", "extensions/*/source"])):
+                yield TextureUse(index, name, image, alpha, cutoff)
+
+
+def materials_of(primitive: Primitive) -> list[int]:
+    """Its own, and those of its variants."""
+    properties = primitive.properties
+    own = [properties["material"]] if "material" in properties else []
+    variants = properties.get("extensions", {}).get("KHR_materials_variants", {})
+    return own + [mapping["material"] for mapping in variants.get("mappings", ())]
+
+
+def uv_magnification(material: Json) -> dict[str, float]:
+    """By UV set, the most that a texture transform multiplies it, and so its error."""
+    scales: dict[str, float] = {}
+    for _, slot in _slots(material):
+        transform = slot.extensions.KHR_texture_transform
+        name = f"TEXCOORD_{slot.tex_coord if transform.tex_coord is None else transform.tex_coord}"
+        scales[name] = max(scales.get(name, 1), *map(abs, transform.scale))
+    return scales
+
+
+def _slots(material: Json) -> Iterator[tuple[str, _Slot]]:
+    for owner, key in walk({k: v for k, v in material.items() if k != "extras"}):
+        if str(key).endswith("Texture") and type(owner[key]) is dict and "index" in owner[key]:
+            yield key, convert(owner[key], _Slot)

@@ -1,0 +1,214 @@
+"""Makes any reader's scene safe to optimize: refuses what is broken, and mends what can be.
+
+Afterwards indices are in range, values are finite, attributes have the shapes that glTF gives
+them, normals and tangents have unit length, and weights sum to one.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import BLOCK, columns, map_blocks
+from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
+
+Warn = Callable[[str], None]
+
+MAX_MAGNITUDE = 1e18  # its square is still a float32
+_UNIT_SLACK = 0.0067  # what 8-bit normals need, and the Khronos validator allows
+
+_COMPONENTS = {
+    "POSITION": (3,),
+    "NORMAL": (3,),
+    "TANGENT": (4,),
+    "TEXCOORD": (2,),
+    "COLOR": (3, 4),
+    "JOINTS": (4,),
+    "WEIGHTS": (4,),
+}
+_SEMANTIC = re.compile(r"(POSITION|NORMAL|TANGENT)|(TEXCOORD|COLOR|JOINTS|WEIGHTS)_\d+")
+
+
+def kind_of(name: str) -> str:
+    """TEXCOORD for TEXCOORD_1, and so on. Empty for a custom attribute."""
+    match = _SEMANTIC.fullmatch(name)
+    return (match[1] or match[2]) if match else ""
+
+
+def skin_sets(primitive: Primitive) -> list[str]:
+    """The suffixes of its JOINTS and WEIGHTS attributes."""
+    return [name[7:] for name in primitive.attributes if name[0] == "W" and kind_of(name)]
+
+
+def mesh_label(scene: Scene, index: int) -> str:
+    name = scene.document["meshes"][index].get("name")
+    return f"mesh '{name}'" if name else f"mesh {index}"
+
+
+def repair(scene: Scene, warn: Warn) -> None:
+    for index, accessor in scene.accessors.items():
+        if not len(accessor) or not np.isfinite(accessor.values).all():
+            raise AssetError(
+                f"accessor {index}, of an animation, a skin or an extension, is empty or holds "
+                "a NaN or an infinity. Export the model again."
+            )
+    mender = _Mender()
+    for index, primitives in enumerate(scene.meshes):
+        try:
+            primitives[:] = [primitive for primitive in primitives if len(primitive.indices)]
+            for primitive in primitives:
+                mender.mend(primitive, mesh_label(scene, index))
+        except AssetError as error:
+            raise AssetError(f"{mesh_label(scene, index)} {error}") from None
+    _check_joints(scene)
+    for flaw, meshes in mender.flaws.items():
+        others = f" and {len(meshes) - 1} more" if len(meshes) > 1 else ""
+        warn(f"In {next(iter(meshes))}{others}, {flaw}")
+
+
+class _Mender:
+    """Looks at an accessor once, however many primitives share it."""
+
+    def __init__(self) -> None:
+        self.flaws: dict[str, dict[str, None]] = {}  # the meshes that have each one
+        self._mended: dict[tuple[str, Accessor], Accessor] = {}
+        self._skins: dict[tuple[Accessor, ...], list[Accessor]] = {}
+        self._label = ""
+
+    def mend(self, primitive: Primitive, label: str) -> None:
+        self._label = label
+        primitive.indices = np.ascontiguousarray(primitive.indices, np.uint32)
+        count, highest = primitive.vertex_count, int(primitive.indices.max())
+        if highest >= count:
+            raise AssetError(
+                f"has the index {highest}, which is out of range for its {count} vertices. "
+                "Export it again."
+            )
+        attributes = dict(primitive.attributes)
+        for name in sorted(attributes, key=lambda name: name != "POSITION"):
+            _check_shape(name, attributes[name], count, _COMPONENTS.get(kind_of(name)))
+            attributes[name] = self._attribute(name, attributes[name], primitive)
+        primitive.attributes = attributes
+        for target in primitive.targets:
+            for name, accessor in target.items():
+                sizes = (3,) if name == "TANGENT" else _COMPONENTS.get(kind_of(name))
+                _check_shape(f"morph target {name}", accessor, count, sizes)
+                self._attribute(f"morph target {name}", accessor, primitive)
+        self._mend_skin(primitive)
+
+    def _note(self, flaw: str) -> None:
+        self.flaws.setdefault(flaw, {})[self._label] = None
+
+    def _attribute(self, name: str, accessor: Accessor, primitive: Primitive) -> Accessor:
+        if (name, accessor) not in self._mended:
+            mended = accessor
+            if name in ("NORMAL", "TANGENT"):
+                mended = self._directions(name, accessor, primitive)
+            elif (kind_of(name) or name.startswith("morph")) and not _is_finite(accessor.values):
+                mended = self._finite(name, accessor)
+            self._mended[name, accessor] = mended
+        return self._mended[name, accessor]
+
+    def _finite(self, name: str, accessor: Accessor) -> Accessor:
+        good = np.abs(accessor.values) < MAX_MAGNITUDE
+        if name == "POSITION" or name.startswith("morph"):
+            row = int(np.flatnonzero(~good.reshape(len(good), -1).all(axis=1))[0])
+            raise AssetError(
+                f"has a NaN, infinite or absurdly large {name.lower()} at vertex {row}. "
+                "Delete that vertex, or export the model again."
+            )
+        self._note(f"some {name} values are NaN or infinite, and became 0. Recompute them.")
+        return Accessor(np.where(good, accessor.values, np.float32(0)), False, accessor.properties)
+
+    def _directions(self, name: str, accessor: Accessor, primitive: Primitive) -> Accessor:
+        if all(map_blocks(lambda rows: _is_unit(columns(accessor, rows)), len(accessor))):
+            return accessor
+        values = accessor.floats().copy()
+        vectors = values[:, :3].astype(np.float64)
+        lengths = np.linalg.norm(vectors, axis=1)
+        lost = ~(np.isfinite(lengths) & (lengths > 1e-20))
+        if lost.any():
+            self._note(f"some {name.lower()}s are zero or NaN, and were replaced. Recompute them.")
+            vectors[lost] = _stand_ins(name, primitive, lost)
+        else:
+            self._note(f"{name.lower()}s were not of unit length, and were normalized.")
+        values[:, :3] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        values[:, 3:] = np.where(values[:, 3:] < 0, -1, 1)
+        return Accessor(values, False, accessor.properties)
+
+    def _mend_skin(self, primitive: Primitive) -> None:
+        attributes, sets = primitive.attributes, skin_sets(primitive)
+        joints = {name for name in attributes if name[0] == "J" and kind_of(name)}
+        if joints != {f"JOINTS{suffix}" for suffix in sets}:
+            raise AssetError("has joints without weights, or the reverse. Export it again.")
+        if not sets:
+            return
+        names = [f"WEIGHTS{suffix}" for suffix in sets]
+        key = tuple(attributes[name] for name in names)
+        if key not in self._skins:
+            self._skins[key] = self._weights(key)
+        attributes.update(zip(names, self._skins[key], strict=True))
+
+    def _weights(self, sets: tuple[Accessor, ...]) -> list[Accessor]:
+        weights = np.concatenate([columns(accessor, slice(None)) for accessor in sets])
+        if weights.min() >= 0 and np.abs(weights.sum(axis=0) - 1).max() < 4e-7:
+            return list(sets)
+        np.maximum(weights, 0, out=weights)
+        totals = weights.sum(axis=0)
+        if np.abs(totals - 1).max() > 0.01:  # anything less is an exporter's rounding
+            self._note("skin weights did not sum to one, and were normalized.")
+        weights[0, totals == 0] = 1
+        weights /= weights.sum(axis=0)
+        parts = np.split(weights, len(sets))
+        return [Accessor(p.T.copy(), False, a.properties) for p, a in zip(parts, sets, strict=True)]
+
+
+def _check_shape(name: str, accessor: Accessor, count: int, sizes: tuple[int, ...] | None) -> None:
+    if len(accessor) != count:
+        raise AssetError(f"has {count} positions but {len(accessor)} of {name}. Export it again.")
+    if sizes and (accessor.values.ndim != 2 or accessor.values.shape[1] not in sizes):
+        raise AssetError(f"has a {name} with the wrong number of components. Export it again.")
+
+
+def _is_finite(values: Array) -> bool:
+    def check(rows: slice) -> bool:
+        return bool(np.abs(values[rows]).max() < MAX_MAGNITUDE)  # false for a NaN
+
+    return values.dtype.kind != "f" or all(map_blocks(check, len(values), 4 * BLOCK))
+
+
+def _is_unit(block: Floats) -> bool:
+    squares = np.einsum("ij,ij->j", block[:3], block[:3])
+    unit = (1 - _UNIT_SLACK) ** 2 < squares.min() and squares.max() < (1 + _UNIT_SLACK) ** 2
+    return bool(unit and (len(block) == 3 or (np.abs(block[3]) == 1).all()))
+
+
+def _stand_ins(name: str, primitive: Primitive, lost: Array) -> Array:
+    """Directions for the vertices that have none, from the triangles around them."""
+    sums = np.zeros((len(lost), 3))
+    if primitive.corners == 3:
+        triangles = primitive.indices[lost[primitive.indices].any(axis=1)]
+        a, b, c = primitive.attributes["POSITION"].floats()[triangles.T].astype(np.float64)
+        along = np.cross(b - a, c - a) if name == "NORMAL" else b - a
+        np.add.at(sums, triangles, along[:, None])
+    sums = sums[lost]
+    sums[np.linalg.norm(sums, axis=1) < 1e-30] = (0, 1, 0) if name == "NORMAL" else (1, 0, 0)
+    return sums
+
+
+def _check_joints(scene: Scene) -> None:
+    nodes = scene.document.get("nodes", ())
+    for mesh, skin in sorted(
+        {(n["mesh"], n["skin"]) for n in nodes if "mesh" in n and "skin" in n}
+    ):
+        count = len(scene.document["skins"][skin]["joints"])
+        for primitive in scene.meshes[mesh]:
+            for suffix in skin_sets(primitive):
+                joints = primitive.attributes[f"JOINTS{suffix}"].values
+                weights = primitive.attributes[f"WEIGHTS{suffix}"].values
+                if (((joints >= count) | (joints < 0)) & (weights > 0)).any():
+                    raise AssetError(
+                        f"{mesh_label(scene, mesh)} is weighted to a joint that its skin of "
+                        f"{count} joints does not have. Bind it again, and export."
+                    )
