@@ -59,8 +59,6 @@ def _parse(data: memoryview) -> Json:
         raise AssetError("the file is empty. Export it again.")
     if text.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise AssetError("it is saved as UTF-16, and glTF must be UTF-8. Save it as UTF-8.")
-    if text.startswith(b"version https://git-lfs"):
-        raise AssetError("it is a Git LFS pointer, not the model. Run `git lfs pull`.")
     try:
         return msgspec.json.decode(text, type=Json)
     except UnicodeDecodeError:

@@ -1,0 +1,174 @@
+"""Turns packed vertices and their indices into chunks that take 16-bit indices.
+
+A chunk fits the CPU's cache, so each is welded and ordered by itself, on its own thread. It holds
+no vertex data, only which of the primitive's vertices it uses, so that every output format can
+fetch them in its own packing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh import native
+from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.order import order_triangles
+from assetkiln.mesh.pack import Stream
+from assetkiln.mesh.scene import Array, Indices
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.split import distinct_sample, part_count, split
+from assetkiln.parallel import parallel_map
+
+_SHAPING = ("POSITION", "JOINTS_", "WEIGHTS_")  # what decides where a vertex ends up
+
+
+class Chunk(Struct, eq=False):
+    indices: Array  # uint16, (count, corners), into `vertices`
+    vertices: Indices  # rows of the primitive's attributes and streams, in fetch order
+    degenerate: int = 0  # triangles dropped
+    transformed: int = 0  # vertex shader runs, in the GCN model
+
+
+class _Piece(Struct, eq=False):
+    """Welded triangles, lines or points on their way to being chunks."""
+
+    indices: Indices
+    vertices: Indices
+
+
+def make_chunks(
+    streams: Sequence[Stream], indices: Indices, settings: MeshSettings, *, keep_order: bool = False
+) -> list[Chunk]:
+    """`streams` starts with the positions. Some chunks may be empty, all of them degenerate."""
+    chunker = _Chunker(streams, settings, keep_order)
+    return chunker.in_order(indices) if keep_order else chunker.in_space(indices)
+
+
+def used_vertices(indices: Indices, vertex_count: int) -> tuple[Indices, Indices]:
+    """The vertices that `indices` uses, and `indices` into that list."""
+    flat = indices.ravel().astype(np.intp)
+    table = np.empty(vertex_count, np.uint32)  # only the entries that are used are ever touched
+    numbers = np.arange(len(flat), dtype=np.uint32)
+    table[flat] = numbers
+    used = indices.ravel().compress(table.take(flat) == numbers)
+    used.sort()
+    table[used.astype(np.intp)] = numbers[: len(used)]
+    return used, table.take(flat).reshape(indices.shape)
+
+
+class _Chunker:
+    def __init__(self, streams: Sequence[Stream], settings: MeshSettings, keep_order: bool) -> None:
+        self._data = [stream.data for stream in streams]
+        self._shaping = [stream.data for stream in streams if stream.name.startswith(_SHAPING)]
+        self._settings = settings
+        self._cap = settings.max_vertices
+        self._keep_order = keep_order
+
+    def in_space(self, indices: Indices) -> list[Chunk]:
+        count = len(self._data[0])
+        if count > self._cap:
+            sample, rate = distinct_sample(self._data, self._cap)
+            count = len(sample) * rate
+            if count > self._cap * 1.1:  # too far over for a bad estimate to be the cause
+                parts = split(self._data[0], indices, sample, part_count(count, self._cap))
+                return self._finish_parts(indices, parts)
+        whole = self._weld(indices, None)
+        return [self._finish(whole)] if len(whole.vertices) <= self._cap else self._divide(whole)
+
+    def in_order(self, indices: Indices) -> list[Chunk]:
+        """Consecutive runs, each as long as the cap allows."""
+        if len(self._data[0]) <= self._cap and indices.shape[1] > 1:
+            return [self._finish(self._weld(indices, None))]
+        chunks, start, reach = [], 0, 2 * self._cap
+        while start < len(indices):
+            piece = self._extract(indices[start : start + reach])
+            run, vertices = native.order_for_fetch(piece.indices, piece.vertices)
+            if len(vertices) > self._cap:
+                run = run[: int(np.argmax(run.ravel() == self._cap)) // run.shape[1]]
+            elif start + reach < len(indices):
+                reach *= 2
+                continue
+            chunks.append(self._finish(_Piece(run, vertices[: self._cap])))
+            start, reach = start + len(run), len(run) * 5 // 4 + 1
+        return chunks
+
+    def _divide(self, piece: _Piece) -> list[Chunk]:
+        count = len(piece.vertices)
+        positions = self._data[0].take(piece.vertices, axis=0)
+        parts = split(positions, piece.indices, np.arange(count), part_count(count, self._cap))
+        return self._finish_parts(piece.vertices.take(piece.indices), parts)
+
+    def _finish_parts(self, indices: Indices, parts: list[list[Indices]]) -> list[Chunk]:
+        def attempt(runs: list[Indices]) -> Chunk | _Piece:
+            piece = self._extract(indices.take(np.concatenate(runs, dtype=np.intp), axis=0))
+            return self._finish(piece) if len(piece.vertices) <= self._cap else piece
+
+        chunks: list[Chunk] = []
+        for result in parallel_map(attempt, parts):
+            chunks += [result] if isinstance(result, Chunk) else self._divide(result)
+        return chunks
+
+    def _extract(self, indices: Indices) -> _Piece:
+        rows, local = used_vertices(indices, len(self._data[0]))
+        return self._weld(local, rows)
+
+    def _weld(self, indices: Indices, rows: Indices | None) -> _Piece:
+        """`indices` point into `rows`, or with None into all the vertices."""
+        data = self._data if rows is None else [d.take(rows, axis=0) for d in self._data]
+        rows = np.arange(len(data[0]), dtype=np.uint32) if rows is None else rows
+        if indices.shape[1] == 1:  # equal points may add up, so each keeps its own vertex
+            order = np.arange(len(indices), dtype=np.uint32)
+            return _Piece(order[:, None], rows.take(indices[:, 0]))
+        numbers, count = native.number_distinct(data)
+        if count == len(rows):
+            return _Piece(indices, rows)
+        vertices = np.empty(count, np.uint32)
+        vertices[numbers[::-1]] = rows[::-1]
+        return _Piece(numbers.take(indices), vertices)
+
+    def _finish(self, piece: _Piece) -> Chunk:
+        indices, are_triangles = piece.indices, piece.indices.shape[1] == 3
+        if are_triangles:
+            indices = self._without_degenerates(piece)
+        if not len(indices):
+            return Chunk(indices.astype(np.uint16), piece.vertices[:0], len(piece.indices))
+        if are_triangles and not self._keep_order:
+            checksum = _checksum(indices)
+            indices = order_triangles(indices, piece.vertices, self._data[0], self._settings)
+            require(_checksum(indices) == checksum, "ordering changed the triangles")
+        indices, vertices = native.order_for_fetch(indices, piece.vertices)
+        require(indices.max() < len(vertices) <= self._cap, "an index is out of range")
+        transformed = native.transformed_vertices(indices, len(vertices)) if are_triangles else 0
+        degenerate = len(piece.indices) - len(indices)
+        return Chunk(indices.astype(np.uint16), vertices, degenerate, transformed)
+
+    def _without_degenerates(self, piece: _Piece) -> Indices:
+        """Drop the triangles that have two corners at one place in every pose."""
+        triangles = piece.indices
+        places = hash_rows([self._data[0].take(piece.vertices, axis=0)]) >> np.uint64(32)
+        a, b, c = places.astype(np.uint32).take(triangles).T
+        suspects = np.flatnonzero((a == b) | (b == c) | (c == a))
+        if not len(suspects):
+            return triangles
+        corners = piece.vertices[triangles[suspects].T]
+        alike = np.ones(corners.shape, bool)
+        for data in self._shaping:
+            values = data.take(corners, axis=0)
+            alike &= (values == values[[1, 2, 0]]).all(axis=2)
+        keep = np.ones(len(triangles), bool)
+        keep[suspects] = ~alike.any(axis=0)
+        return triangles.compress(keep, axis=0)
+
+
+def require(condition: object, fault: str) -> None:
+    """An invariant. A build that breaks one fails the asset rather than publish it."""
+    if not condition:
+        raise AssetError(
+            f"the optimized mesh failed its own check ({fault}), so it was not written. "
+            "This is a fault in assetkiln; please report it with the file."
+        )
+
+
+def _checksum(indices: Indices) -> int:
+    return int(np.add.reduce(indices, axis=None, dtype=np.uint32))

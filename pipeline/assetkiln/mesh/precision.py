@@ -1,0 +1,84 @@
+"""Turns the settings' tolerances, which are in world space, into each primitive's own."""
+
+import math
+
+from assetkiln.mesh.gltf.decode import Decode
+from assetkiln.mesh.grid import HALF_DIAGONAL, Grid, union
+from assetkiln.mesh.hierarchy import Placement, channels
+from assetkiln.mesh.materials import materials_of, uv_magnification
+from assetkiln.mesh.pack import Precision
+from assetkiln.mesh.scene import Primitive, Scene
+from assetkiln.mesh.settings import MeshSettings
+
+TEXELS = 4096  # the texture size that `uv_tolerance` is stated at
+
+
+def choose_precisions(
+    scene: Scene,
+    placements: list[Placement],
+    grids: list[list[Grid]],
+    decodes: list[Decode | None],
+    settings: MeshSettings,
+) -> list[list[Precision]]:
+    magnifications = _uv_magnifications(scene)
+    round_morphs = _may_round_morphs(scene, placements, grids, settings)
+
+    def choose(mesh: int, primitive: Primitive, grid: Grid, size: float) -> Precision:
+        placement = placements[mesh]
+        position = settings.position_tolerance / placement.scale
+        slack = position - _worst_error(primitive, grid, placement, round_morphs)
+        scales = [pair for m in materials_of(primitive) for pair in magnifications[m].items()]
+        return Precision(
+            grid,
+            decodes[mesh],
+            round_morphs,
+            position,
+            degrees=settings.normal_tolerance / placement.stretch,
+            color=settings.color_tolerance,
+            # Two errors of one sign, each between joints that pull twice the mesh's size apart.
+            weight=settings.weight_tolerance or max(slack, 0) / (4 * size or 1),
+            uv=settings.uv_tolerance / TEXELS,
+            uv_magnification=tuple(dict(sorted(scales)).items()),
+        )
+
+    precisions = []
+    for mesh, (primitives, own) in enumerate(zip(scene.meshes, grids, strict=True)):
+        size = math.dist(*union([end for grid in own for end in (grid.low, grid.high)]))
+        precisions.append([choose(mesh, *pair, size) for pair in zip(primitives, own, strict=True)])
+    return precisions
+
+
+def _worst_error(primitive: Primitive, grid: Grid, placement: Placement, morphs: bool) -> float:
+    """The furthest that rounding can move a vertex, with every morph target at full weight."""
+    base = grid.step if grid.seam_rows is None else grid.limit
+    targets = len(primitive.targets) * placement.morph_weight if morphs else 0
+    return HALF_DIAGONAL * (base + targets * grid.step)
+
+
+def _may_round_morphs(
+    scene: Scene, placements: list[Placement], grids: list[list[Grid]], settings: MeshSettings
+) -> bool:
+    """A file's morph targets are all rounded alike or not at all, so that seams stay shut."""
+    morphing = [
+        (primitive, grid, placement)
+        for primitives, own, placement in zip(scene.meshes, grids, placements, strict=True)
+        for primitive, grid in zip(primitives, own, strict=True)
+        if primitive.targets
+    ]
+    return len({grid.step for _, grid, _ in morphing}) == 1 and all(
+        _worst_error(primitive, grid, placement, True) * placement.scale
+        <= 0.9 * settings.position_tolerance  # the rest is for skin weights
+        for primitive, grid, placement in morphing
+    )
+
+
+def _uv_magnifications(scene: Scene) -> list[dict[str, float]]:
+    peaks: dict[str, float] = {}  # of the animated texture scales, by material
+    for pointer, _, sampler in channels(scene):
+        if pointer.startswith("/materials/") and pointer.endswith("KHR_texture_transform/scale"):
+            material, values = pointer.split("/")[2], scene.accessors[sampler["output"]].floats()
+            peaks[material] = max(peaks.get(material, 0), float(abs(values).max()))
+    return [
+        {name: max(scale, peaks.get(str(index), 0)) for name, scale in uv_magnification(m).items()}
+        for index, m in enumerate(scene.document.get("materials", ()))
+    ]

@@ -1,0 +1,66 @@
+"""Models: read, pack, split, order and write. Every build imports this file, so it stays light."""
+
+from typing import TYPE_CHECKING
+
+from assetkiln import paths
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.model import Context, Metric, Step
+
+if TYPE_CHECKING:
+    from assetkiln.mesh.scene import Scene
+
+
+def cook(context: Context, settings: MeshSettings) -> None:
+    from assetkiln.mesh import figures
+    from assetkiln.mesh.gltf.write import write_glb
+    from assetkiln.mesh.load import load
+    from assetkiln.mesh.optimize import optimize, working_memory
+
+    scene = load(context, settings)
+    _tell_texture_uses(context, scene)
+    if context.facts_only:
+        return
+
+    context.reserve(working_memory(scene))
+    optimized = optimize(scene, settings)
+    context.emit("" if context.source.lower().endswith(".glb") else ".glb", *write_glb(optimized))
+
+    for name, (after, before) in figures.metrics(optimized).items():
+        context.measure(name, after, before)
+    context.describe(**figures.details(optimized))
+    for message in figures.advice(optimized, settings.max_vertices):
+        context.advise(message)
+
+
+def _tell_texture_uses(context: Context, scene: "Scene") -> None:
+    from assetkiln.mesh.materials import texture_uses
+
+    told = set()
+    for use in texture_uses(scene.document):
+        path = scene.images[use.image].path if use.image in scene.images else None
+        key = (path, use.slot, use.alpha, use.cutoff)
+        if path and key not in told and (asset := context.asset(path)):
+            told.add(key)
+            context.tell(f"texture-use:{paths.fold(asset)}", use.fact())
+
+
+STEP = Step(
+    name="mesh",
+    suffixes=(".glb", ".gltf"),
+    settings=MeshSettings,
+    cook=cook,
+    code=("assetkiln.mesh",),
+    libraries=("meshoptimizer", "numpy"),
+    after=("shader",),
+    metrics={
+        "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
+        "triangles": Metric("Triangles", headline=True),
+        "vertices": Metric("Vertices", headline=True),
+        "acmr": Metric("ACMR (GCN model)", total="mean", headline=True),
+        "atvr": Metric("ATVR (GCN model)", total="mean"),
+        "chunks": Metric("Chunks"),
+        "duplicated_vertices": Metric("Vertices repeated across chunks"),
+        "degenerate_triangles": Metric("Degenerate triangles"),
+        "bytes_per_vertex": Metric("Bytes per vertex", "bytes", total="mean"),
+    },
+)
