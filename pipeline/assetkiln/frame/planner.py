@@ -1,0 +1,170 @@
+"""The recipe: choose formats, schedule the passes, then place each step of the ladder."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import asdict, replace
+
+from assetkiln.frame.advice import advise, compression_flag, is_compressed
+from assetkiln.frame.description import Frame, Size, target_error
+from assetkiln.frame.formats import Choice, choose_format
+from assetkiln.frame.model import Model, Storage
+from assetkiln.frame.pages import alias_flushes, lay_out, physical_pages
+from assetkiln.frame.plan import ESTIMATE, PassPlan, Placed, Plan, StepPlan, TargetPlan, Totals
+from assetkiln.frame.platform import Platform
+from assetkiln.frame.schedule import make_schedule
+from assetkiln.frame.solver import Solution, first_come, solve
+from assetkiln.frame.surfaces import check_shape
+from assetkiln.frame.traffic import Problem, loads
+from assetkiln.frame.usage import Usage, find_usage
+
+
+def plan_frame(frame: Frame, platform: Platform) -> Plan:
+    usage = find_usage(frame)
+    choices = choose_formats(frame, usage, platform)
+    model = make_model(frame, choices, usage, platform)
+
+    problem = model.problem(frame.resolution)
+    _check_forced(problem, frame)
+    solution = solve(problem)
+    top = _place(model, frame.resolution, problem, solution)
+    ladder = [top]
+    for resolution in dict.fromkeys(frame.ladder):
+        if resolution != frame.resolution:
+            lower = _hold_still(model.problem(resolution), problem, solution, frame)
+            ladder.append(_place(model, resolution, lower, solve(lower)))
+
+    old = replace(model, storage=model.today)
+    unplanned = old.problem(frame.resolution)
+    return Plan(
+        estimate=ESTIMATE,
+        platform=platform.name,
+        resolution=frame.resolution,
+        page_bytes=platform.page_bytes,
+        esram_page_count=platform.esram_pages,
+        before=_totals(old, frame.resolution, unplanned, first_come(unplanned)),
+        after=top.totals,
+        bound_ms=top.bound_ms,
+        gap=top.gap,
+        targets={n: _target(model, n, choices[n], usage[n], top.targets[n]) for n in choices},
+        passes=_passes(model, problem, solution),
+        alias_flushes=top.alias_flushes,
+        dispatch_flushes=model.schedule.dispatch_flushes,
+        ladder=ladder,
+        warnings=[f"target.{n}: {text}" for n, each in choices.items() for text in each.warnings],
+        advice=list(advise(frame, choices, usage, platform)),
+    )
+
+
+def choose_formats(
+    frame: Frame, usage: Mapping[str, Usage], platform: Platform
+) -> dict[str, Choice]:
+    choices = {}
+    for name, target in frame.targets.items():
+        check_shape(name, target, frame.resolution, platform)
+        choices[name] = choose_format(name, target, usage[name], platform)
+    return choices
+
+
+def make_model(
+    frame: Frame, choices: Mapping[str, Choice], usage: Mapping[str, Usage], platform: Platform
+) -> Model:
+    clears_known = any(each.clears for each in frame.passes)
+    planned, today = {}, {}
+    for name, target in frame.targets.items():
+        format = choices[name].format
+        planned[name] = Storage(format, is_compressed(target, format, usage[name], clears_known))
+        today[name] = Storage(choices[name].today or format, target.compression is not False)
+        if target.bytes and not choices[name].today:
+            today[name] = planned[name]
+    return Model(frame, platform, make_schedule(frame), planned, today)
+
+
+def _check_forced(problem: Problem, frame: Frame) -> None:
+    forced = [region for region in problem.regions if region.least]
+    for now in sorted({region.span[0] for region in forced}):
+        live = [region for region in forced if region.span[0] <= now <= region.span[1]]
+        if (pages := sum(region.least for region in live)) > problem.platform.esram_pages:
+            names = ", ".join(dict.fromkeys(region.target for region in live))
+            raise target_error(
+                live[-1].target,
+                "esram",
+                f"in pass '{frame.passes[now].name}', {pages} pages ({names}) are forced into an "
+                f"ESRAM of {problem.platform.esram_pages}. Remove esram = true to allow a spill.",
+            )
+
+
+def _hold_still(lower: Problem, top: Problem, solution: Solution, frame: Frame) -> Problem:
+    """What outlives the frame keeps its pages on every step, or a change of step would lose it."""
+    counts = {
+        (region.target, region.first_page): count
+        for region, count in zip(top.regions, solution.resident, strict=True)
+        if frame.targets[region.target].outlives_frame
+    }
+    regions = []
+    for region in lower.regions:
+        count = counts.get((region.target, region.first_page))
+        regions.append(region if count is None else replace(region, least=count, most=count))
+    return replace(lower, regions=regions)
+
+
+def _place(model: Model, resolution: Size, problem: Problem, solution: Solution) -> StepPlan:
+    kept = [name for name, target in model.frame.targets.items() if target.outlives_frame]
+    layout = lay_out(problem, solution.resident, kept)
+    targets = {}
+    for name in model.frame.targets:
+        surface = model.allocated(name, resolution)
+        size, pages = (surface.width, surface.height), surface.pages(model.platform)
+        runs = layout.get(name, [])
+        targets[name] = Placed(size, surface.mips, surface.bytes, surface.planes, pages, runs)
+    totals = _totals(model, resolution, problem, solution.resident)
+    bound = min(round(solution.bound_ms, 6), totals.modelled_ms)
+    gap = round(1 - bound / totals.modelled_ms, 6) if totals.modelled_ms else 0.0
+    flushes = alias_flushes(layout, model.schedule.lifetimes)
+    return StepPlan(resolution, totals, bound, gap, targets, flushes)
+
+
+def _totals(model: Model, resolution: Size, problem: Problem, resident: Sequence[int]) -> Totals:
+    passes = loads(problem, resident)
+    esram, dram = sum(load.esram for load in passes), sum(load.dram for load in passes)
+    return Totals(
+        sum(model.allocated(name, resolution).bytes for name in model.frame.targets),
+        round(esram / (esram + dram or 1), 4),
+        round(sum(load.ms(model.platform) for load in passes), 6),
+    )
+
+
+def _target(model: Model, name: str, choice: Choice, usage: Usage, placed: Placed) -> TargetPlan:
+    target = model.frame.targets[name]
+    flag = compression_flag(target, choice.format, model.platform)
+    return TargetPlan(
+        **asdict(placed),
+        format=choice.name,
+        dxgi=choice.format.dxgi,
+        was=choice.was,
+        reason=choice.reason,
+        rejected=choice.rejected,
+        array=target.array,
+        samples=target.samples,
+        fragments=target.fragments or target.samples,
+        depth=choice.format.depth,
+        uav=target.uav or usage.uav,
+        history=target.history,
+        present=target.present,
+        flags=[flag] if flag and not model.storage[name].compressed else [],
+        lifetime=model.schedule.lifetimes.get(name),
+        esram_pages=physical_pages(placed.runs),
+    )
+
+
+def _passes(model: Model, problem: Problem, solution: Solution) -> list[PassPlan]:
+    pairs = zip(model.frame.passes, loads(problem, solution.resident), strict=True)
+    return [
+        PassPlan(
+            each.name,
+            each.compute,
+            model.schedule.windows.get(index),
+            round(load.dram_ms(model.platform), 6),
+            round(load.esram_ms(model.platform), 6),
+        )
+        for index, (each, load) in enumerate(pairs)
+    ]

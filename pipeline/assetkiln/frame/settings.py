@@ -1,0 +1,17 @@
+"""The `[frame]` table. Every build imports this file, so it stays light."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from assetkiln.model import Settings, SourcePath
+
+
+class FrameSettings(Settings, frozen=True):
+    platform: Annotated[
+        Literal["xbox-one", "pc"], Meta(description="The hardware that frames are planned for.")
+    ] = "xbox-one"
+    platform_file: Annotated[
+        SourcePath | None,
+        Meta(description="Your own platform description, whose keys replace those of `platform`."),
+    ] = None

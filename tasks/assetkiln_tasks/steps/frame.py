@@ -1,0 +1,118 @@
+"""Frames: render-target formats, and their place in ESRAM."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from assetkiln.errors import AssetError, KilnError
+from assetkiln.frame.settings import FrameSettings
+from assetkiln.model import Context, Cooked, Metric, Step
+
+if TYPE_CHECKING:
+    from assetkiln.frame.description import Frame
+    from assetkiln.frame.plan import Plan
+
+SUFFIX = ".frame.toml"
+
+
+def cook(context: Context, settings: FrameSettings) -> None:
+    frame, plan = _plan(context, settings)
+    for suffix, content in _render(context, frame, plan).items():
+        context.emit(suffix, content)
+    old, new = plan.before, plan.after
+    context.measure("frame_memory", new.bytes, old.bytes)
+    context.measure("esram_share", round(new.esram_share * 100, 2), round(old.esram_share * 100, 2))
+    context.measure("memory_time", new.modelled_ms, old.modelled_ms)
+    context.describe(**_details(plan))
+    for message in plan.warnings:
+        context.warn(message)
+    for message in plan.advice:
+        context.advise(message)
+
+
+def verify(context: Context, settings: FrameSettings, cooked: Cooked) -> None:
+    from assetkiln.frame.check import check_plan
+
+    frame, plan = _plan(context, settings)
+    paths = {"." + output.path.rpartition(".")[2]: output.path for output in cooked.record.outputs}
+    check_plan(_decode(cooked.read(paths[".json"])), frame)
+    for suffix, content in _render(context, frame, plan).items():
+        if cooked.read(paths[suffix]) != content:
+            raise AssetError(f"{paths[suffix]} is not the plan of its source. Build it again.")
+
+
+def inspect(context: Context, settings: FrameSettings) -> Mapping[str, Any]:
+    is_source = context.source.lower().endswith(SUFFIX)
+    plan = _plan(context, settings)[1] if is_source else _decode(context.read())
+    totals = {"before": plan.before, "after": plan.after, "passes": len(plan.passes)}
+    return {**msgspec.to_builtins(totals), **_details(plan)}
+
+
+def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "Plan"]:
+    from assetkiln.frame.description import read_frame
+    from assetkiln.frame.planner import plan_frame
+    from assetkiln.frame.platform import load_platform
+
+    changes = context.read(settings.platform_file) if settings.platform_file else b""
+    try:
+        platform = load_platform(settings.platform, changes)
+    except KilnError as error:
+        raise AssetError(f"In the platform file {settings.platform_file}: {error}") from error
+    frame = read_frame(context.read())
+    return frame, plan_frame(frame, platform)
+
+
+def _render(context: Context, frame: "Frame", plan: "Plan") -> dict[str, bytes]:
+    from assetkiln.frame.outputs import render
+
+    return render(plan, frame.prefix or context.source.rpartition("/")[2][: -len(SUFFIX)])
+
+
+def _decode(data: memoryview) -> "Plan":
+    from assetkiln.frame.plan import Plan
+
+    try:
+        return msgspec.json.decode(data, type=Plan)
+    except msgspec.DecodeError as error:
+        raise AssetError(f"This is no frame plan ({error}). Build it again.") from error
+
+
+def _details(plan: "Plan") -> dict[str, Any]:
+    targets = {
+        name: {
+            "format": target.format,
+            "was": target.was,
+            "reason": target.reason,
+            "bytes": target.bytes,
+            "pages": target.pages,
+            "esram_page_count": len(target.esram_pages),
+        }
+        for name, target in plan.targets.items()
+    }
+    return {
+        "platform": plan.platform,
+        "estimate": plan.estimate,
+        "resolution": list(plan.resolution),
+        "gap": plan.gap,
+        "targets": targets,
+    }
+
+
+STEP = Step(
+    name="frame",
+    suffixes=(SUFFIX,),
+    settings=FrameSettings,
+    cook=cook,
+    code=("assetkiln.frame", "assetkiln.tables"),
+    libraries=("highspy",),
+    metrics={
+        "frame_memory": Metric("Target memory (estimate)", "bytes", headline=True),
+        "esram_share": Metric("ESRAM share of traffic (estimate)", "%", "mean", headline=True),
+        "memory_time": Metric("Memory time (estimate)", "ms", "max", headline=True),
+    },
+    profiles={"pc": {"platform": "pc"}},
+    verify=verify,
+    inspect=inspect,
+    output_suffixes=(SUFFIX + ".json",),
+)
