@@ -1,0 +1,163 @@
+"""The texture recipe: an image file in, a DDS out, and the check of one against the other."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from assetkiln.errors import AssetError
+from assetkiln.model import Bytes, Effort
+from assetkiln.texture import blocks, dds, layers
+from assetkiln.texture.choose import Request, choose_plan, choose_role
+from assetkiln.texture.formats import BY_NAME
+from assetkiln.texture.mips import mip_chain
+from assetkiln.texture.plan import Plan
+from assetkiln.texture.quality import Error, compare
+from assetkiln.texture.read.image import read_image
+from assetkiln.texture.read.picture import Picture, Reserve
+from assetkiln.texture.read.viewed import in_srgb, upright
+from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.survey import Survey
+
+_POOR_PSNR = 30
+
+
+class Source(Struct):
+    """A decoded image, and what is to be made of it."""
+
+    request: Request
+    layers: list[Array]
+    plan: Plan
+    role_from: str
+
+    @property
+    def gpu_bytes(self) -> int:
+        """What it would take uploaded as it is, with mips if we make them. GPUs have no RGB."""
+        height, width, channels = self.layers[0].shape
+        mips = dds.full_chain(width, height) if self.request.settings.mips else 1
+        texels = dds.Header(BY_NAME["R8_UNORM"], width, height, mips, len(self.layers)).gpu_bytes
+        return int(texels * (4 if channels == 3 else channels) * min(self.layers[0].itemsize, 2))
+
+
+class Texture(Struct):
+    header: dds.Header
+    parts: list[bytes]  # of the DDS file
+    errors: list[Error]  # of each mip
+
+
+def load(request: Request, files: Sequence[Bytes], reserve: Reserve = lambda size: None) -> Source:
+    """`files` holds the image, and then any further layers."""
+    pictures = [read_image(files[0], lambda size: reserve(size * len(files)))]
+    pictures += map(read_image, files[1:])
+    role, role_from = choose_role(request, Survey([pictures[0].texels]))
+    images = [
+        picture.texels if request.uses else _as_viewed(picture, role in ("color", "hdr"))
+        for picture in pictures
+    ]
+    if request.uses and pictures[0].orientation != 1:
+        request.warn(
+            "Its EXIF orientation was ignored, since a material's UVs refer to the stored texels. "
+            "Save it upright, so that every program shows it alike."
+        )
+    parts = layers.split(images, request.settings)
+    return Source(request, parts, choose_plan(request, Survey(parts), role), role_from)
+
+
+def _as_viewed(picture: Picture, is_color: bool) -> Array:
+    return upright(in_srgb(picture) if is_color else picture.texels, picture.orientation)
+
+
+def compress(source: Source) -> Texture:
+    request, plan, floor = source.request, source.plan, source.request.settings.min_psnr
+    if floor and (smaller := _smaller(source)):
+        texture = _encode(source, smaller)
+        if texture.errors[0].psnr >= floor:
+            return texture
+    texture = _encode(source, plan)
+    psnr = texture.errors[0].psnr
+    if psnr < (floor or _POOR_PSNR):
+        better = "uncompressed" if plan.format.codec not in ("bc1", "bc3") else "bc7"
+        (request.warn if floor else request.advise)(
+            f"It measures {psnr} dB as {plan.format.name}, below {floor or _POOR_PSNR:g}. "
+            f'For more, set texture.format = "{better}".'
+        )
+    return texture
+
+
+def _smaller(source: Source) -> Plan | None:
+    """The plan in half the bytes, if there is a format for that."""
+    plan = source.plan
+    is_open = source.request.settings.format == "auto" and plan.role != "normal"
+    if not (is_open and plan.format.codec == "bc7" and plan.alpha == "none"):
+        return None
+    return replace(plan, format=BY_NAME[plan.format.name.replace("BC7", "BC1")])
+
+
+def _header(source: Source, plan: Plan) -> dds.Header:
+    mode = {"none": "opaque", "opacity": "straight", "data": "custom"}[plan.alpha]
+    return dds.Header(
+        *(plan.format, plan.width, plan.height, plan.mips, len(source.layers)),
+        cube=source.request.settings.shape == "cube",
+        alpha_mode="premultiplied" if plan.premultiply else mode,
+    )
+
+
+def _encode(source: Source, plan: Plan) -> Texture:
+    header = _header(source, plan)
+    texture = Texture(header, [dds.write_header(header)], [Error()] * plan.mips)
+    for layer in source.layers:
+        mips = [
+            _encode_mip(m, plan, source.request.settings.effort) for m in mip_chain(layer, plan)
+        ]
+        for mip, strips in enumerate(reversed(mips)):
+            texture.parts += [data for data, _ in strips]
+            texture.errors[mip] = sum((error for _, error in strips), texture.errors[mip])
+    return texture
+
+
+def _encode_mip(mip: Surface, plan: Plan, effort: Effort) -> list[tuple[bytes, Error]]:
+    def encode(rows: Array, _: int) -> tuple[bytes, Error]:
+        data = blocks.encode(rows, plan.format, effort, plan.cutoff or 0.5)
+        return data, _measure(rows, data, plan)
+
+    return mip.each(encode)
+
+
+def _measure(rows: Array, data: Bytes, plan: Plan) -> Error:
+    got = blocks.decode(data, plan.format, rows.shape[1], len(rows))
+    if plan.alpha == "none" and got.shape[2] == 4 and not np.array_equal(got[..., 3], rows[..., 3]):
+        raise AssetError("The texture is opaque, but its DDS does not decode as opaque.")
+    return compare(rows, got, plan)
+
+
+def measure(source: Source, file: Bytes) -> list[Error]:
+    """The error of each mip of a DDS. `AssetError` if it is not laid out as the source needs."""
+    header = dds.read_header(file)
+    smaller = _smaller(source) if source.request.settings.min_psnr else None
+    plan = smaller if smaller and smaller.format == header.format else source.plan
+    expected = _header(source, plan)
+    if header != expected or len(file) != header.size + header.gpu_bytes:
+        raise AssetError(f"The DDS is {_outline(header)}, but should be {_outline(expected)}.")
+
+    errors = [Error()] * plan.mips
+    for index, layer in enumerate(source.layers):
+        stored = list(enumerate(header.surfaces(file, index)))
+        for texels, (mip, data) in zip(mip_chain(layer, plan), reversed(stored), strict=True):
+            errors[mip] = sum(texels.each(_against(data, plan)), errors[mip])
+    return errors
+
+
+def _against(data: memoryview, plan: Plan) -> Callable[[Array, int], Error]:
+    def measure_strip(rows: Array, top: int) -> Error:
+        start, stop = (plan.format.bytes(rows.shape[1], row) for row in (top, top + len(rows)))
+        return _measure(rows, data[start:stop], plan)
+
+    return measure_strip
+
+
+def _outline(header: dds.Header) -> str:
+    return (
+        f"{header.format.name} of {header.width}x{header.height}x{header.layers} with "
+        f"{header.mips} mips and {header.alpha_mode} alpha"
+    )

@@ -1,0 +1,178 @@
+"""The DDS container. We write the DX10 header, and read the legacy one too.
+
+The texels follow the header layer by layer, each layer with its mips from the largest down.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from assetkiln.errors import AssetError
+from assetkiln.model import Bytes
+from assetkiln.texture.formats import BY_CODE, Format
+from assetkiln.texture.settings import MAX_LAYERS, MAX_SIDE
+
+# Magic, size, flags, height, width, pitch, depth, mips; the pixel format's size, flags, FourCC,
+# bit count and four masks; caps and caps2.
+_HEADER = struct.Struct("<4s7I44x2I4s5I2I12x")
+_DX10 = struct.Struct("<5I")  # format, dimension, flags, array size, alpha mode
+
+_REQUIRED, _PITCH, _MIP_COUNT, _LINEAR_SIZE = 0x1007, 0x8, 0x20000, 0x80000
+_FOURCC = 0x4
+_COMPLEX, _TEXTURE, _MIPMAP = 0x8, 0x1000, 0x400000
+_CUBE, _ALL_FACES, _VOLUME = 0x200, 0xFC00, 0x200000
+_TEXTURE_2D, _TEXTURE_3D, _MISC_CUBE = 3, 4, 0x4
+
+ALPHA_MODES = ("unknown", "straight", "premultiplied", "opaque", "custom")
+
+_FOURCCS = {
+    b"DXT1": 71,
+    b"DXT2": 74,
+    b"DXT3": 74,
+    b"DXT4": 77,
+    b"DXT5": 77,
+    b"ATI1": 80,
+    b"BC4U": 80,
+    b"BC4S": 81,
+    b"ATI2": 83,
+    b"BC5U": 83,
+    b"BC5S": 84,
+    # Direct3D 9's own numbers for its wide formats.
+    **{
+        old.to_bytes(4, "little"): new
+        for old, new in {
+            36: 11,
+            110: 13,
+            111: 54,
+            112: 34,
+            113: 10,
+            114: 41,
+            115: 16,
+            116: 2,
+        }.items()
+    },
+}
+_MASKS = {  # by bit count and the masks of red and alpha
+    (32, 0xFF, 0xFF000000): 28,
+    (32, 0xFF0000, 0xFF000000): 87,
+    (32, 0xFF0000, 0): 88,
+    (32, 0xFFFF, 0): 35,
+    (16, 0xF800, 0): 85,
+    (16, 0x7C00, 0x8000): 86,
+    (16, 0x0F00, 0xF000): 115,
+    (16, 0xFF, 0xFF00): 49,
+    (16, 0xFFFF, 0): 56,
+    (8, 0xFF, 0): 61,
+    (8, 0, 0xFF): 65,
+}
+
+
+class Header(Struct, frozen=True):
+    format: Format  # code 0 if Direct3D 11 has no such format, and 0 bits if its size is unknown
+    width: int
+    height: int
+    mips: int = 1
+    layers: int = 1  # a cube has six
+    cube: bool = False
+    depth: int = 1
+    alpha_mode: str = "unknown"
+    size: int = _HEADER.size + _DX10.size
+
+    def mip_sizes(self) -> list[tuple[int, int]]:
+        return [(max(self.width >> n, 1), max(self.height >> n, 1)) for n in range(self.mips)]
+
+    def mip_bytes(self) -> list[int]:
+        return [
+            self.format.bytes(*size) * max(self.depth >> mip, 1)
+            for mip, size in enumerate(self.mip_sizes())
+        ]
+
+    @property
+    def gpu_bytes(self) -> int:
+        return sum(self.mip_bytes()) * self.layers
+
+    def surfaces(self, file: Bytes, layer: int = 0) -> Iterator[memoryview]:
+        """The bytes of each mip of one layer."""
+        sizes = self.mip_bytes()
+        start = self.size + layer * sum(sizes)
+        for size in sizes:
+            yield memoryview(file)[start : start + size]
+            start += size
+
+
+def full_chain(*sides: int) -> int:
+    """The number of mips down to a single texel."""
+    return max(sides).bit_length()
+
+
+def is_dds(data: Bytes) -> bool:
+    return data[:4] == b"DDS "
+
+
+def write_header(header: Header) -> bytes:
+    format, mipped = header.format, header.mips > 1
+    flags = _REQUIRED | _MIP_COUNT | (_LINEAR_SIZE if format.codec else _PITCH)
+    pitch = format.bytes(header.width, header.height if format.codec else 1)
+    caps = _TEXTURE | _MIPMAP * mipped | _COMPLEX * (mipped or header.cube)
+    return _HEADER.pack(
+        *(b"DDS ", 124, flags, header.height, header.width, pitch, 1, header.mips),
+        *(32, _FOURCC, b"DX10", 0, 0, 0, 0, 0),
+        *(caps, (_CUBE | _ALL_FACES) * header.cube),
+    ) + _DX10.pack(
+        format.code,
+        _TEXTURE_2D,
+        _MISC_CUBE * header.cube,
+        header.layers // 6 if header.cube else header.layers,
+        ALPHA_MODES.index(header.alpha_mode),
+    )
+
+
+def read_header(data: Bytes) -> Header:
+    """The header, once it is known that Direct3D allows its sizes and that the texels are there."""
+    try:
+        header = _parse(data)
+    except struct.error:
+        raise _damaged("it ends within its header") from None
+    sides = (header.width, header.height, header.depth)
+    if not (min(sides) >= 1 and max(sides) <= MAX_SIDE and 1 <= header.layers <= MAX_LAYERS):
+        raise AssetError(
+            f"The DDS holds {header.layers} layers of {header.width}x{header.height}, but Direct3D "
+            f"takes 1 to {MAX_LAYERS} layers of 1 to {MAX_SIDE} texels a side. Export it again."
+        )
+    if header.mips > full_chain(*sides):
+        raise _damaged(f"it claims {header.mips} mips, more than its size allows")
+    if len(data) < header.size + header.gpu_bytes:
+        raise _damaged(f"it has {len(data):,} of its {header.size + header.gpu_bytes:,} bytes")
+    return header
+
+
+def _parse(data: Bytes) -> Header:
+    fields = _HEADER.unpack_from(data)
+    magic, size, _, height, width, _, depth, mips = fields[:8]
+    _, flags, fourcc, bits, red, _, _, alpha, _, caps2 = fields[8:]
+    if (magic, size) != (b"DDS ", 124):
+        raise _damaged("its header is not one")
+    mips = max(mips, 1)  # many writers leave 0 for "no mips"
+
+    if flags & _FOURCC and fourcc == b"DX10":
+        code, dimension, misc, count, mode = _DX10.unpack_from(data, _HEADER.size)
+        format = BY_CODE.get(code, Format(f"DXGI_{code}", code, 0))
+        cube, depth = bool(misc & _MISC_CUBE), depth if dimension == _TEXTURE_3D else 1
+        alpha_mode = dict(enumerate(ALPHA_MODES)).get(mode & 7, "unknown")
+        layers = max(count, 1) * (6 if cube else 1)
+        return Header(format, width, height, mips, layers, cube, depth, alpha_mode)
+
+    if flags & _FOURCC:
+        format = BY_CODE.get(_FOURCCS.get(fourcc, 0), Format("LEGACY_FOURCC", 0, 0))
+    else:
+        unknown = Format(f"LEGACY_{bits}_BIT", 0, bits)
+        format = BY_CODE.get(_MASKS.get((bits, red, alpha), 0), unknown)
+    cube, depth = bool(caps2 & _CUBE), depth if caps2 & _VOLUME else 1
+    layers = (caps2 & _ALL_FACES).bit_count() if cube else 1
+    alpha_mode = "premultiplied" if fourcc in (b"DXT2", b"DXT4") else "unknown"
+    return Header(format, width, height, mips, layers, cube, depth, alpha_mode, _HEADER.size)
+
+
+def _damaged(why: str) -> AssetError:
+    return AssetError(f"The DDS is damaged: {why}. Export it again.")

@@ -1,0 +1,66 @@
+"""The mip chain of one layer. Each mip is filtered from unrounded values of the one above."""
+
+from collections.abc import Iterator
+
+from assetkiln.texture import alpha
+from assetkiln.texture.dds import full_chain
+from assetkiln.texture.plan import Plan
+from assetkiln.texture.resample import resized
+from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.values import to_texels, to_values, unchanged
+
+_KEPT_TEXELS = 2048 * 2048  # the floats of a larger mip are computed again rather than held
+
+
+def mip_chain(source: Array, plan: Plan) -> Iterator[Surface]:
+    """The texels of each mip in the plan's format, from the smallest up."""
+    stored = Surface.of(source)
+    share = alpha.coverage(stored, plan.cutoff) if plan.cutoff else None
+    chain = _filtered(stored, plan)
+    smaller = None
+    while chain:
+        values, mip = chain.pop(), len(chain)
+        whole = (values.width, values.height) == (stored.width, stored.height)
+        if whole and _is_ready(source, plan):
+            texels = stored.then(lambda rows, _: unchanged(rows, plan))
+        else:
+            texels = _finished(values, plan, None if whole else share)
+        if plan.bleed:
+            texels = texels if smaller is None else alpha.bled(texels, smaller)
+            if mip:
+                smaller = texels.array()
+                texels = Surface.of(smaller)
+        if mip < plan.mips:
+            yield texels
+
+
+def _filtered(stored: Surface, plan: Plan) -> list[Surface]:
+    chain = [resized(stored.then(lambda rows, _: to_values(rows, plan)), plan.width, plan.height)]
+    count = full_chain(plan.width, plan.height) if plan.bleed else plan.mips
+    if (plan.width, plan.height) != (stored.width, stored.height):
+        chain[0] = _kept_if_small(chain[0])
+    for mip in range(1, count):
+        size = max(plan.width >> mip, 1), max(plan.height >> mip, 1)
+        chain.append(_kept_if_small(resized(chain[-1], *size)))
+    return chain
+
+
+def _kept_if_small(values: Surface) -> Surface:
+    return values.kept() if values.width * values.height <= _KEPT_TEXELS else values
+
+
+def _is_ready(source: Array, plan: Plan) -> bool:
+    """Whether the source's own numbers are the ones to store."""
+    return (
+        source.dtype.kind == "u"
+        and source.dtype == plan.format.dtype
+        and plan.role in ("color", "data")
+        and not plan.premultiply
+    )
+
+
+def _finished(values: Surface, plan: Plan, share: float | None) -> Surface:
+    if share is None or plan.cutoff is None:
+        return values.then(lambda rows, _: to_texels(rows, plan))
+    tested = alpha.with_coverage(values, plan.cutoff, share)
+    return values.then(lambda rows, top: to_texels(rows, plan, tested[top : top + len(rows)]))

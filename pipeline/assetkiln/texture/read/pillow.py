@@ -1,0 +1,86 @@
+"""JPEG, WebP, BMP, TGA and the TIFFs with palettes or inks, through Pillow."""
+
+import io
+import struct
+import warnings
+
+import numpy as np
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    Image,
+    ImageFile,
+    JpegImagePlugin,
+    TgaImagePlugin,
+    TiffImagePlugin,
+    WebPImagePlugin,
+)
+
+from assetkiln.model import Bytes
+from assetkiln.texture.read.image import kind_of
+from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.settings import MAX_SIDE
+from assetkiln.texture.surface import Array, Surface
+
+# `Image.open` would refuse a large image before we could see its size.
+_OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
+    "JPEG": JpegImagePlugin.JpegImageFile,
+    "WEBP": WebPImagePlugin.WebPImageFile,
+    "BMP": BmpImagePlugin.BmpImageFile,
+    "TGA": TgaImagePlugin.TgaImageFile,
+    "TIFF": TiffImagePlugin.TiffImageFile,
+}
+
+# Loading a TIFF checks this limit too.
+if Image.MAX_IMAGE_PIXELS:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_SIDE**2)
+
+
+def read(data: Bytes, reserve: Reserve) -> Picture:
+    with warnings.catch_warnings(action="ignore"):  # about damaged metadata
+        image = _OPENERS[kind_of(data)](io.BytesIO(data))
+        admit(image.width, image.height, 12 if image.format == "WEBP" else 8, reserve)
+        image.load()
+    if image.mode.startswith(("I", "F")):
+        raise ValueError("its samples are not 8, 16 or 32 bits with zero for black")
+    profile, orientation = image.info.get("icc_profile"), orientation_of(image.info.get("exif"))
+    if image.mode == "CMYK" and profile:  # inks mean little without their profile
+        from assetkiln.texture.read.viewed import to_srgb
+
+        return Picture(_texels(to_srgb(image, profile)), orientation)
+
+    texels = _texels(image)
+    if image.format in ("TGA", "BMP") and texels.shape[2] == 4 and not texels[..., 3].any():
+        texels[..., 3] = 255  # many programs write padding where alpha would be
+    elif image.format == "TGA" and data[16] == 16 and image.mode == "RGBA":
+        texels[..., 3] = _tga_attribute_bit(texels[..., 3], data[17])
+    return Picture(texels, orientation, profile)
+
+
+def orientation_of(block: bytes | None) -> int:
+    exif = Image.Exif()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            exif.load(block or b"")
+            orientation = exif.get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, struct.error):
+        return 1  # as in a viewer: the block is optional
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _tga_attribute_bit(alpha: Array, descriptor: int) -> Array:
+    """Pillow takes a set bit to mean clear. Texture tools take it to mean opaque."""
+    is_used = descriptor & 15 and not alpha.all()
+    return ~alpha if is_used else np.full_like(alpha, 255)
+
+
+def _texels(image: Image.Image) -> Array:
+    """A strip at a time, because converting the whole would hold two more copies of it."""
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    mode += "A" * image.has_transparency_data
+
+    def rows(top: int, bottom: int) -> Array:
+        strip = image.crop((0, top, image.width, bottom))
+        return np.atleast_3d(np.array(strip if strip.mode == mode else strip.convert(mode)))
+
+    return Surface(image.width, image.height, rows).array()

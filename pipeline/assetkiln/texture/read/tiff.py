@@ -1,0 +1,66 @@
+"""Grey and RGB TIFF, through libtiff.
+
+Pillow reads neither 16-bit nor float colour, and drops an alpha channel as Photoshop saves it.
+"""
+
+import io
+import warnings
+
+import imagecodecs
+import numpy as np
+from PIL import TiffImagePlugin as Tags
+
+from assetkiln.model import Bytes
+from assetkiln.texture.read import pillow
+from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.read.viewed import upright
+from assetkiln.texture.surface import Array, Surface
+
+_GREY, _RGB = 1, 2
+_ORIENTATION = 274
+
+
+def read(data: Bytes, reserve: Reserve) -> Picture:
+    tags = _first_directory(data)
+    bits, space = np.max(tags.get(Tags.BITSPERSAMPLE, 1)), tags.get(Tags.PHOTOMETRIC_INTERPRETATION)
+    if space not in (_GREY, _RGB) or bits not in (8, 16, 32, 64):
+        return pillow.read(data, reserve)
+    samples = tags.get(Tags.SAMPLESPERPIXEL, 1)
+    width, height = tags[Tags.IMAGEWIDTH], tags[Tags.IMAGELENGTH]
+    if samples > 64:
+        raise ValueError(f"it has {samples} channels")
+    admit(width, height, samples * int(bits) // 8, reserve)
+
+    texels = imagecodecs.tiff_decode(data, index=0)
+    if tags.get(Tags.PLANAR_CONFIGURATION) == 2:
+        texels = texels.reshape(samples, height, width).transpose(1, 2, 0)
+    colors = 3 if space == _RGB else 1
+    texels = texels.reshape(height, width, -1)[..., : colors + 1]
+    if texels.dtype == np.uint32:
+        texels = (texels >> 16).astype(np.uint16)
+    elif texels.dtype.kind == "i":  # heights in metres, say
+        texels = texels.astype(np.float32)
+    if texels.dtype.kind == "u" and tags.get(Tags.EXTRASAMPLES, ())[:1] == (1,):
+        texels = Surface.of(texels).then(lambda rows, _: _unmultiplied(rows)).array()
+    # Here the orientation is part of the layout, as a TGA's origin is.
+    return Picture(upright(texels, tags.get(_ORIENTATION, 1)), profile=tags.get(Tags.ICCPROFILE))
+
+
+def _first_directory(data: Bytes) -> Tags.ImageFileDirectory_v2:
+    file = io.BytesIO(data)
+    tags = Tags.ImageFileDirectory_v2(file.read(16 if data[2] == 43 else 8))
+    file.seek(tags.next)
+    with warnings.catch_warnings(action="ignore"):
+        tags.load(file)
+    if Tags.IMAGEWIDTH not in tags:
+        raise ValueError("its directory is missing")
+    return tags
+
+
+def _unmultiplied(texels: Array) -> Array:
+    top = np.iinfo(texels.dtype).max
+    result = texels.copy()
+    result[..., :-1] = (texels[..., :-1] * (top / np.maximum(texels[..., -1:], 1)) + 0.5).clip(
+        0, top
+    )
+    return result

@@ -1,0 +1,123 @@
+"""What a texture is for: by a rule, else by the material slots that use it, else by its name."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from assetkiln.texture.settings import Role
+
+
+class Use(Struct, frozen=True):
+    """One way in which a material uses an image."""
+
+    slot: str  # the glTF property, such as "baseColorTexture"
+    alpha: Literal["opaque", "mask", "blend"] = "opaque"  # the material's mode
+    cutoff: float | None = None
+
+    @property
+    def role(self) -> Role | None:
+        """None for a slot of an extension that we do not know, unless its name tells."""
+        return _SLOTS[self.slot][0] if self.slot in _SLOTS else role_of_name(self.slot)
+
+    @property
+    def channels(self) -> str:
+        """Those that the slot reads."""
+        channels = _SLOTS[self.slot][1] if self.slot in _SLOTS else "rgba"
+        return "rgb" if self.slot in _SURFACE_SLOTS and self.alpha == "opaque" else channels
+
+    @property
+    def is_opacity(self) -> bool:
+        return self.slot in _SURFACE_SLOTS and self.alpha != "opaque"
+
+
+_SURFACE_SLOTS = ("baseColorTexture", "diffuseTexture")
+_SLOTS: dict[str, tuple[Role, str]] = {
+    "baseColorTexture": ("color", "rgba"),
+    "diffuseTexture": ("color", "rgba"),
+    "emissiveTexture": ("color", "rgb"),
+    "sheenColorTexture": ("color", "rgb"),
+    "specularColorTexture": ("color", "rgb"),
+    "specularGlossinessTexture": ("color", "rgba"),
+    "diffuseTransmissionColorTexture": ("color", "rgb"),
+    "normalTexture": ("normal", "rgb"),
+    "clearcoatNormalTexture": ("normal", "rgb"),
+    "metallicRoughnessTexture": ("data", "gb"),
+    "occlusionTexture": ("data", "r"),
+    "anisotropyTexture": ("data", "rgb"),
+    "clearcoatTexture": ("data", "r"),
+    "clearcoatRoughnessTexture": ("data", "g"),
+    "diffuseTransmissionTexture": ("data", "a"),
+    "iridescenceTexture": ("data", "r"),
+    "iridescenceThicknessTexture": ("data", "g"),
+    "sheenRoughnessTexture": ("data", "a"),
+    "specularTexture": ("data", "a"),
+    "thicknessTexture": ("data", "g"),
+    "transmissionTexture": ("data", "r"),
+}
+
+_WORDS: dict[Role, str] = {
+    "color": "albedo basecolor basecolour color colour col diffuse diff emissive emission",
+    "normal": "normal normals normalgl normaldx nrm nrml nor norm ddn ddna",
+    "data": "orm arm rma mra mrao roughness rough metallic metalness metalic gloss glossiness "
+    "smoothness ao occlusion ambientocclusion height displacement disp depth bump mask opacity "
+    "cavity curvature thickness flow splat lut sdf data",
+}
+_ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
+# These name a role only as the last of several words: "wall_n", but not "n_wall" or "n".
+_ROLE_OF_ENDING: dict[str, Role] = {"n": "normal", "nm": "normal", "mr": "data"}
+# These are as often the subject, so they do not count as the first of several: "rough_wood".
+_SUBJECTS = {"rough", "metallic", "arm", "mask", "flow", "splat", "data", "depth", "gloss", "bump"}
+_PACKED = {"orm", "arm", "rma", "mra", "mrao", "mr", "flow", "splat", "lut"}
+_INTERFACE = {"button", "btn", "icon", "cursor", "checkbox"}  # whose "normal" is a state
+_FILLER = re.compile(r"map|tex|texture|gl|dx|ogl|opengl|directx|k|png|jpg|udim")
+
+
+def role_of_name(path: str) -> Role | None:
+    """The last word that names a role decides, so "rough_wood_albedo" is a colour."""
+    words = _words(path)
+    if _INTERFACE.intersection(words):
+        return None
+    if len(words) > 1:
+        if words[-1] in _ROLE_OF_ENDING:
+            return _ROLE_OF_ENDING[words[-1]]
+        words = words[words[0] in _SUBJECTS :]
+    return next((_ROLE_OF_WORD[word] for word in reversed(words) if word in _ROLE_OF_WORD), None)
+
+
+def is_packed(path: str) -> bool:
+    """Whether the name promises a meaning in each channel, even if they happen to be equal."""
+    words = set(_words(path))
+    return bool(words & _PACKED) or {"metallic", "roughness"} <= words
+
+
+def _words(path: str) -> list[str]:
+    stem = posixpath.splitext(posixpath.basename(path))[0]
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", stem)]
+    return [word.removesuffix("map") for word in words if not _FILLER.fullmatch(word)]
+
+
+def roles_of_uses(uses: Sequence[Use]) -> list[Role]:
+    """The roles that the uses need, with the one that should win a conflict first.
+
+    A slot that reads only alpha is content with any, since alpha is never gamma-converted.
+    """
+    wanted = {use.role for use in uses if use.channels != "a"} - {None}
+    wanted = wanted or {use.role for use in uses}
+    order: tuple[Role, ...] = ("color", "normal", "data")
+    return [role for role in order if role in wanted]
+
+
+def by_file(uses: Sequence[Use]) -> dict[str, list[Use]]:
+    """The uses that each DDS of one image serves, by its suffix.
+
+    No one file is right as both colour and data, so each role after the first gets its own.
+    """
+    files: dict[str, list[Use]] = {".dds": []}
+    others = roles_of_uses(uses)[1:]
+    for use in uses:
+        apart = use.role in others and use.channels != "a"
+        files.setdefault(f".{use.role}.dds" if apart else ".dds", []).append(use)
+    return files

@@ -1,0 +1,37 @@
+"""The sRGB curve, as tables, since a power for each texel would cost more than encoding it."""
+
+from functools import cache
+
+import numpy as np
+
+from assetkiln.texture.surface import Array
+
+_STEPS = 65535  # twenty to one 8-bit step where the curve is steepest
+
+
+def to_linear(encoded: Array) -> Array:
+    """float32 light from uint8 or uint16 values."""
+    return _linear_table(np.iinfo(encoded.dtype).max).take(encoded, mode="wrap")
+
+
+def from_linear(light: Array) -> Array:
+    """uint8 values from float32 light."""
+    steps = light.clip(0, 1)
+    steps *= _STEPS
+    steps += 0.5
+    return _encoded_table().take(steps.astype(np.int32), mode="wrap")
+
+
+def _curve(encoded: Array) -> Array:
+    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+
+
+@cache
+def _linear_table(top: int) -> Array:
+    return _curve(np.arange(top + 1) / top).astype(np.float32)
+
+
+@cache
+def _encoded_table() -> Array:
+    borders = _curve(np.arange(0.5, 255) / 255) * _STEPS
+    return np.searchsorted(borders, np.arange(_STEPS + 1)).astype(np.uint8)

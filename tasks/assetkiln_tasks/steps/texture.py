@@ -1,0 +1,101 @@
+"""Images become DDS files. Every build imports this file, so the work is imported only to do it."""
+
+from typing import TYPE_CHECKING, Any
+
+from assetkiln.model import Context, Cooked, Metric, Step
+from assetkiln.paths import fold
+from assetkiln.texture.settings import TextureSettings
+
+if TYPE_CHECKING:
+    from assetkiln.texture.choose import Request
+
+
+def cook(context: Context, settings: TextureSettings) -> None:
+    from assetkiln.texture import asset
+
+    requests = _requests(context, settings)
+    main, *variants = [asset.cook(context, suffix, context.read(), r) for suffix, r in requests]
+    asset.report(context, requests[0][1].notes)
+    entries = [main, *variants]
+    context.measure("gpu_bytes", sum(e["gpu_bytes"] for e in entries), main["source_gpu_bytes"])
+    context.measure("texture_size", max(main["size"]), max(main["source_size"]))
+    if "psnr" in main:
+        context.measure("psnr", main["psnr"][0])
+    if "angle_error" in main:
+        context.measure("angle_error", main["angle_error"])
+    context.describe(**main)
+    if variants:
+        context.describe(variants=variants)
+        context.warn(
+            "Materials use it in ways that no one DDS can serve, so it is also built as "
+            f"{' and '.join(entry['dds'] for entry in variants)}. Bind that for "
+            f"{', '.join(sorted({use.slot for _, r in requests[1:] for use in r.uses}))}, "
+            "or give each use an image of its own."
+        )
+
+
+def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
+    from assetkiln.errors import AssetError
+    from assetkiln.texture import asset
+
+    requests, details = _requests(context, settings), cooked.record.details
+    entries = [details, *details.get("variants", [])]
+    if len(entries) != len(requests):
+        raise AssetError("Materials now use it in other ways. Build again.")
+    for entry, (_, request) in zip(entries, requests, strict=True):
+        asset.verify(context, cooked, entry, context.read(), request)
+
+
+def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
+    from assetkiln.texture import asset, dds
+    from assetkiln.texture.read.image import kind_of
+
+    data = context.read()
+    if dds.is_dds(data):
+        return asset.describe(dds.read_header(data))
+    source = asset.load(context, data, _requests(context, settings)[0][1])
+    height, width, channels = source.layers[0].shape
+    return {
+        "container": kind_of(data),
+        "size": [width, height],
+        "channels": channels,
+        "bits": source.layers[0].itemsize * 8,
+        "alpha": source.plan.alpha,
+        "role": source.plan.role,
+        "role_from": source.role_from,
+        "gpu_bytes": source.gpu_bytes,
+        "would_become": source.plan.format.name,
+    }
+
+
+def _requests(context: Context, settings: TextureSettings) -> "list[tuple[str, Request]]":
+    from assetkiln.texture import asset
+    from assetkiln.texture.choose import Request
+    from assetkiln.texture.roles import Use
+
+    uses = [Use(**fact) for fact in context.ask("texture-use:" + fold(context.source))]
+    request = Request(context.source, settings, uses)
+    return [("", request)] if fold(context.source).endswith(".dds") else [*asset.requests(request)]
+
+
+STEP = Step(
+    name="texture",
+    suffixes=(
+        *(".png", ".jpg", ".jpeg", ".tga", ".bmp", ".tif", ".tiff", ".webp"),
+        *(".hdr", ".exr", ".dds"),
+    ),
+    settings=TextureSettings,
+    cook=cook,
+    code=("assetkiln.texture",),
+    libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
+    after=("mesh",),
+    metrics={
+        "gpu_bytes": Metric("GPU memory", "bytes", headline=True),
+        "texture_size": Metric("Longest side", "texels", total="max"),
+        "psnr": Metric("PSNR", "dB", total="min", headline=True),
+        "angle_error": Metric("Mean normal error", "°", total="max"),
+    },
+    verify=verify,
+    inspect=inspect,
+    output_suffixes=(".dds",),
+)
