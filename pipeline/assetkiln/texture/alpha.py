@@ -7,7 +7,7 @@ import numpy as np
 from assetkiln.texture.surface import Array, Surface
 from assetkiln.texture.values import unit
 
-_MARGIN = 6  # of 255: how far alpha stays from the cutoff, so that compression rarely crosses it
+_MARGIN = 20  # of 255: alpha stays further from the cutoff than BC3 can move it
 
 
 def coverage(texels: Surface, cutoff: float) -> float:

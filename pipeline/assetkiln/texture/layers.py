@@ -66,7 +66,9 @@ def _tiles(image: Array, columns: int, rows: int) -> list[Array]:
 def _strip(image: Array) -> list[Array]:
     height, width = image.shape[:2]
     side = min(width, height)
-    return _tiles(image, -(-width // side), -(-height // side))
+    if max(width, height) % side:
+        raise AssetError(f"{width}x{height} does not divide into squares. Set texture.grid.")
+    return _tiles(image, width // side, height // side)
 
 
 def _faces(image: Array) -> list[Array]:

@@ -48,16 +48,15 @@ class _Axis:
 
     def apply(self, values: Array, axis: int, start: int, stop: int) -> Array:
         """New texels `start` to `stop`, given the old ones within their reach."""
-        result: Array
         if self.halves:
             along = (slice(None),) * axis
-            result = values[*along, 0::2] + values[*along, 1::2]
-            result *= 0.5
-            return result
+            sums: Array = values[*along, 0::2] + values[*along, 1::2]
+            sums *= 0.5
+            return sums
         taps = self.taps[:, start:stop] - self.taps[0, start]
         weights = self.weights[:, start:stop].reshape(len(taps), -1, *(1,) * (2 - axis))
         read = [values.take(tap, axis, mode="clip") for tap in taps]
-        result = read[0] * weights[0]
+        result: Array = read[0] * weights[0]
         for texels, weight in zip(read[1:], weights[1:], strict=True):
             result += texels * weight
         if self.cubic:  # staying between the two nearest texels stops halos around a sun or an edge

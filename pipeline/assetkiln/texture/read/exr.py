@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection
+from contextlib import redirect_stdout
 
 import numpy as np
 import OpenEXR
@@ -25,7 +26,8 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     names = _color_channels([channel.name for channel in header["channels"]])
     left, top = np.array(header["dataWindow"][0], int) - (x, y)
 
-    file = OpenEXR.File(io.BytesIO(content), separate_channels=True)
+    with redirect_stdout(io.StringIO()):  # it prints that it skipped a damaged part
+        file = OpenEXR.File(io.BytesIO(content), separate_channels=True)
     if len(file.parts) < len(headers):
         raise ValueError("its texels are incomplete")
     planes = {name: channel.pixels for name, channel in file.channels().items() if name in names}

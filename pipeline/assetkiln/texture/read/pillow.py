@@ -40,7 +40,12 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
         image = _OPENERS[kind_of(data)](io.BytesIO(data))
         admit(image.width, image.height, 12 if image.format == "WEBP" else 8, reserve)
-        image.load()
+        try:
+            image.load()
+        except OSError:
+            if image.format != "TGA" or not data[2] & 8:
+                raise
+            image = TgaImagePlugin.TgaImageFile(io.BytesIO(_tga_without_runs(data)))
     if image.mode.startswith(("I", "F")):
         raise ValueError("its samples are not 8, 16 or 32 bits with zero for black")
     profile, orientation = image.info.get("icc_profile"), orientation_of(image.info.get("exif"))
@@ -66,6 +71,18 @@ def orientation_of(block: bytes | None) -> int:
     except (SyntaxError, ValueError, struct.error):
         return 1  # as in a viewer: the block is optional
     return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _tga_without_runs(data: Bytes) -> bytes:
+    """Pillow refuses runs that cross from row to row, as TGA 1.0 allows. So read one long row."""
+    image = TgaImagePlugin.TgaImageFile(io.BytesIO(data))
+    start, bits = image.tile[0].offset, data[16]
+    mode = {8: "L", 24: "RGB", 32: "RGBA"}.get(bits, "LA")  # any with the right number of bytes
+    if image.width * image.height * bits >= 2**31 - 2**8:
+        raise ValueError("its runs do not fit its rows")
+    size = (image.width * image.height, 1)
+    row = Image.frombytes(mode, size, bytes(data[start:]), "tga_rle", mode, 1, bits)
+    return b"".join([data[:2], bytes([data[2] - 8]), data[3:start], row.tobytes()])
 
 
 def _tga_attribute_bit(alpha: Array, descriptor: int) -> Array:

@@ -1,0 +1,88 @@
+import io
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from assetkiln.errors import AssetError
+from assetkiln.texture import dds
+from assetkiln.texture.formats import BY_CODE
+from support.textures import Built, encoded, photo
+
+
+def test_the_format_table_agrees_with_pillows():
+    from PIL.DdsImagePlugin import DXGI_FORMAT
+
+    assert {code: DXGI_FORMAT(code).name for code in BY_CODE} == {
+        code: format.name for code, format in BY_CODE.items()
+    }
+
+
+@given(
+    st.sampled_from(list(BY_CODE.values())),
+    st.integers(1, 40),
+    st.integers(1, 40),
+    st.integers(1, 3),
+    st.booleans(),
+    st.sampled_from(dds.ALPHA_MODES),
+)
+def test_a_header_comes_back_as_written(format, width, height, count, cube, alpha):
+    mips, layers = dds.full_chain(width, height), count * (6 if cube else 1)
+    header = dds.Header(format, width, height, mips, layers, cube, alpha_mode=alpha)
+    file = dds.write_header(header) + bytes(header.gpu_bytes)
+    assert dds.read_header(file) == header
+    with pytest.raises(AssetError, match="damaged"):
+        dds.read_header(file[:-1])
+
+
+@given(st.integers(4, 147), st.binary(min_size=1, max_size=4))
+def test_a_damaged_header_is_read_or_refused(place, damage):
+    file = bytearray(dds.write_header(dds.Header(BY_CODE[98], 8, 8, 4)) + bytes(112))
+    file[place : place + len(damage)] = damage
+    try:
+        header = dds.read_header(file)
+    except AssetError:
+        return
+    assert header.size + header.gpu_bytes <= len(file)
+
+
+@pytest.mark.parametrize("options", [{}, {"role": "normal"}, {"role": "hdr"}, {"format": "bc4"}])
+def test_pillow_opens_what_we_write(tmp_path, options):
+    built = Built(tmp_path, photo(24, 8), **options)
+    assert np.array_equal(np.atleast_3d(Image.open(io.BytesIO(built.dds))), built.mips[0])
+
+
+@pytest.mark.parametrize(
+    ("channels", "options", "format", "size"),
+    [
+        (4, {"pixel_format": "DXT1"}, "BC1_UNORM", 32),
+        (4, {"pixel_format": "DXT5"}, "BC3_UNORM", 64),
+        (4, {"pixel_format": "BC3"}, "BC3_TYPELESS", 64),
+        (4, {}, "B8G8R8A8_UNORM", 256),
+        (3, {}, "LEGACY_24_BIT", 192),
+    ],
+)
+def test_an_existing_dds_passes_through(tmp_path, channels, options, format, size):
+    file = encoded(photo(8, channels=channels), "DDS", **options)
+    built = Built(tmp_path, file, "Old.DDS")
+    assert (built.details["dds"], built.dds) == ("Old.DDS", file)
+    assert (built.details["format"], built.record.metrics["gpu_bytes"].after) == (format, size)
+    assert ("Direct3D 11 has no format" in built.warnings) == (channels == 3)
+    built.verify()
+
+
+def test_a_legacy_cube_and_volume_are_sized_in_full():
+    file = bytearray(encoded(photo(8, channels=4), "DDS", pixel_format="DXT1") + bytes(999))
+    struct.pack_into("<I", file, 112, 0xFE00)
+    assert dds.read_header(file).gpu_bytes == 6 * 32
+    struct.pack_into("<I", file, 112, 0x200000)
+    struct.pack_into("<2I", file, 24, 4, 2)
+    assert dds.read_header(file).gpu_bytes == 4 * 32 + 2 * 8
+
+
+def test_a_dds_that_direct3d_would_refuse_is_named(tmp_path):
+    file = encoded(photo(6, channels=4), "DDS", pixel_format="DXT1")
+    assert "no multiple of 4" in Built(tmp_path, file, "odd.dds").warnings
