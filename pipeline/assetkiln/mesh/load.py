@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from assetkiln.mesh.gltf.read import read_gltf
+from assetkiln.mesh.generate.complete import complete
+from assetkiln.mesh.importers.formats import GLTF_SUFFIXES, read_scene
 from assetkiln.mesh.repair import repair
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -11,8 +12,9 @@ from assetkiln.model import Context
 
 def load(context: Context, settings: MeshSettings) -> Scene:
     """The source's scene. When only facts are wanted, its geometry is left unchecked."""
-    scene = read_gltf(context)
-    if not context.facts_only:
-        with np.errstate(all="ignore"):  # a NaN is reported as the asset's fault, not by NumPy
+    with np.errstate(all="ignore"):  # a NaN is reported as the asset's fault, not by NumPy
+        scene = read_scene(context, settings)
+        if not context.facts_only:
             repair(scene, context.warn)
+            complete(scene, settings, is_gltf=context.source.lower().endswith(GLTF_SUFFIXES))
     return scene

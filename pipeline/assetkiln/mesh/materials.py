@@ -67,6 +67,16 @@ def uv_magnification(material: Json) -> dict[str, float]:
     return scales
 
 
+def tangent_uvs(material: Json) -> str | None:
+    """The UV set of its normal map, or else of another map that is in tangent space."""
+    slots = dict(_slots(material))
+    for name in ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture"):
+        if slot := slots.get(name):
+            override = slot.extensions.KHR_texture_transform.tex_coord
+            return f"TEXCOORD_{slot.tex_coord if override is None else override}"
+    return None
+
+
 def _slots(material: Json) -> Iterator[tuple[str, _Slot]]:
     for owner, key in walk({k: v for k, v in material.items() if k != "extras"}):
         if str(key).endswith("Texture") and type(owner[key]) is dict and "index" in owner[key]:

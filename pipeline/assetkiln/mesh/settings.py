@@ -22,6 +22,32 @@ class MeshSettings(Settings, frozen=True):
         bool, Meta(description="Order triangles to cut overdraw, for up to 5% more ACMR.")
     ] = False
 
+    source_unit: Annotated[
+        Literal["m", "cm", "mm", "in", "ft"],
+        Meta(description="The unit of formats that state none, such as OBJ, PLY and STL."),
+    ] = "m"
+    source_up: Annotated[
+        Literal["y", "z"], Meta(description="The up axis of formats that state none.")
+    ] = "y"
+    source_colors: Annotated[
+        Literal["srgb", "linear"],
+        Meta(description="How those formats code vertex colours. linear: keep the numbers."),
+    ] = "srgb"
+    normals: Annotated[
+        Literal["auto", "always", "never"],
+        Meta(description="Generate missing normals. auto: not for glTF, where none means flat."),
+    ] = "auto"
+    crease_angle: Annotated[
+        float,
+        Meta(
+            description="Generated normals keep edges sharper than this, in degrees.", ge=0, le=180
+        ),
+    ] = 40.0
+    tangents: Annotated[
+        Literal["auto", "always", "never"],
+        Meta(description="Generate missing MikkTSpace tangents. auto: where a normal map is used."),
+    ] = "auto"
+
     quantize: Annotated[
         bool, Meta(description="false: core glTF, for loaders without KHR_mesh_quantization.")
     ] = True

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from assetkiln import paths
+from assetkiln.mesh.importers.formats import SUFFIXES
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Metric, Step
 
@@ -46,11 +47,11 @@ def _tell_texture_uses(context: Context, scene: "Scene") -> None:
 
 STEP = Step(
     name="mesh",
-    suffixes=(".glb", ".gltf"),
+    suffixes=SUFFIXES,
     settings=MeshSettings,
     cook=cook,
     code=("assetkiln.mesh",),
-    libraries=("meshoptimizer", "numpy"),
+    libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow"),
     after=("shader",),
     metrics={
         "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),

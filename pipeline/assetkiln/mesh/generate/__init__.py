@@ -1,0 +1,1 @@
+"""What a model lacks and a renderer needs: triangles, normals and tangents."""

@@ -1,0 +1,1 @@
+"""Readers of model formats other than glTF, and of compressed glTF."""

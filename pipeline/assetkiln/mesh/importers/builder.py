@@ -1,0 +1,187 @@
+"""Makes a scene in glTF's conventions from a format that has few of its own.
+
+Units and axes are baked into the vertices, as engines expect of a prop.
+"""
+
+import posixpath
+from collections.abc import Iterable
+
+import numpy as np
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh.importers import shapes
+from assetkiln.mesh.importers.shapes import Shape, Stream
+from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.model import Context
+
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
+_FURTHEST = 1e30  # leaves room below the largest float for sums and differences
+
+
+class Builder:
+    """Set the `positions`, turn shapes into `primitives`, `add` those to nodes, and `finish`."""
+
+    def __init__(self, context: Context, settings: MeshSettings) -> None:
+        self.context = context
+        self.settings = settings
+        self.name = posixpath.splitext(posixpath.basename(context.source))[0]
+        self.scene = Scene({"asset": {"version": "2.0"}, "scene": 0})
+        self._roots: list[int] = []
+        self._positions: Floats = np.empty((0, 3), np.float32)
+        self._origin = np.zeros(3)
+        self._warned: set[str] = set()
+
+    def warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.context.warn(message)
+
+    def set_positions(self, positions: Array) -> None:
+        """Take the file's positions, in its own units and precision."""
+        scale = METRES[self.settings.source_unit]
+        if not len(positions):
+            raise AssetError("The file holds no vertices. Export the model again, or exclude it.")
+        reach = max(-float(positions.min()), float(positions.max()))
+        if not reach < _FURTHEST:
+            raise AssetError("A position is NaN, infinite or absurdly large. Repair the mesh.")
+        # A surveyed site lies thousands of kilometres from its origin, where floats are half a
+        # metre apart. Its node takes the offset, in whole metres so that tiles share a grid.
+        origin = np.zeros(3)
+        if reach * scale * 2**-24 > self.settings.position_tolerance / 16:
+            low, high = (
+                np.array([end(axis) for axis in positions.T], float) for end in (np.min, np.max)
+            )
+            if (high - low).max() < reach:
+                origin = np.round((low + high) / 2 * scale)
+        if scale != 1 or origin.any():
+            positions = positions * np.float64(scale) - origin
+        self._positions = self._upright(positions.astype(np.float32, copy=False))
+        self._origin = self._upright(origin[None])[0]
+
+    def _upright(self, vectors: Array) -> Array:
+        if self.settings.source_up == "y":
+            return np.ascontiguousarray(vectors)
+        return np.stack([vectors[:, 0], vectors[:, 2], 0 - vectors[:, 1]], axis=1)
+
+    def normals(self, values: Array, index: Array | None = None) -> Stream:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = values.astype(np.float32, copy=False)
+        if not np.isfinite(values).all():
+            values = np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0)
+        return Stream(self._upright(values), index)
+
+    def uvs(self, values: Array, index: Array | None = None) -> Stream:
+        """UVs with V up."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = values.astype(np.float32)
+        if not (finite := np.isfinite(values)).all():
+            self.warn("Some UVs are not numbers, and were set to 0. Unwrap the mesh again.")
+            values[~finite] = 0
+        values[:, 1] = 1 - values[:, 1]
+        return Stream(values, index)
+
+    def colors(self, values: Array, index: Array | None = None, *, white: float) -> Stream:
+        """RGB or RGBA from 0 to `white`."""
+        values = (np.nan_to_num(values).clip(0, white) / np.float32(white)).astype(np.float32)
+        if values.shape[1] == 4 and ((alpha := values[:, 3]).min() == 1 or alpha.max() == 0):
+            values = values[:, :3]  # scanners that have no alpha write either
+        if self.settings.source_colors == "srgb":
+            values[:, :3] = _linear_table()[np.rint(values[:, :3] * 65535).astype(np.uint16)]
+        return Stream(np.ascontiguousarray(values), index)
+
+    def polygons(self, shape: Shape) -> dict[int, Primitive]:
+        """The triangles of each part."""
+        self._check(shape)
+        if short := np.count_nonzero(shape.sizes < 3):
+            self.warn(f"Faces with fewer than three corners were left out: {short:,}.")
+        shape = shapes.as_triangles(self._positions, shape)
+        if not len(shape.sizes):
+            return {}
+        lacking = shapes.lacking_normals(shape)
+        if self.settings.normals == "never" and lacking.all():
+            shape.streams.pop("NORMAL", None)
+        elif lacking.any():
+            crease = self.settings.crease_angle
+            shape.streams["NORMAL"] = shapes.fill_normals(self._positions, shape, lacking, crease)
+        return shapes.primitives(self._positions, shape)
+
+    def lines(self, polylines: Shape) -> dict[int, Primitive]:
+        return self._unlit(shapes.as_segments(polylines))
+
+    def points(self, lists: Shape) -> dict[int, Primitive]:
+        return self._unlit(shapes.as_points(lists))
+
+    def cloud(self, streams: dict[str, Stream]) -> dict[int, Primitive]:
+        """Every position as a point."""
+        count = len(self._positions)
+        return self._unlit(
+            Shape(np.arange(count, dtype=np.int32), shapes.uniform(count, 1), streams)
+        )
+
+    def _unlit(self, shape: Shape) -> dict[int, Primitive]:
+        """Lines and points have no faces to take normals from."""
+        if not len(shape.sizes):
+            return {}
+        self._check(shape)
+        if shapes.lacking_normals(shape).all():
+            shape.streams.pop("NORMAL", None)
+        return shapes.primitives(self._positions, shape)
+
+    def _check(self, shape: Shape) -> None:
+        count = len(self._positions)
+        if shape.corners.min(initial=0) < 0 or shape.corners.max(initial=0) >= count:
+            raise AssetError(
+                f"A face or line uses a vertex that is not among the file's {count:,}. "
+                "The file is damaged or cut short: export it again."
+            )
+
+    def assign(self, primitive: Primitive, material: int) -> None:
+        """Give a primitive its material, and the UVs that the material needs to be valid."""
+        primitive.properties = {"material": material}
+        described = self.scene.document["materials"][material]
+        textured = any(
+            key.endswith("Texture") for key in described | described["pbrMetallicRoughness"]
+        )
+        if textured and "TEXCOORD_0" not in primitive.attributes:
+            self.warn(
+                f"Faces with the textured material '{described.get('name', '')}' have no UVs, so "
+                "they show one texel. Unwrap them."
+            )
+            uvs = np.zeros((primitive.vertex_count, 2), np.float32)
+            primitive.attributes["TEXCOORD_0"] = Accessor(uvs)
+
+    def add(self, name: str, primitives: Iterable[Primitive], parent: int | None = None) -> int:
+        """Add a node, with a mesh if there are primitives."""
+        node: Json = {"name": name or self.name}
+        if listed := list(primitives):
+            node["mesh"] = self.scene.add_mesh(listed, name=node["name"])
+        index = self.scene.add("nodes", node)
+        if parent is not None:
+            self.scene.document["nodes"][parent].setdefault("children", []).append(index)
+            return index
+        if self._origin.any():
+            node["translation"] = self._origin.tolist()
+        self._roots.append(index)
+        return index
+
+    def finish(self) -> Scene:
+        if not self.scene.meshes:
+            raise AssetError(
+                "The file holds no usable faces. Export the model again, or exclude it."
+            )
+        self.scene.add("scenes", {"nodes": self._roots})
+        return self.scene
+
+
+def _linear_table() -> Floats:
+    """sRGB to linear light, by 16-bit value. Rounded, as `**` differs between processors."""
+    coded = np.arange(65536) / 65535
+    linear = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
+    return linear.round(7).astype(np.float32)
+
+
+def listing(names: Iterable[str]) -> str:
+    """A few names, for a message."""
+    shown = [repr(name[:40]) for name in sorted(set(names))]
+    return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")

@@ -1,0 +1,38 @@
+"""Which reader a source goes to. Every build imports this file, so readers load only when used."""
+
+import posixpath
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.model import Context
+
+if TYPE_CHECKING:
+    from assetkiln.mesh.scene import Scene
+
+GLTF_SUFFIXES = (".glb", ".gltf")
+# Modules with a `read(builder, data)`.
+_READERS = {".obj": "obj", ".ply": "ply", ".stl": "stl"}
+SUFFIXES = (*GLTF_SUFFIXES, ".fbx", *_READERS)
+
+# Bytes of memory that a reader needs for each byte of its file. Binary PLY is the densest.
+_MEMORY_FACTOR = 4
+
+
+def read_scene(context: Context, settings: MeshSettings) -> "Scene":
+    suffix = "." + posixpath.basename(context.source).rpartition(".")[2].lower()
+    if suffix == ".fbx":
+        from assetkiln.mesh.importers.fbx.read import read_fbx
+
+        return read_fbx(context)
+    if suffix not in _READERS:
+        from assetkiln.mesh.gltf.read import read_gltf
+
+        return read_gltf(context)
+
+    from assetkiln.mesh.importers.builder import Builder
+
+    data, builder = context.read(), Builder(context, settings)
+    context.reserve(_MEMORY_FACTOR * len(data))
+    import_module(f"{__package__}.{_READERS[suffix]}").read(builder, data)
+    return builder.finish()

@@ -1,0 +1,145 @@
+"""Textures of formats other than glTF: finding the files, and making images that a GLB can hold.
+
+Exporters write the path that a texture had on the artist's machine, so it is also looked for near
+the model. A texture that is missing or unreadable costs a warning, never the model. PNG and JPEG
+files are embedded as they are; Pillow is imported only when pixels are needed.
+"""
+
+import io
+import posixpath
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from assetkiln import paths
+from assetkiln.errors import AssetError
+from assetkiln.mesh.references import is_url, media_type, read_image
+from assetkiln.mesh.scene import Image, Scene
+from assetkiln.model import Bytes, Context
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Pixels
+
+_DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "DDS", "PSD", "PPM", "TGA")
+_CLAMP_TO_EDGE = 33071
+
+
+class Picture(Struct, eq=False):
+    """An image file of any kind."""
+
+    data: Bytes
+    name: str
+    path: str | None = None  # where `Context.read` found it; None if it is embedded or made
+
+
+def locate(context: Context, written: str, referrer: str) -> str | None:
+    """The file that `referrer` means by a path. A URL or a share is only ever looked for nearby."""
+    return next(
+        (path for path in _guesses(written, referrer, context) if context.exists(path)), None
+    )
+
+
+def _guesses(written: str, referrer: str, context: Context) -> Iterator[str]:
+    written = written.strip().strip('"').replace("\\", "/")
+    steps = [step for step in written.split("/") if step not in ("", ".", "..") and ":" not in step]
+    if not steps or "\0" in written:
+        return
+    remote, absolute = is_url(written), paths.is_absolute(written)
+    if not (remote or absolute):
+        yield paths.join(referrer, written)
+    model, name = context.source, steps[-1]
+    unpacked = posixpath.splitext(posixpath.basename(model))[0] + ".fbm"
+    tails = ["/".join(steps[-count:]) for count in (3, 2, 1)]
+    for tail in (*tails, f"textures/{name}", f"{unpacked}/{name}"):
+        yield paths.join(referrer, tail)
+        yield paths.join(model, tail)
+    # A guess never leaves the source folder.
+    if not (beside := paths.join(model, f"../textures/{name}")).startswith("../"):
+        yield beside
+    # Last, so that the artist's machine and CI embed the same file whenever both can.
+    if absolute and not remote:
+        yield written
+
+
+class Textures:
+    """Adds textures to a scene, each once."""
+
+    def __init__(self, context: Context, scene: Scene) -> None:
+        self.context = context
+        self.scene = scene
+        self._found: dict[str, Picture | None] = {}
+        self._images: dict[Picture, int | None] = {}
+        self._textures: dict[tuple[int, bool], int] = {}
+        self._clamp: int | None = None
+        # What `materials` has worked out from pixels, by the pictures that went in.
+        self.derived: dict[tuple[object, ...], object] = {}
+
+    def find(self, written: str, referrer: str | None = None) -> Picture | None:
+        """The picture at a path that the file `referrer` holds; the model by default."""
+        path = locate(self.context, written, referrer or self.context.source)
+        key = paths.fold(path or written)
+        if key not in self._found:
+            self._found[key] = self._read(written, path)
+        return self._found[key]
+
+    def _read(self, written: str, path: str | None) -> Picture | None:
+        if path is None:
+            cause = (
+                "is a URL or a share, which is never opened" if is_url(written) else "is missing"
+            )
+            self.context.warn(
+                f"The texture '{written}' {cause}, so it was left out. Put it beside the model."
+            )
+            return None
+        try:
+            return Picture(read_image(self.context, path).data, posixpath.basename(path), path)
+        except AssetError as error:
+            self.context.warn(f"A texture was left out: {error}")
+            return None
+
+    def add(self, picture: Picture, clamp: bool = False) -> int | None:
+        """The index of a texture that shows the picture, or None if it cannot be read."""
+        if picture not in self._images:
+            self._images[picture] = self._add_image(picture)
+        if (image := self._images[picture]) is None:
+            return None
+        if (image, clamp) not in self._textures:
+            if clamp and self._clamp is None:
+                edges = {"wrapS": _CLAMP_TO_EDGE, "wrapT": _CLAMP_TO_EDGE}
+                self._clamp = self.scene.add("samplers", edges)
+            texture = {"source": image} | ({"sampler": self._clamp} if clamp else {})
+            self._textures[image, clamp] = self.scene.add("textures", texture)
+        return self._textures[image, clamp]
+
+    def _add_image(self, picture: Picture) -> int | None:
+        data, kind = picture.data, media_type(picture.data)
+        if kind not in ("image/png", "image/jpeg"):
+            if (pixels := self.decode(picture)) is None:
+                return None
+            data, kind = as_png(pixels), "image/png"
+        return self.scene.add_image(Image(data, picture.path), name=picture.name, mimeType=kind)
+
+    def decode(self, picture: Picture) -> "Pixels | None":
+        """The pixels as 8-bit RGB or RGBA, or None after a warning."""
+        import PIL.Image
+
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                pixels: Pixels = PIL.Image.open(io.BytesIO(picture.data), formats=_DECODERS)
+                if pixels.mode.startswith("I;16"):  # `convert` would clip these
+                    pixels = pixels.convert("I").point(lambda value: value / 257)
+                return pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
+        except Exception:  # Pillow's decoders raise many types
+            self.context.warn(
+                f"The texture '{picture.name}' is damaged, too large, or of a kind that cannot go "
+                "into a GLB, so it was left out. Save it as PNG or JPEG."
+            )
+            return None
+
+
+def as_png(pixels: "Pixels") -> bytes:
+    file = io.BytesIO()
+    pixels.save(file, "PNG", compress_level=3)  # near the size of level 6 in a third of the time
+    return file.getvalue()

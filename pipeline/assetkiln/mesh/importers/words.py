@@ -1,0 +1,216 @@
+"""The words and numbers of a text model, found for a whole block of lines at once.
+
+OBJ, PLY and STL files reach gigabytes and have ragged lines, which rules out both a Python object
+per number and the CSV readers. Blocks fit the CPU cache and are read on threads. Digits are read
+eight at a time, as one 64-bit integer, so the cost is per number and not per character.
+"""
+
+import codecs
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from assetkiln.errors import AssetError
+from assetkiln.parallel import parallel_map
+
+T = TypeVar("T")
+Offsets = NDArray[np.intp]
+
+BLOCK = 1 << 19
+_MOST_DIGITS = 64
+_POWERS = np.array([float(f"1e{power}") for power in (*range(301), *range(-300, 0))])
+_EACH_BYTE = 0x0101010101010101
+_PADDING = 24  # a read may start a few bytes past the last word
+# A line break that no backslash carries over to the next line.
+_BREAK = re.compile(rb"(?<![\\\r])\r\n?|(?<![\\\r])\n")
+_WORD = re.compile(rb"[^\0- ]{0,40}")
+
+
+def without_bom(data: memoryview) -> memoryview:
+    """Text as single bytes. Windows editors and PowerShell add a mark, or save as UTF-16."""
+    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return memoryview(str(data, "utf-16", "replace").encode())
+    return data[3:] if data[:3] == codecs.BOM_UTF8 else data
+
+
+def decode(text: bytes | memoryview) -> str:
+    """These formats name no encoding. Names that are not UTF-8 at least stay distinct."""
+    return str(text, "utf-8", "backslashreplace")
+
+
+def split_statement(line: str) -> tuple[str, str]:
+    word, rest, *_ = *line.split(None, 1), "", ""
+    return word.lower(), rest.strip()
+
+
+def map_blocks(function: Callable[["Words"], T], data: memoryview, start: int = 0) -> list[T]:
+    """Apply `function` to the words of each block of lines, from the offset `start`."""
+    cuts = [start]
+    while found := _BREAK.search(data, cuts[-1] + BLOCK):
+        cuts.append(found.end())
+    spans = zip(cuts, [*cuts[1:], len(data)], strict=True)
+    return parallel_map(lambda span: function(Words(data, *span)), spans)
+
+
+def ranges(starts: Offsets, counts: Offsets, step: int = 1) -> Offsets:
+    """The ranges of `counts` numbers from each of `starts`, end to end."""
+    before = (np.cumsum(counts) - counts) * step
+    return np.repeat(starts - before, counts) + np.arange(0, counts.sum() * step, step)
+
+
+class Words:
+    """A block of lines. Words are known by their offsets in `text`."""
+
+    starts: Offsets  # of all words, and of the line breaks between them
+    firsts: Offsets  # for each line that has words, the place of its first in `starts`
+    counts: Offsets  # and how many it has
+
+    def __init__(self, data: memoryview, start: int, end: int) -> None:
+        """Call `split` next, after any `blank_out`."""
+        self._before = data[:start]
+        self.raw = b"".join((b"\n", data[start:end], b"\n" * _PADDING))
+        self.text = np.frombuffer(self.raw, np.uint8).copy()
+        self._eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
+
+    def blank_out(self, start: int, end: int) -> None:
+        self.text[start:end] = ord(" ")
+
+    def split(self) -> None:
+        """Find the words and lines."""
+        blank = self.text <= ord(" ")
+        marks = (self.text == ord("\n")) | (self.text == ord("\r"))
+        marks[1:] |= blank[:-1] > blank[1:]
+        self.starts = np.flatnonzero(marks)
+        breaks = np.flatnonzero(blank.take(self.starts))
+        counts = np.diff(breaks) - 1
+        full = counts > 0
+        self.firsts, self.counts = breaks[:-1][full] + 1, counts[full]
+
+    def keywords(self) -> NDArray[np.uint64]:
+        """The first word of each line, to compare with `keyword`."""
+        letters = self._eights[self.starts.take(self.firsts)]
+        blanks = (letters - 0x21 * _EACH_BYTE) & ~letters & 0x80 * _EACH_BYTE
+        kept = ((blanks - 1) & ~blanks) >> 7 | (blanks == 0) * np.uint64(0xFF << 56)
+        return (letters | 0x20 * _EACH_BYTE) & kept  # type: ignore[no-any-return]
+
+    def statements(self, lines: Offsets) -> list[tuple[str, str]]:
+        """The first word of each of these lines in lower case, and the rest as it is written."""
+        firsts = self.firsts[lines]
+        starts, ends = self.starts[firsts], self.starts[firsts + self.counts[lines]]
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
+        return [split_statement(decode(self.raw[start:end])) for start, end in spans]
+
+    def column(self, lines: Offsets, place: int) -> Offsets:
+        """The word at one place in each of these lines, which must all be that long."""
+        return self.starts.take(self.firsts.take(lines) + place)
+
+    def table(self, lines: Offsets, first: int, width: int, expected: str) -> Offsets:
+        """`width` words from each of these lines, row by row, starting at the place `first`."""
+        short = self.counts.take(lines) < first + width
+        self.refuse(short, self.column(lines, 0), f"should be followed by {expected}")
+        return np.stack([self.column(lines, first + place) for place in range(width)], axis=1)
+
+    def rest(self, lines: Offsets, first: int) -> Offsets:
+        """All the words of these lines from the place `first` on, end to end."""
+        return self.starts.take(ranges(self.firsts.take(lines) + first, self.counts[lines] - first))
+
+    def floats(self, at: Offsets) -> NDArray[np.float64]:
+        """The value of each word, in the shape of `at`. NaN stands for what is no number."""
+        shape, at = at.shape, at.ravel()
+        negative, at = self._sign(at)
+        value, digits = self._digits(at, np.float64)
+        at += digits
+        follows = self.text.take(at)
+
+        if (some := _where(follows == ord("."))) is not None:
+            fraction, places = self._digits(at[some] + 1, np.float64)
+            value[some] += fraction / _POWERS.take(places)
+            digits[some] += places
+            at[some] += places + 1
+            follows = self.text.take(at)
+        if (some := _where(follows | 0x20 == ord("e"))) is not None:
+            exponent, at[some], valid = self.integers(at[some] + 1)
+            with np.errstate(over="ignore"):
+                value[some] *= _POWERS.take(exponent.clip(-300, 300))
+            digits[some] *= valid
+            follows = self.text.take(at)
+
+        value[(digits == 0) | (follows > ord(" "))] = np.nan
+        value.view(np.uint64)[:] |= negative.astype(np.uint64) << 63
+        return value.reshape(shape)
+
+    def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
+        value = self.floats(at)
+        self.refuse(~np.isfinite(value), at, "is not a finite number such as 1.5 or -2e-3")
+        return value
+
+    def integers(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets, NDArray[np.bool_]]:
+        """The integer that starts at each offset, where it ends, and whether there was one."""
+        negative, at = self._sign(at)
+        value, digits = self._digits(at, np.int64)
+        if negative.any():
+            value *= 1 - 2 * negative.view(np.int8)
+        at += digits
+        return value, at, digits - 1 < 18  # unsigned, so that no digits at all is too many
+
+    def refuse(self, wrong: NDArray[np.bool_], at: Offsets, problem: str) -> None:
+        """Fail on the first word that is `wrong`, and name its line."""
+        if wrong.any():
+            offset = int(at.flat[wrong.argmax()])
+            before = bytes(self._before) + self.raw[1:offset]
+            line = 1 + (before.count(b"\n") or before.count(b"\r"))
+            word = _WORD.findall(self.raw, offset, offset + 40)[0].decode(errors="replace")
+            raise AssetError(
+                f"Line {line}: {word!r} {problem}. Correct it, or export the model again."
+            )
+
+    def _sign(self, at: Offsets) -> tuple[NDArray[np.bool_], Offsets]:
+        first = self.text.take(at)
+        negative = first == ord("-")
+        return negative, at + (negative | (first == ord("+")))
+
+    def _digits(self, at: Offsets, dtype: type) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+        """The value and length of the run of digits at each offset."""
+        eight, length = _leading_digits(self._eights[at])
+        value: NDArray[Any] = eight.astype(dtype, copy=False)
+        for read in range(8, _MOST_DIGITS, 8):
+            if (some := _where(length == read)) is None:
+                break
+            eight, more = _leading_digits(self._eights[at[some] + read])
+            value[some] = value[some] * _POWERS.take(more).astype(dtype) + eight
+            length[some] += more
+        return value, length
+
+
+def keyword(word: str) -> np.uint64:
+    """What `Words.keywords` gives for a word in any letter case. Eight letters count."""
+    return np.uint64(int.from_bytes(bytes(c | 0x20 for c in word.encode()[:8]), "little"))
+
+
+def _leading_digits(text: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The value and number of the digits that open each group of eight characters."""
+    text ^= ord("0") * _EACH_BYTE
+    others = text + 0x76 * _EACH_BYTE  # sets the top bit of a byte over 9
+    others |= text
+    others &= 0x80 * _EACH_BYTE
+    others |= -others  # every bit from the first character that is no digit
+    spare = (np.bitwise_count(others) + np.uint8(7)) & np.uint8(0xF8)
+    text <<= spare  # drops what follows the digits, and pads them with leading zeros
+    # Sum neighbours: digits into pairs, pairs into fours, fours into the eight.
+    for bits, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, None)):
+        text *= 1 + (10 ** (bits // 8) << bits)
+        text >>= bits
+        if mask:
+            text &= mask
+    return text.view(np.int64), np.uint8(8) - (spare >> np.uint8(3))
+
+
+def _where(mask: NDArray[np.bool_]) -> Offsets | slice | None:
+    """An index for the true places. Usually all or none are, and then nothing need be copied."""
+    count = np.count_nonzero(mask)
+    if count == 0:
+        return None
+    return slice(None) if count == len(mask) else np.flatnonzero(mask)
