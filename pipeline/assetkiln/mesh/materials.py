@@ -17,9 +17,6 @@ class TextureUse(Struct, frozen=True):
     alpha: str  # "opaque", "mask" or "blend"
     cutoff: float | None
 
-    def fact(self) -> Json:
-        return {"slot": self.slot, "alpha": self.alpha, "cutoff": self.cutoff}
-
 
 class _Transform(Struct, rename="camel", frozen=True):
     scale: tuple[float, float] = (1, 1)
@@ -36,6 +33,10 @@ class _Slot(Struct, rename="camel"):
     extensions: _SlotExtensions = _SlotExtensions()
 
 
+class _Factors(Struct, rename="camel"):
+    base_color_factor: tuple[float, float, float, float] = (1, 1, 1, 1)
+
+
 def texture_uses(document: Json) -> Iterator[TextureUse]:
     """Every image that a material samples, in the core slots and in any extension's."""
     textures = document.get("textures", ())
@@ -44,9 +45,15 @@ def texture_uses(document: Json) -> Iterator[TextureUse]:
             texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
             mode = material.get("alphaMode") if name in _COVERAGE_SLOTS else None
             alpha = {"MASK": "mask", "BLEND": "blend"}.get(mode or "", "opaque")
-            cutoff = float(material.get("alphaCutoff", 0.5)) if alpha == "mask" else None
+            cutoff = _texel_cutoff(material) if alpha == "mask" else None
             for image in sorted(indices_at(texture, ["source", "extensions/*/source"])):
                 yield TextureUse(index, name, image, alpha, cutoff)
+
+
+def _texel_cutoff(material: Json) -> float | None:
+    """The alpha test is on the texel times the material's factor."""
+    factor = convert(material.get("pbrMetallicRoughness", {}), _Factors).base_color_factor[3]
+    return float(material.get("alphaCutoff", 0.5)) / factor if factor else None
 
 
 def materials_of(primitive: Primitive) -> list[int]:

@@ -1,14 +1,8 @@
 """Models: read, pack, split, order and write. Every build imports this file, so it stays light."""
 
-from typing import TYPE_CHECKING
-
-from assetkiln import paths
 from assetkiln.mesh.importers.formats import SUFFIXES
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Metric, Step
-
-if TYPE_CHECKING:
-    from assetkiln.mesh.scene import Scene
 
 
 def cook(context: Context, settings: MeshSettings) -> None:
@@ -16,9 +10,10 @@ def cook(context: Context, settings: MeshSettings) -> None:
     from assetkiln.mesh.gltf.write import write_glb
     from assetkiln.mesh.load import load
     from assetkiln.mesh.optimize import optimize, working_memory
+    from assetkiln_tasks.steps.model_textures import cook_model_textures, tell_texture_uses
 
     scene = load(context, settings)
-    _tell_texture_uses(context, scene)
+    tell_texture_uses(context, scene)
     if context.facts_only:
         return
 
@@ -31,18 +26,7 @@ def cook(context: Context, settings: MeshSettings) -> None:
     context.describe(**figures.details(optimized))
     for message in figures.advice(optimized, settings.max_vertices):
         context.advise(message)
-
-
-def _tell_texture_uses(context: Context, scene: "Scene") -> None:
-    from assetkiln.mesh.materials import texture_uses
-
-    told = set()
-    for use in texture_uses(scene.document):
-        path = scene.images[use.image].path if use.image in scene.images else None
-        key = (path, use.slot, use.alpha, use.cutoff)
-        if path and key not in told and (asset := context.asset(path)):
-            told.add(key)
-            context.tell(f"texture-use:{paths.fold(asset)}", use.fact())
+    cook_model_textures(context, scene)
 
 
 STEP = Step(
@@ -50,7 +34,7 @@ STEP = Step(
     suffixes=SUFFIXES,
     settings=MeshSettings,
     cook=cook,
-    code=("assetkiln.mesh",),
+    code=("assetkiln.mesh", "assetkiln.texture.roles", "assetkiln_tasks.steps.model_textures"),
     libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "ufbx"),
     after=("shader",),
     metrics={
@@ -63,5 +47,7 @@ STEP = Step(
         "duplicated_vertices": Metric("Vertices repeated across chunks"),
         "degenerate_triangles": Metric("Degenerate triangles"),
         "bytes_per_vertex": Metric("Bytes per vertex", "bytes", total="mean"),
+        "texture_bytes": Metric("GPU bytes of embedded textures", "bytes"),
+        "texture_size": Metric("Longest side of an embedded texture", "texels", total="max"),
     },
 )

@@ -5,12 +5,12 @@ Any other is cooked here, as one more output of the model. The GLB keeps its ima
 A model with no such image neither depends on the texture settings nor loads an encoder.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.materials import TextureUse, texture_uses
 from assetkiln.mesh.references import media_type
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context, Cooked
@@ -22,7 +22,7 @@ _UNREADABLE = ("image/ktx2", "image/avif", "image/gif")
 
 
 def tell_texture_uses(context: Context, scene: Scene) -> None:
-    for index, uses in _uses(scene).items():
+    for index, uses in _uses(scene, texture_uses(scene.document)).items():
         if path := _own_asset(context, scene, index):
             for use in uses:
                 context.tell("texture-use:" + fold(path), msgspec.to_builtins(use))
@@ -31,7 +31,8 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
 def cook_model_textures(context: Context, scene: Scene) -> None:
     entries: list[Json] = []
     files: dict[tuple[int, Use], str] = {}
-    for index, uses in _uses(scene).items():
+    slots = _slots(scene)
+    for index, uses in _wanted(scene, slots).items():
         if path := _own_asset(context, scene, index):
             outputs = {"": uses} if fold(path).endswith(".dds") else by_file(uses)
             files |= {(index, u): path + suffix for suffix, us in outputs.items() for u in us}
@@ -41,14 +42,10 @@ def cook_model_textures(context: Context, scene: Scene) -> None:
                 files |= {(index, use): entry["dds"] for use in served}
 
     if files:
-        materials = [
-            {
-                use.slot: files[index, use]
-                for index, use in _slots(scene, m)
-                if (index, use) in files
-            }
-            for m in scene.document["materials"]
-        ]
+        materials: list[Json] = [{} for _ in scene.document["materials"]]
+        for slot in slots:
+            if file := files.get((slot.image, _use(slot))):
+                materials[slot.material][slot.slot] = file
         context.describe(material_textures=materials)
     if entries:
         context.describe(textures=entries)
@@ -64,7 +61,7 @@ def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> Non
     from assetkiln.texture import asset
     from assetkiln.texture.choose import Request
 
-    for index, uses in _uses(scene).items():
+    for index, uses in _wanted(scene, _slots(scene)).items():
         for suffix, request in asset.requests(Request(_name(scene, index), settings, uses)):
             if entry := entries.pop(f"{context.source}.image{index}{suffix}", None):
                 asset.verify(context, cooked, entry, scene.images[index].data, request)
@@ -100,48 +97,29 @@ def _name(scene: Scene, index: int) -> str:
     return path or str(scene.document["images"][index].get("name", ""))
 
 
-def _uses(scene: Scene) -> dict[int, list[Use]]:
-    """The distinct uses of every image, but for the stand-ins of one that is used."""
-    uses: dict[int, list[Use]] = {index: [] for index in sorted(scene.images)}
-    for material in scene.document.get("materials", []):
-        for index, use in _slots(scene, material):
-            if use not in uses[index]:
-                uses[index].append(use)
-    stand_ins = {i for t in scene.document.get("textures", []) for i in _images(scene, t)[1:]}
-    return {index: found for index, found in uses.items() if found or index not in stand_ins}
+def _slots(scene: Scene) -> list[TextureUse]:
+    """One image for each slot. Where a texture offers several, it is one that we can read."""
+    offers = [use for use in texture_uses(scene.document) if use.image in scene.images]
+    offers.sort(key=lambda use: media_type(scene.images[use.image].data) in _UNREADABLE)
+    chosen: dict[tuple[int, str], TextureUse] = {}
+    for use in offers:
+        chosen.setdefault((use.material, use.slot), use)
+    return list(chosen.values())
 
 
-def _slots(scene: Scene, material: Json) -> Iterator[tuple[int, Use]]:
-    textures = dict(enumerate(scene.document.get("textures", [])))
-    for slot, owner in _texture_properties(material):
-        if images := _images(scene, textures.get(owner[slot]["index"], {})):
-            yield images[0], _use(material, slot, owner)
+def _wanted(scene: Scene, slots: list[TextureUse]) -> dict[int, list[Use]]:
+    """The images to make a DDS of: all but the alternatives to one that a slot has."""
+    offered = {use.image for use in texture_uses(scene.document)}
+    return {i: uses for i, uses in _uses(scene, slots).items() if uses or i not in offered}
 
 
-def _texture_properties(owner: Json) -> Iterator[tuple[str, Json]]:
-    """By glTF's naming, so that those of unknown extensions are found too."""
-    for key, value in owner.items():
-        if isinstance(value, dict) and key != "extras":
-            if key.endswith("Texture") and isinstance(value.get("index"), int):
-                yield key, owner
-            else:
-                yield from _texture_properties(value)
+def _uses(scene: Scene, slots: Iterable[TextureUse]) -> dict[int, list[Use]]:
+    """The distinct uses of each image that could be read."""
+    uses: dict[int, dict[Use, None]] = {index: {} for index in sorted(scene.images)}
+    for slot in slots:
+        uses.get(slot.image, {})[_use(slot)] = None
+    return {index: list(found) for index, found in uses.items()}
 
 
-def _images(scene: Scene, texture: Json) -> list[int]:
-    """The images that a texture offers, with one that we can read first."""
-    offers: list[Any] = [texture, *texture.get("extensions", {}).values()]
-    sources = [offer.get("source") for offer in offers if isinstance(offer, dict)]
-    found = [source for source in sources if isinstance(source, int) and source in scene.images]
-    return sorted(found, key=lambda index: media_type(scene.images[index].data) in _UNREADABLE)
-
-
-def _use(material: Json, slot: str, owner: Json) -> Use:
-    mode = material.get("alphaMode")
-    if mode not in ("MASK", "BLEND") or not Use(slot, "blend").is_opacity:
-        return Use(slot)
-    if mode == "BLEND":
-        return Use(slot, "blend")
-    # The test is on the texel times the factor.
-    factor = [*owner.get(slot.removesuffix("Texture") + "Factor", []), 1, 1, 1, 1][3]
-    return Use(slot, "mask", material.get("alphaCutoff", 0.5) / factor if factor else None)
+def _use(slot: TextureUse) -> Use:
+    return Use(slot.slot, slot.alpha, slot.cutoff)
