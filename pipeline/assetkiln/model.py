@@ -56,6 +56,20 @@ class Metric(Struct, frozen=True):
     total: Literal["sum", "max", "min", "mean"] = "sum"
     headline: bool = False  # shown in the closing table and the report's index
 
+    def combine(self, values: Sequence[float]) -> float:
+        if self.total == "mean":
+            return sum(values) / len(values)
+        return (
+            max(values)
+            if self.total == "max"
+            else min(values)
+            if self.total == "min"
+            else sum(values)
+        )
+
+
+FILE_BYTES = Metric("File size", "bytes", headline=True)  # `bytes`, which every asset has
+
 
 class Record(Struct):
     """All that is known of one cooked asset: the state entry, cache entry and report row."""
@@ -67,7 +81,7 @@ class Record(Struct):
     metrics: dict[str, Figure] = {}
     diagnostics: list[Diagnostic] = []
     details: dict[str, Any] = {}  # what a loader needs; these keys join the manifest's entry
-    facts: dict[str, Any] = {}  # what it told other assets, by topic
+    facts: dict[str, list[Any]] = {}  # what it told other assets, by topic
     recipe: str = ""  # the digest of code, library versions and settings
     inputs: dict[str, str] = {}  # the digest of each file read, empty if it was missing
     answers: dict[str, str] = {}  # the digest of each answer that the build gave it
@@ -161,6 +175,7 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     # The sources that tell those facts, if the settings name them. Otherwise it is all of them.
     consults: Callable[[S], Iterable[str]] | None = None
 
+    preload: tuple[str, ...] = ()  # modules that workers import while the build gets ready
     metrics: Mapping[str, Metric] = {}
     profiles: Mapping[str, Mapping[str, Any]] = {}  # ready-made settings for `--profile`
 
@@ -171,3 +186,7 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     output_suffixes: tuple[str, ...] = ()
     # Findings across all assets of this kind, for the manifest's `summary`.
     summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None
+
+    def metric(self, name: str) -> Metric:
+        """How to show one of its figures, declared or not."""
+        return self.metrics.get(name) or (FILE_BYTES if name == "bytes" else Metric(name))

@@ -1,5 +1,6 @@
 """Paths as the build spells them: relative to the source folder, with forward slashes."""
 
+import os
 import posixpath
 import unicodedata
 
@@ -15,6 +16,12 @@ def join(referrer: str, reference: str) -> str:
 def is_absolute(path: str) -> bool:
     """Whether a path is absolute on any system, so that all systems read a source alike."""
     return path.startswith("/") or path[1:3] == ":/"
+
+
+def is_within(place: str, folder: str) -> bool:
+    """Whether one absolute path of this system is, or lies below, another."""
+    place, folder = (os.path.join(os.path.normcase(path), "") for path in (place, folder))
+    return place.startswith(folder)
 
 
 def fold(path: str) -> str:

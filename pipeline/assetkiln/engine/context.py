@@ -81,7 +81,7 @@ class AssetContext:
         self.stamps[place] = (stamp, digest)
         if settled:
             self.settled[path] = (stamp, digest)
-        if content[:32] == b"version https://git-lfs.github.c":
+        if bytes(content[:32]) == b"version https://git-lfs.github.c":
             raise AssetError(f"'{path}' is only a Git LFS pointer. Run `git lfs pull`.")
         return content
 
@@ -124,7 +124,7 @@ class AssetContext:
         return self._project.answer(question)
 
     def tell(self, topic: str, fact: Any) -> None:
-        self.record.facts.setdefault(topic, []).append(_as_json(fact))
+        self.record.facts.setdefault(topic, []).append(as_json(fact))
 
     def emit(self, suffix: str, *parts: Bytes) -> str:
         if not is_portable(suffix):
@@ -148,7 +148,7 @@ class AssetContext:
     def describe(self, **details: Any) -> None:
         if taken := details.keys() & Record.__struct_fields__:
             raise ValueError(f"the manifest already has the key '{min(taken)}'")
-        self.record.details.update(_as_json(details))
+        self.record.details.update(as_json(details))
 
     def warn(self, message: str) -> None:
         self._say("warning", message)
@@ -169,14 +169,14 @@ def _tidy(path: str) -> str:
     return join("", path)
 
 
-def _as_json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """Plain JSON values, so that a fresh record equals one that was stored and loaded."""
     text = msgspec.json.encode(value, enc_hook=lambda odd: getattr(odd, "tolist", odd.__str__)())
     return msgspec.json.decode(text)
 
 
 def _as_number(value: float) -> float:
-    number: float = _as_json(value)
+    number: float = as_json(value)
     if number is None or not math.isfinite(number):
         raise ValueError("a figure must be finite")
     return number if isinstance(number, int) else float(f"{number:.6g}")

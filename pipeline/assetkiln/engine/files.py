@@ -14,7 +14,7 @@ import msgspec
 from blake3 import blake3
 
 from assetkiln.model import Bytes
-from assetkiln.paths import fold
+from assetkiln.paths import fold, is_absolute, is_within
 
 Stamp = tuple[int, int, int]
 Stamps = dict[str, tuple[Stamp, str]]
@@ -102,7 +102,7 @@ class Files:
 
     def locate(self, path: str) -> tuple[str, Stamp] | None:
         """Where a file is on disk. Exporters on Windows get letter case wrong unpunished."""
-        place = path if path[:1] == "/" or path[1:3] == ":/" else self._prefix + path
+        place = path if is_absolute(path) else self._prefix + path
         stamp = stamp_of(place)
         if stamp is None and self._case_blind:
             place = self._respell(place)
@@ -130,9 +130,8 @@ class Files:
     def is_outside(self, path: str) -> bool:
         found = self.locate(path)
         if found is None:
-            return path.startswith(("../", "/")) or path[1:3] == ":/"
-        root = os.path.join(os.path.realpath(self.root), "")
-        return not os.path.normcase(os.path.realpath(found[0])).startswith(os.path.normcase(root))
+            return path.startswith("../") or is_absolute(path)
+        return not is_within(os.path.realpath(found[0]), os.path.realpath(self.root))
 
     def program(self, name: str) -> str | None:
         import shutil

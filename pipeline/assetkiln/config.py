@@ -1,0 +1,214 @@
+"""assetkiln.toml: which settings and budgets apply to each source.
+
+The whole file is checked when it is loaded, unused profiles too, so a slip is found by whoever
+made it. Each asset kind brings its own table, so nothing here knows a setting by name.
+"""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from assetkiln import paths
+from assetkiln.errors import KilnError, UsageError, suggest
+from assetkiln.model import Effort, Settings, SourcePath, Step
+from assetkiln.patterns import matcher
+from assetkiln.tables import convert, parse_toml
+from assetkiln.units import parse_size
+
+FILE_NAME = "assetkiln.toml"
+Steps = Mapping[str, Step[Any]]
+
+
+class BuildSettings(Settings, frozen=True):
+    timeout: Annotated[
+        float, Meta(gt=0, description="Seconds that one asset may take before it counts as hung.")
+    ] = 1200
+    memory: Annotated[
+        int | str | None,
+        Meta(description='Memory for large assets at once, as "8 GiB". Default: half of all.'),
+    ] = None
+
+    def __post_init__(self) -> None:
+        parse_size(self.memory or 0)
+
+
+class Rule(Struct):
+    """One layer of settings. Top-level tables and profiles are rules that match everything."""
+
+    patterns: list[str] = []
+    matches: Callable[[str], object] | None = None
+    tables: dict[str, dict[str, Any]] = {}
+    budgets: dict[str, float] = {}
+    totals: dict[str, float] = {}
+
+
+class Config(Struct):
+    steps: Steps
+    file: str | None
+    prefix: str  # the source folder, from the folder that patterns start in
+    build: BuildSettings
+    exclude: list[str]
+    rules: list[Rule]
+
+    def anchor(self, source: str) -> str:
+        """A source's path as patterns see it."""
+        path = self.prefix + source
+        return paths.fold(posixpath.normpath(path) if "../" in path else path)
+
+    def rules_for(self, source: str) -> tuple[int, ...]:
+        """The positions of the rules that apply. Sources that share them share settings."""
+        if not self.rules:
+            return ()
+        path = self.anchor(source)
+        rules = enumerate(self.rules)
+        return tuple([at for at, rule in rules if rule.matches is None or rule.matches(path)])
+
+    def idle_rules(self, sources: Iterable[str]) -> list[str]:
+        """The patterns of rules that match nothing, which is most often a slip."""
+        rules = [(rule.patterns, rule.matches) for rule in self.rules if rule.matches]
+        anchored = [self.anchor(source) for source in sources] if rules else []
+        return [", ".join(names) for names, matches in rules if not any(map(matches, anchored))]
+
+    def settings(self, kind: str, rules: tuple[int, ...]) -> Settings:
+        table: dict[str, Any] = {}
+        for at in rules:
+            table.update(self.rules[at].tables.get(kind, {}))
+        with _blaming(self.file):
+            settings: Settings = convert(table, self.steps[kind].settings, kind, self._to_path)
+        return settings
+
+    def _to_path(self, wanted: type, written: Any) -> SourcePath:
+        if wanted is not SourcePath or not isinstance(written, str):
+            raise TypeError("expected a path")
+        path = paths.join("", written)
+        if self.prefix and not paths.is_absolute(path):
+            # Any root will do, if it is deep enough for the path to climb.
+            root = "/_" * (path.count("../") + 1)
+            path = posixpath.relpath(f"{root}/{path}", f"{root}/{self.prefix}")
+        return SourcePath(path)
+
+
+def find_config(folder: str) -> str | None:
+    """The nearest configuration file, in `folder` or above it."""
+    while not os.path.isfile(file := os.path.join(folder, FILE_NAME)):
+        folder, name = os.path.split(folder)
+        if not name:
+            return None
+    return file
+
+
+def load_config(
+    root: str, steps: Steps, profile: str | None = None, effort: Effort | None = None
+) -> Config:
+    file = find_config(root)
+    below = os.path.relpath(root, os.path.dirname(file)) if file else "."
+    prefix = "" if below == "." else below.replace(os.sep, "/") + "/"
+    with _blaming(file):
+        table = _read(file) if file else {}
+        _check_keys(table, {*steps, "build", "budget", "exclude", "profile", "rule"}, "")
+        build = convert(table.pop("build", {}), BuildSettings, "build")
+        exclude = _patterns(table.pop("exclude", []), "exclude")
+        profiles = convert(table.pop("profile", {}), dict[str, Any], "profile")
+        rules = _layers(table, steps, "")
+        layers = {name: _layers(t, steps, f"profile.{name}.") for name, t in profiles.items()}
+    if profile is not None:
+        rules += _profile_layers(profile, layers, steps)
+    if effort is not None:
+        kinds = [kind for kind, s in steps.items() if "effort" in s.settings.__struct_fields__]
+        rules.append(Rule(tables={kind: {"effort": effort} for kind in kinds}))
+    return Config(steps, file, prefix, build, exclude, rules)
+
+
+@contextmanager
+def _blaming(file: str | None) -> Iterator[None]:
+    try:
+        yield
+    except KilnError as error:
+        raise UsageError(f"{file}: {error}" if file else str(error)) from None
+
+
+def _read(file: str) -> dict[str, Any]:
+    try:
+        with open(file, "rb") as stream:
+            return parse_toml(stream.read())
+    except OSError as error:
+        raise KilnError(f"cannot be read: {error.strerror}.") from None
+
+
+def _profile_layers(name: str, written: dict[str, list[Rule]], steps: Steps) -> list[Rule]:
+    known = {*written, *(ready for step in steps.values() for ready in step.profiles)}
+    if name not in known:
+        raise UsageError(f"there is no profile '{name}'. {suggest(name, known)}")
+    ready_made = Rule(tables={kind: dict(s.profiles.get(name, {})) for kind, s in steps.items()})
+    return [ready_made, *written.get(name, [])]
+
+
+def _layers(value: object, steps: Steps, where: str) -> list[Rule]:
+    """The rules of the whole file or of one profile: its own tables first, then its `rule`s."""
+    table = convert(value, dict[str, Any], where.rstrip("."))
+    _check_keys(table, {*steps, "budget", "rule"}, where)
+    if isinstance(table.get("rule"), dict):
+        raise KilnError(f"write [[{where}rule]] with double brackets, once for each rule.")
+    entries = convert(table.pop("rule", []), list[dict[str, Any]], where + "rule")
+    rules = [_rule(table, steps, where)] if table else []
+    for number, entry in enumerate(entries, 1):
+        place = f"{where}rule {number}: "
+        _check_keys(entry, {*steps, "budget", "match"}, place)
+        if not entry.get("match"):
+            raise KilnError(f'{place}add the sources that it is for, such as match = "props/**".')
+        rule = _rule(entry, steps, place)
+        rule.patterns = _patterns(entry["match"], place + "match")
+        rule.matches = matcher(rule.patterns)
+        rules.append(rule)
+    return rules
+
+
+def _rule(table: dict[str, Any], steps: Steps, where: str) -> Rule:
+    rule = Rule(tables={kind: table[kind] for kind in steps if kind in table})
+    for kind, settings in rule.tables.items():
+        _check_settings(settings, steps[kind].settings, where + kind)
+    budget = convert(table.get("budget", {}), dict[str, Any], where + "budget")
+    rule.totals = _limits(budget.pop("total", {}), steps, where + "budget.total")
+    rule.budgets = _limits(budget, steps, where + "budget")
+    return rule
+
+
+def _check_settings(table: object, settings: type[Settings], where: str) -> None:
+    """Check names and types only: whether values agree is known once all layers are merged."""
+
+    class Alone(settings, frozen=True):  # type: ignore[misc, valid-type, call-arg]
+        def __post_init__(self) -> None:
+            pass
+
+    convert(table, Alone, where, lambda wanted, written: wanted(written))
+
+
+def _limits(value: object, steps: Steps, where: str) -> dict[str, float]:
+    table = convert(value, dict[str, Annotated[float, Meta(ge=0)] | str], where)
+    _check_keys(table, budget_names(steps), where + ".")
+    try:
+        return {name: parse_size(limit) for name, limit in table.items()}
+    except ValueError as error:
+        raise KilnError(f"{where}: {error}") from None
+
+
+def budget_names(steps: Steps) -> set[str]:
+    return {"bytes", *(name for step in steps.values() for name in step.metrics)}
+
+
+def _patterns(value: object, where: str) -> list[str]:
+    patterns = convert([value] if isinstance(value, str) else value, list[str], where)
+    if any(pattern.startswith("!") for pattern in patterns):
+        raise KilnError(f"{where}: '!' does not negate a pattern. Use a later rule instead.")
+    return patterns
+
+
+def _check_keys(table: Mapping[str, Any], known: set[str], where: str) -> None:
+    for key in table:
+        if key not in known:
+            place = where.rstrip(".: ") + ": " if where else ""
+            raise KilnError(f"{place}unknown key '{key}'. {suggest(key, known)}")

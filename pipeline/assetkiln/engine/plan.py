@@ -1,0 +1,216 @@
+"""Decides which assets are stale, and why. It changes nothing.
+
+A kind can be planned once the kinds that it comes after are cooked, since their facts count.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from assetkiln.config import Config
+from assetkiln.engine.files import Files, digest_of_value
+from assetkiln.engine.publish import OutputFolder
+from assetkiln.engine.scan import kind_finder
+from assetkiln.engine.state import Entry
+from assetkiln.engine.steps import version_of
+from assetkiln.model import Settings
+from assetkiln.paths import fold
+
+
+class Recipe(Struct, frozen=True):
+    kind: str
+    settings: Settings
+    digest: str  # of the step's version, a dot, and of the settings
+
+
+class Job(Struct):
+    source: str
+    recipe: Recipe
+    reason: str = ""
+    facts_only: bool = False
+
+
+class Plan:
+    def __init__(
+        self,
+        config: Config,
+        folder: OutputFolder,
+        sources: Mapping[str, str],
+        selected: Mapping[str, str],
+        kinds: Collection[str],
+    ):
+        self.config = config
+        self.sources = sources  # every source's kind, by path
+        self.selected = selected  # the ones that this build is for
+        self.recipes: dict[tuple[str, tuple[int, ...]], Recipe] = {}
+        self._folder = folder
+        self._kinds = kinds
+        self._versions: dict[str, str] = {}
+        self._facts: dict[str, dict[str, list[Any]]] = {}
+        self._spellings: dict[str, str] = {}
+
+        self.members: dict[str, list[str]] = {kind: [] for kind in config.steps}
+        for source, kind in selected.items():
+            self.members[kind].append(source)
+        self.consulted: dict[str, set[str]] = {kind: set() for kind in config.steps}
+        for kind in config.steps:
+            for source, other in self._consulted_by(kind):
+                if source not in selected:
+                    self.consulted[other].add(source)
+
+    def _consulted_by(self, kind: str) -> Iterator[tuple[str, str]]:
+        step, members = self.config.steps[kind], self.members[kind]
+        if not step.after or not members:
+            return
+        if step.consults is None:
+            yield from (pair for pair in self.sources.items() if pair[1] in step.after)
+            return
+        kind_of = kind_finder(self.config.steps)
+        for rules in set(map(self.config.rules_for, members)):
+            for path in step.consults(self._recipe(kind, rules).settings):
+                source = self._spelling(path) or str(path)
+                other = kind_of(source)
+                if other in step.after and self._folder.sources.locate(source):
+                    yield source, other
+
+    def recipe(self, kind: str, source: str) -> Recipe:
+        return self._recipe(kind, self.config.rules_for(source))
+
+    def _recipe(self, kind: str, rules: tuple[int, ...]) -> Recipe:
+        recipe = self.recipes.get((kind, rules))
+        if recipe is None:
+            if kind not in self._versions:
+                self._versions[kind] = version_of(self.config.steps[kind], self._folder.sources)
+            settings = self.config.settings(kind, rules)
+            digest = f"{self._versions[kind][:16]}.{digest_of_value(settings)[:16]}"
+            recipe = self.recipes[kind, rules] = Recipe(kind, settings, digest)
+        return recipe
+
+    def stale(self, kind: str) -> list[Job]:
+        state, jobs = self._folder.state, []
+        self._facts.pop(kind, None)
+        for source in self.members[kind]:
+            recipe = self.recipe(kind, source)
+            if reason := self._why_stale(source, recipe, state.entries.get(source)):
+                jobs.append(Job(source, recipe, reason))
+        for source in self.consulted[kind]:
+            recipe = self.recipe(kind, source)
+            if self._informant(source, recipe) is None:
+                jobs.append(Job(source, recipe, "other assets need its facts", facts_only=True))
+        return jobs
+
+    def _why_stale(self, source: str, recipe: Recipe, entry: Entry | None) -> str:
+        if entry is None:
+            return "it is new"
+        if entry.recipe != recipe.digest:
+            return self._recipe_change(entry.recipe, recipe)
+        if reason := changed_input(entry.inputs, self._folder.sources):
+            return reason
+        if entry.answers and (reason := self._changed_answer(source, entry)):
+            return reason
+        for path, digest in entry.outputs.items():
+            found = self._folder.outputs.digest(path)
+            if found != digest:
+                return f"its output {path} is {'damaged' if found else 'missing'}"
+        return ""
+
+    def _changed_answer(self, source: str, entry: Entry) -> str:
+        def digest(question: str) -> str | None:
+            return self.answer(source, entry.kind, question)[1]
+
+        return changed_answer(entry.answers, self._folder.sources, digest)
+
+    def _recipe_change(self, old: str, recipe: Recipe) -> str:
+        if not old:
+            return "its last attempt did not finish"
+        if old.partition(".")[0] != recipe.digest.partition(".")[0]:
+            return f"the {recipe.kind} step's code or libraries changed"
+        before, now = self._folder.state.settings.get(old, {}), plain(recipe.settings)
+        names = [f"{recipe.kind}.{name}" for name in now if before.get(name) != now[name]]
+        return f"its settings changed: {', '.join(names)}"
+
+    def _informant(self, source: str, recipe: Recipe) -> Entry | None:
+        """An entry whose facts are current, for a source outside the selection."""
+        state = self._folder.state
+        for entry in (state.surveys.get(source), state.entries.get(source)):
+            if entry and not self._why_stale(source, recipe, entry):
+                return entry
+        return None
+
+    def answer(self, source: str, kind: str, question: str) -> tuple[Any, str | None]:
+        """What the build says to a step's question, and that answer's digest."""
+        sort, _, subject = question.partition(":")
+        if sort == "settings":
+            if subject not in self._kinds:
+                return None, None
+            recipe = self.recipe(subject, source)
+            return recipe.settings, recipe.digest
+        if sort == "asset":
+            spelling = self._spelling(subject)
+            return spelling, spelling or ""
+        facts = self._facts_for(kind).get(subject, [])
+        return facts, digest_of_value(facts) if facts else ""
+
+    def _spelling(self, path: str) -> str | None:
+        if path in self.sources:
+            return str(path)
+        if not self._spellings:
+            self._spellings = {fold(source): source for source in sorted(self.sources)}
+        return self._spellings.get(fold(path))
+
+    def _facts_for(self, kind: str) -> dict[str, list[Any]]:
+        if kind not in self._facts:
+            topics: dict[str, dict[bytes, Any]] = {}
+            for entry in self._tellers(kind):
+                for topic, facts in entry.facts.items():
+                    distinct = topics.setdefault(topic, {})
+                    distinct.update((msgspec.json.encode(fact), fact) for fact in facts)
+            self._facts[kind] = {t: [d[key] for key in sorted(d)] for t, d in topics.items()}
+        return self._facts[kind]
+
+    def _tellers(self, kind: str) -> Iterator[Entry]:
+        state = self._folder.state
+        for other in self.config.steps[kind].after:
+            yield from filter(None, map(state.entries.get, self.members.get(other, ())))
+            for source in self.consulted.get(other, ()):
+                if entry := self._informant(source, self.recipe(other, source)):
+                    yield entry
+
+
+def changed_input(inputs: Mapping[str, str], files: Files) -> str:
+    for path, digest in inputs.items():
+        found = files.digest(path)
+        if found != digest:
+            return f"{path} {'is gone' if not found else 'changed' if digest else 'appeared'}"
+    return ""
+
+
+def changed_answer(
+    answers: Mapping[str, str], files: Files, ask: Callable[[str], str | None]
+) -> str:
+    for question, digest in answers.items():
+        found = files.probe(question)
+        if found is None:
+            found = ask(question)
+        if found is not None and found != digest:
+            sort, _, subject = question.partition(":")
+            return _CHANGES[sort].format(subject)
+    return ""
+
+
+_CHANGES = {
+    "exists": "{} appeared or went",
+    "outside": "{} moved into or out of the source folder",
+    "program": "the program {} changed",
+    "asset": "{} joined or left the build",
+    "settings": "its {} settings or code changed",
+    "facts": "what other assets say changed ({})",
+}
+
+
+def plain(settings: Settings) -> dict[str, Any]:
+    """Settings as JSON values."""
+    table: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(settings, enc_hook=str))
+    return table

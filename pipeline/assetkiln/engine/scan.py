@@ -1,0 +1,71 @@
+"""Finds the sources in a tree, and the kind of each."""
+
+import os
+from collections.abc import Callable
+
+from assetkiln.config import Config, Steps
+from assetkiln.engine.state import FOLDER
+from assetkiln.errors import UsageError
+from assetkiln.patterns import matcher
+
+
+def kind_finder(steps: Steps, *, outputs: bool = False) -> Callable[[str], str | None]:
+    """A function from a file's name to its kind. The longest suffix wins."""
+    kinds: dict[str, str] = {}
+    # A plugin may take a suffix over from one of ours.
+    for step in sorted(steps.values(), key=lambda s: not s.cook.__module__.startswith("assetkiln")):
+        kinds |= dict.fromkeys(step.suffixes + (step.output_suffixes if outputs else ()), step.name)
+
+    def kind_of(name: str) -> str | None:
+        name = name.lower()
+        dot = name.find(".")
+        while dot >= 0:
+            if kind := kinds.get(name[dot:]):
+                return kind
+            dot = name.find(".", dot + 1)
+        return None
+
+    return kind_of
+
+
+def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> dict[str, str]:
+    """Each source's kind, by path. Hidden files and any build's output folder are passed over."""
+    kind_of = kind_finder(config.steps)
+    excluded = matcher(config.exclude) if config.exclude else None
+    sources: dict[str, str] = {}
+    real_out = os.path.realpath(out)
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
+    while pending:
+        prefix, lineage = pending.pop()
+        entries = _list(lineage[-1])
+        if prefix and any(entry.name == FOLDER for entry in entries):
+            continue
+        for entry in entries:
+            name = entry.name
+            path = prefix + name
+            if name[0] == "." or (excluded and excluded(config.anchor(path))):
+                continue
+            if entry.is_dir():
+                real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+                if real != real_out and real not in lineage:
+                    pending.append((path + "/", (*lineage, real)))
+            elif kind := kind_of(name):
+                if path.isascii() or _is_text(path):
+                    sources[path] = kind
+                else:
+                    warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
+    return sources
+
+
+def _list(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        # Carrying on would take its sources for deleted, and remove their outputs.
+        raise UsageError(f"{folder} cannot be listed: {error.strerror}. Exclude it.") from None
+
+
+def _is_text(path: str) -> bool:
+    return not any("\ud800" <= character <= "\udfff" for character in path)

@@ -1,0 +1,4 @@
+from assetkiln_tasks.cli import run
+
+if __name__ == "__main__":
+    run()

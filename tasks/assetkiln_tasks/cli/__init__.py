@@ -1,0 +1,90 @@
+"""The `assetkiln` command. Each subcommand is a module, loaded only when it is the one asked for.
+
+A module has a docstring for its help, `add_arguments(parser)`, and `run(arguments) -> exit code`.
+"""
+
+import gc
+import importlib
+import io
+import signal
+import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import NoReturn
+
+from assetkiln.errors import KilnError, UsageError, suggest
+
+COMMANDS = {
+    "build": "cook what changed in a folder of sources",
+    "watch": "build, then rebuild on every save",
+    "verify": "decode every output and compare it with its source",
+    "report": "write pages about each asset",
+    "diff": "compare two builds",
+    "inspect": "print the figures of one source or output",
+    "init": "write a commented assetkiln.toml",
+    "prune": "shrink a shared cache",
+}
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, handled as Ctrl-C is."""
+
+
+def run() -> NoReturn:
+    from assetkiln_tasks.luigi_setup import claim_process
+
+    claim_process()
+    gc.set_threshold(200_000)  # The state is many small objects, and none is in a cycle.
+    signal.signal(signal.SIGTERM, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    code = main(sys.argv[1:])
+    gc.freeze()  # Collecting everything on the way out would take 20 ms.
+    sys.exit(code)
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise Terminated
+
+
+def main(words: Sequence[str]) -> int:
+    try:
+        code = _dispatch(words)
+        sys.stdout.flush()
+        return code
+    except KilnError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt as stop:
+        print("\nStopped. Finished work is kept.", file=sys.stderr)
+        return 143 if isinstance(stop, Terminated) else 130
+    except BrokenPipeError:
+        return 141
+
+
+def _dispatch(words: Sequence[str]) -> int:
+    if not words or words[0].startswith("-"):
+        _overview().parse_args(words or ["--help"])
+    name, *rest = words
+    if name not in COMMANDS:
+        raise UsageError(f"there is no command '{name}'. {suggest(name, COMMANDS)}")
+    command = importlib.import_module(f"{__name__}.{name}")
+    parser = ArgumentParser(prog=f"assetkiln {name}", description=command.__doc__)
+    command.add_arguments(parser)
+    code: int = command.run(parser.parse_args(rest))
+    return code
+
+
+def _overview() -> ArgumentParser:
+    from importlib.metadata import version
+
+    parser = ArgumentParser(
+        prog="assetkiln",
+        description="Turns source art into GPU-ready assets, and redoes only what changed.",
+        epilog="commands:\n" + "\n".join(f"  {name:9}{job}" for name, job in COMMANDS.items()),
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("command", help="see below; each has its own --help")
+    parser.add_argument("--version", action="version", version=f"assetkiln {version('assetkiln')}")
+    return parser

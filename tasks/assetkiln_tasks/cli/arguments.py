@@ -1,0 +1,41 @@
+"""The arguments that several commands share."""
+
+import os
+from argparse import ArgumentParser, Namespace
+
+from assetkiln_tasks.session import Options
+
+
+def add_tree_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SRC", help="a folder of sources, or one file")
+    add("-o", "--out", default="cooked", help="the output folder (default: cooked)")
+    add("-j", "--jobs", type=int, metavar="N", help="worker processes (default: one per core)")
+    add("--profile", metavar="NAME", help="debug, profile, retail, or one from assetkiln.toml")
+    add("--effort", choices=["fast", "normal", "max"], help="trade build time for quality")
+    add("--kind", dest="kinds", action="append", default=[], help="only this kind; repeatable")
+    add("--only", metavar="PATTERN", action="append", default=[], help="only these; repeatable")
+    add("--json", action="store_true", help="print the result as one JSON object")
+
+
+def add_build_arguments(parser: ArgumentParser) -> None:
+    add_tree_arguments(parser)
+    add = parser.add_argument
+    add(
+        "--cache",
+        metavar="DIR|URL",
+        default=os.environ.get("ASSETKILN_CACHE"),
+        help="a shared cache: a folder or s3://bucket/prefix (default: $ASSETKILN_CACHE)",
+    )
+    add("--cache-read-only", action="store_true", help="take from the cache, but never add to it")
+    add("--scheduler-url", metavar="URL", help="share the work through this luigid")
+    add("--explain", action="store_true", help="say why each asset is rebuilt")
+
+
+def options_from(arguments: Namespace) -> Options:
+    given = {
+        key: value for key, value in vars(arguments).items() if key in Options.__struct_fields__
+    }
+    given["kinds"] = tuple(kind for kinds in arguments.kinds for kind in kinds.split(","))
+    given["only"] = tuple(arguments.only)
+    return Options(**given)

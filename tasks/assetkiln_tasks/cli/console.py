@@ -1,0 +1,141 @@
+"""What a build prints. Progress and problems go to standard error, results to standard output."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from assetkiln import manifest
+from assetkiln.config import Steps
+from assetkiln.engine.plan import Job
+from assetkiln.model import Figure, Metric, Record
+from assetkiln.units import show
+from assetkiln_tasks.result import Listener, Result
+
+_BAR = 24
+_CONTROL = dict.fromkeys([*range(9), *range(11, 32), 127], "?")
+
+
+def tame(text: str) -> str:
+    """Names and messages from files must not steer the terminal."""
+    return text.translate(_CONTROL)
+
+
+def say(text: str) -> None:
+    print(tame(text).replace("\n", "\n    "), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(msgspec.json.encode(value).decode())
+
+
+class Console(Listener):
+    """A progress bar on a terminal, and a line for each asset anywhere else."""
+
+    def __init__(self, *, explain: bool, lines: bool = False):
+        self._explain = explain
+        self._bar = sys.stderr.isatty() and not lines and not explain
+        self._counting = not lines
+        self._total = self._done = self._width = 0
+        self._drawn = 0.0
+
+    def planned(self, jobs: int) -> None:
+        self._total += jobs
+        if self._bar and jobs:
+            self._draw("")
+
+    def finished(self, job: Job, record: Record, cached: bool) -> None:
+        self._done += 1
+        if not self._bar:
+            verb = "failed" if record.status == "failed" else "cached" if cached else "built"
+            place = f"[{self._done}/{self._total}] " if self._counting else ""
+            say(f"{place}{verb} {job.source}" + (f": {job.reason}" if self._explain else ""))
+        elif time.monotonic() - self._drawn > 0.05:
+            self._draw(job.source)
+
+    def waiting(self, holder: str) -> None:
+        say(f"Waiting for {holder}, which is building in the same output folder.")
+
+    def _draw(self, source: str) -> None:
+        filled = _BAR * self._done // self._total
+        name = source if len(source) <= 36 else "…" + source[-35:]
+        line = f"{'█' * filled}{'░' * (_BAR - filled)} {self._done}/{self._total} {name}"
+        print("\r" + tame(line).ljust(self._width), end="", file=sys.stderr, flush=True)
+        self._width, self._drawn = len(line), time.monotonic()
+
+    def clear(self) -> None:
+        if self._width:
+            print("\r" + " " * self._width + "\r", end="", file=sys.stderr, flush=True)
+            self._width = 0
+
+
+def print_problems(result: Result) -> None:
+    """Errors come last, where the eye lands."""
+    alerts = result.alerts
+    for warning in result.warnings:
+        say(f"warning: {warning}")
+    for level in ("warning", "error"):
+        for source, alert in alerts:
+            if alert.level == level:
+                say(f"{level}: {source}: {alert.message}")
+    for overrun in result.over_budget:
+        say(f"over budget: {overrun}")
+
+
+def as_json(result: Result) -> dict[str, Any]:
+    names = ("built", "cached", "failed", "unchanged", "removed", "reasons", "warnings")
+    return {name: getattr(result, name) for name in names} | {
+        "diagnostics": [
+            {"source": source, "level": alert.level, "message": alert.message}
+            for source, alert in result.alerts
+        ],
+        "over_budget": result.over_budget,
+    }
+
+
+def tally(result: Result) -> str:
+    counts = {
+        "built": len(result.built),
+        "from the cache": len(result.cached),
+        "unchanged": result.unchanged,
+        "removed": len(result.removed),
+        "failed": len(result.failed),
+    }
+    return ", ".join(f"{n:,} {what}" for what, n in counts.items() if n) or "Nothing built"
+
+
+def gains(result: Result, steps: Steps) -> Iterator[str]:
+    """The table of what this build's assets measured before and after."""
+    by_kind: dict[str, list[dict[str, Figure]]] = {}
+    for source in result.built + result.cached:
+        entry = result.entries[source]
+        by_kind.setdefault(entry.kind, []).append(manifest.decode_metrics(entry.line))
+    rows = []
+    for kind, assets in sorted(by_kind.items()):
+        title, step = f"{kind} ({len(assets):,})", steps[kind]
+        for name in dict.fromkeys(["bytes", *step.metrics]):
+            figures = [asset[name] for asset in assets if name in asset]
+            if figures and step.metric(name).headline:
+                rows.append([title, *_gain(step.metric(name), figures)])
+                title = ""
+    return table([["", "", "before", "after", "change"], *rows], left=2) if rows else iter(())
+
+
+def _gain(metric: Metric, figures: list[Figure]) -> list[str]:
+    after = metric.combine([figure.after for figure in figures])
+    if all(figure.before is None for figure in figures):
+        return [metric.label, "", show(after, metric.unit), ""]
+    before = metric.combine([f.after if f.before is None else f.before for f in figures])
+    change = f"{after / before - 1:+,.0%}" if before and after != before else ""
+    return [metric.label, show(before, metric.unit), show(after, metric.unit), change]
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> Iterator[str]:
+    """Aligned lines. The first `left` columns are text, and the rest figures."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, widths, strict=True)
+        aligned = (c.ljust(w) if at < left else c.rjust(w) for at, (c, w) in enumerate(cells))
+        yield tame("  ".join(aligned).rstrip())

@@ -1,0 +1,27 @@
+"""Build, then rebuild whenever a file is saved. Ctrl-C stops it."""
+
+from argparse import ArgumentParser, Namespace
+
+from assetkiln.errors import KilnError
+from assetkiln_tasks.cli import console
+from assetkiln_tasks.cli.arguments import add_build_arguments, options_from
+from assetkiln_tasks.session import Session
+from assetkiln_tasks.watch import watch_builds
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_build_arguments(parser)
+
+
+def run(arguments: Namespace) -> int:
+    with Session(options_from(arguments)) as session:
+        for result in watch_builds(session, console.Console(explain=arguments.explain, lines=True)):
+            if isinstance(result, KilnError):
+                console.say(f"error: {result}")
+                continue
+            console.print_problems(result)
+            if arguments.json:
+                console.print_json(console.as_json(result))
+            else:
+                print(f"{console.tally(result)}. Watching {arguments.source}.")
+    return 0

@@ -1,0 +1,53 @@
+"""Every workaround for Luigi's start-up and configuration. Loads nothing until it is called."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+
+# Luigi and tenacity use these if they are installed, and importing them triples Luigi's own cost.
+_UNUSED_EXTRAS = ("jsonschema", "requests", "requests_unixsocket", "tornado")
+_process_is_ours = False
+
+
+def claim_process() -> None:
+    """Say that no one else's code will use Luigi in this process."""
+    global _process_is_ours
+    _process_is_ours = True
+
+
+def import_luigi() -> None:
+    if "luigi" in sys.modules:
+        return
+    hidden = [name for name in _UNUSED_EXTRAS if _process_is_ours and name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        # The import parses any client.cfg in the working folder, and dies if it is another tool's.
+        with chdir(os.path.dirname(__file__)), warnings.catch_warnings(action="ignore"):
+            from luigi.configuration import LuigiConfigParser
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+    LuigiConfigParser._instance = None  # Whoever uses Luigi next reads their own configuration.
+
+
+@contextmanager
+def own_configuration() -> Iterator[None]:
+    """Keep a studio's luigi.cfg away from our tasks: a worker timeout there would fork them."""
+    from luigi.configuration import LuigiConfigParser, LuigiTomlParser
+
+    ours = LuigiConfigParser()
+    ours.read_dict(
+        {
+            "core": {"rpc-retry-wait": "1", "rpc-log-retries": "false"},
+            "worker": {"no_install_shutdown_handler": "true", "check_unfulfilled_deps": "false"},
+        }
+    )
+    theirs = LuigiConfigParser._instance, LuigiTomlParser._instance
+    LuigiConfigParser._instance = LuigiTomlParser._instance = ours  # type: ignore[assignment]
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            yield
+    finally:
+        LuigiConfigParser._instance, LuigiTomlParser._instance = theirs

@@ -1,0 +1,125 @@
+"""One source tree and one output folder, opened for building, watching or checking."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct, structs
+
+from assetkiln.config import Config, load_config
+from assetkiln.engine.plan import Plan
+from assetkiln.engine.publish import OutputFolder
+from assetkiln.engine.scan import kind_finder, scan
+from assetkiln.engine.steps import installed_steps
+from assetkiln.errors import UsageError, suggest
+from assetkiln.model import Effort
+from assetkiln.parallel import core_count
+from assetkiln.paths import fold
+from assetkiln.patterns import matcher
+
+if TYPE_CHECKING:
+    from assetkiln.engine.crew import Crew
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """The options of `assetkiln build`, by the same names."""
+
+    source: str
+    out: str = "cooked"
+    jobs: int | None = None
+    profile: str | None = None
+    effort: Effort | None = None
+    kinds: tuple[str, ...] = ()
+    only: tuple[str, ...] = ()
+    cache: str | None = None
+    cache_read_only: bool = False
+    scheduler_url: str | None = None
+
+
+class Session:
+    def __init__(self, options: Options):
+        self.options = options
+        self.steps = installed_steps()
+        self.source = os.path.abspath(options.source)
+        self.out = os.path.abspath(options.out)
+        self.is_tree = os.path.isdir(self.source)
+        self.root = self.source if self.is_tree else os.path.dirname(self.source)
+        self._check()
+        self.folder = OutputFolder(self.out, self.root)
+        self._crew: Crew | None = None
+
+    @classmethod
+    def reopen(cls, options: Options) -> Self:
+        """Open a finished build, with its profile and effort unless the options give others."""
+        session = cls(options)
+        session.folder.reload()
+        origin = session.folder.state.origin
+        profile, effort = options.profile or origin.profile, options.effort or origin.effort
+        session.options = structs.replace(options, profile=profile, effort=effort)
+        return session
+
+    def _check(self) -> None:
+        options = self.options
+        if not os.path.exists(self.source):
+            raise UsageError(f"{options.source} does not exist. Name a folder or file of sources.")
+        if os.path.exists(self.out) and not os.path.isdir(self.out):
+            raise UsageError(f"{options.out} is a file. Name a folder for the output.")
+        if self.is_tree and os.path.isdir(self.out) and os.path.samefile(self.root, self.out):
+            raise UsageError("the output folder cannot be the source folder. Choose one with -o.")
+        if options.jobs is not None and options.jobs < 1:
+            raise UsageError("the number of jobs must be at least 1.")
+        if options.scheduler_url and (not options.cache or options.cache_read_only):
+            raise UsageError("machines share their work through the cache. Add a writable --cache.")
+        for kind in options.kinds:
+            if kind not in self.steps:
+                raise UsageError(f"there is no asset kind '{kind}'. {suggest(kind, self.steps)}")
+
+    @property
+    def crew(self) -> "Crew":
+        if self._crew is None:
+            from assetkiln.engine.crew import Crew
+
+            # Windows waits on at most 64 handles at once.
+            most = 60 if os.name == "nt" else 1024
+            self._crew = Crew(min(self.options.jobs or core_count(), most))
+        return self._crew
+
+    def configure(self) -> Config:
+        return load_config(self.root, self.steps, self.options.profile, self.options.effort)
+
+    def plan(self, config: Config, warn: Callable[[str], None]) -> Plan:
+        sources = scan(self.root, self.out, config, warn) if self.is_tree else self._one_file()
+        selected = self.select(sources)
+        if self.options.only and not selected:
+            patterns = ", ".join(self.options.only)
+            raise UsageError(f"no source matches {patterns}. Patterns start in the source folder.")
+        return Plan(config, self.folder, sources, selected, self.options.kinds or self.steps)
+
+    def _one_file(self) -> dict[str, str]:
+        name = os.path.basename(self.source)
+        if kind := kind_finder(self.steps)(name):
+            return {name: kind}
+        suffixes = " ".join(sorted(s for step in self.steps.values() for s in step.suffixes))
+        raise UsageError(f"{self.options.source} is no kind of source. Sources end in: {suffixes}")
+
+    def select(self, sources: dict[str, str]) -> dict[str, str]:
+        """The part of these sources that the options ask for."""
+        if kinds := self.options.kinds:
+            sources = {source: kind for source, kind in sources.items() if kind in kinds}
+        if self.options.only:
+            matches = matcher(self.options.only)
+            sources = {source: kind for source, kind in sources.items() if matches(fold(source))}
+        return sources
+
+    def deleted(self, plan: Plan) -> list[str]:
+        """The sources that were built before and are gone. One file says nothing of others."""
+        entries = self.folder.state.entries
+        gone = entries.keys() - plan.sources.keys() if self.is_tree else set()
+        return sorted(self.select({source: entries[source].kind for source in gone}))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._crew:
+            self._crew.close()
