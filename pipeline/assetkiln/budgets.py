@@ -25,7 +25,8 @@ class Overrun(Struct, frozen=True):
         if value == limit:
             value, limit = f"{self.value:,.12g}", f"{self.limit:,.12g}"
         key = f"budget.total.{self.metric}" if self.total else f"budget.{self.metric}"
-        return f"{self.subject}: {self.metric} is {value}, over the limit of {limit} ({key})"
+        side = "over" if self.value > self.limit else "under"
+        return f"{self.subject}: {self.metric} is {value}, {side} the limit of {limit} ({key})"
 
 
 def check_budgets(
@@ -46,8 +47,9 @@ def check_budgets(
             continue
         step, figures = config.steps[kind], figures_of(source)
         for name, limit in limits.items():
-            if name in figures and (value := figures[name].after) > limit:
-                overruns.append(Overrun(source, False, name, value, limit, step.metric(name).unit))
+            metric = step.metric(name)
+            if name in figures and metric.breaks(value := figures[name].after, limit):
+                overruns.append(Overrun(source, False, name, value, limit, metric.unit))
         for key in counted:
             if figure := figures.get(key[-1]):
                 shares.setdefault(key, (step.metric(key[-1]), []))[1].append(figure.after)
@@ -55,7 +57,7 @@ def check_budgets(
     for key, (metric, values) in sorted(shares.items()):
         *patterns, name = key
         value, limit = metric.combine(values), totals[key].totals[name]
-        if value > limit:
+        if metric.breaks(value, limit):
             subject = ", ".join(patterns) or "all assets"
             overruns.append(Overrun(subject, True, name, value, limit, metric.unit))
     return overruns

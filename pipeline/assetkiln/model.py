@@ -55,6 +55,10 @@ class Metric(Struct, frozen=True):
     unit: str = ""
     total: Literal["sum", "max", "min", "mean"] = "sum"
     headline: bool = False  # shown in the closing table and the report's index
+    more_is_better: bool = False  # so that its budget is a floor
+
+    def breaks(self, value: float, limit: float) -> bool:
+        return value < limit if self.more_is_better else value > limit
 
     def combine(self, values: Sequence[float]) -> float:
         if self.total == "mean":
