@@ -45,16 +45,18 @@ def make_chunks(
     return chunker.in_order(indices) if keep_order else chunker.in_space(indices)
 
 
-def used_vertices(indices: Indices, vertex_count: int) -> tuple[Indices, Indices]:
+def used_vertices(indices: Indices) -> tuple[Indices, Indices]:
     """The vertices that `indices` uses, and `indices` into that list."""
-    flat = indices.ravel().astype(np.intp)
-    table = np.empty(vertex_count, np.uint32)  # only the entries that are used are ever touched
-    numbers = np.arange(len(flat), dtype=np.uint32)
-    table[flat] = numbers
-    used = indices.ravel().compress(table.take(flat) == numbers)
-    used.sort()
-    table[used.astype(np.intp)] = numbers[: len(used)]
-    return used, table.take(flat).reshape(indices.shape)
+    low, high = int(indices.min()), int(indices.max())
+    if high - low > 64 * indices.size:  # scanning so wide a range would cost more than sorting
+        used = np.unique(indices).astype(np.intp)
+    else:
+        seen = np.zeros(high + 1 - low, bool)
+        seen[np.subtract(indices.ravel(), low, dtype=np.intp)] = True
+        used = np.flatnonzero(seen) + low
+    table = np.empty(high + 1, np.uint32)  # only the entries that are used are ever touched
+    table[used] = np.arange(len(used), dtype=np.uint32)
+    return used.astype(np.uint32), native.look_up(table, indices)
 
 
 class _Chunker:
@@ -67,6 +69,8 @@ class _Chunker:
 
     def in_space(self, indices: Indices) -> list[Chunk]:
         count = len(self._data[0])
+        if indices.size <= self._cap < count:
+            return [self._finish(self._extract(indices))]
         if count > self._cap:
             sample, rate = distinct_sample(self._data, self._cap)
             count = len(sample) * rate
@@ -97,7 +101,7 @@ class _Chunker:
         count = len(piece.vertices)
         positions = self._data[0].take(piece.vertices, axis=0)
         parts = split(positions, piece.indices, np.arange(count), part_count(count, self._cap))
-        return self._finish_parts(piece.vertices.take(piece.indices), parts)
+        return self._finish_parts(native.look_up(piece.vertices, piece.indices), parts)
 
     def _finish_parts(self, indices: Indices, parts: list[list[Indices]]) -> list[Chunk]:
         def attempt(runs: list[Indices]) -> Chunk | _Piece:
@@ -110,7 +114,7 @@ class _Chunker:
         return chunks
 
     def _extract(self, indices: Indices) -> _Piece:
-        rows, local = used_vertices(indices, len(self._data[0]))
+        rows, local = used_vertices(indices)
         return self._weld(local, rows)
 
     def _weld(self, indices: Indices, rows: Indices | None) -> _Piece:
@@ -125,7 +129,7 @@ class _Chunker:
             return _Piece(indices, rows)
         vertices = np.empty(count, np.uint32)
         vertices[numbers[::-1]] = rows[::-1]
-        return _Piece(numbers.take(indices), vertices)
+        return _Piece(native.look_up(numbers, indices), vertices)
 
     def _finish(self, piece: _Piece) -> Chunk:
         indices, are_triangles = piece.indices, piece.indices.shape[1] == 3
@@ -146,8 +150,8 @@ class _Chunker:
     def _without_degenerates(self, piece: _Piece) -> Indices:
         """Drop the triangles that have two corners at one place in every pose."""
         triangles = piece.indices
-        places = hash_rows([self._data[0].take(piece.vertices, axis=0)]) >> np.uint64(32)
-        a, b, c = places.astype(np.uint32).take(triangles).T
+        places = hash_rows([self._data[0].take(piece.vertices, axis=0)]) >> np.uint64(33)
+        a, b, c = native.look_up(places.astype(np.uint32), triangles).T
         suspects = np.flatnonzero((a == b) | (b == c) | (c == a))
         if not len(suspects):
             return triangles

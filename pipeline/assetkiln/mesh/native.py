@@ -53,6 +53,7 @@ class _CacheStatistics(ctypes.Structure):
 
 _P, _N = c_void_p, c_size_t
 _remap = function("generateVertexRemapMulti", _N, _P, _P, _N, _N, _P, _N)
+_look_up = function("remapIndexBuffer", None, _P, _P, _N, _P)
 _cache = function("optimizeVertexCache", None, _P, _P, _N, _N)
 _strip = function("optimizeVertexCacheStrip", None, _P, _P, _N, _N)
 _fifo = function("optimizeVertexCacheFifo", None, _P, _P, _N, _N, c_uint)
@@ -80,6 +81,14 @@ def number_distinct(streams: Sequence[Array]) -> tuple[Indices, int]:
         batch, rest = [numbers, *rest[: _MAX_STREAMS - 1]], rest[_MAX_STREAMS - 1 :]
 
 
+def look_up(table: Indices, indices: Indices) -> Indices:
+    """`table[indices]`, without NumPy's 64-bit copy of the indices. No entry is 2**32 - 1."""
+    flat = _in_threes(indices)
+    found = np.empty_like(flat)
+    _look_up(address(found), _indices(flat), len(flat), _indices(table))
+    return found[: indices.size].reshape(indices.shape)
+
+
 def order_for_cache(triangles: Indices, vertex_count: int) -> Indices:
     return _reordered(_cache, triangles, vertex_count)
 
@@ -100,9 +109,7 @@ def order_for_overdraw(triangles: Indices, positions: Floats, allowance: float) 
 
 def order_for_fetch(indices: Indices, labels: Indices) -> tuple[Indices, Indices]:
     """Renumber vertices by first use. Returns new indices, and the used vertices' labels."""
-    flat = indices.ravel()
-    spare = -len(flat) % 3  # the library takes only triangles
-    flat = np.concatenate([flat, flat[:1].repeat(spare)]) if spare else flat.copy()
+    flat = _in_threes(indices).copy()
     ordered = np.empty_like(labels)
     used = _fetch(address(ordered), _indices(flat), len(flat), _indices(labels), len(labels), 4)
     return flat[: indices.size].reshape(indices.shape), ordered[:used]
@@ -117,6 +124,12 @@ def _reordered(optimizer: Any, triangles: Indices, *arguments: float) -> Indices
     ordered = np.empty(triangles.shape, np.uint32)
     optimizer(address(ordered), _indices(triangles), triangles.size, *arguments)
     return ordered
+
+
+def _in_threes(indices: Indices) -> Indices:
+    """The library takes only triangles, so lines and points get their first index again."""
+    flat, spare = indices.ravel(), -indices.size % 3
+    return np.concatenate([flat, flat[:1].repeat(spare)]) if spare else flat
 
 
 def _indices(array: Indices) -> int:

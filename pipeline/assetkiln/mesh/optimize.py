@@ -133,7 +133,7 @@ def _without_unused_vertices(scene: Scene) -> Scene:
             return primitive
         key = _identity(primitive)
         if key not in trimmed:
-            rows, indices = used_vertices(primitive.indices, primitive.vertex_count)
+            rows, indices = used_vertices(primitive.indices)
             sets = (primitive.attributes, *primitive.targets)
             base, *targets = [{name: a.take(rows) for name, a in each.items()} for each in sets]
             trimmed[key] = Primitive(base, indices, targets)

@@ -1,10 +1,14 @@
 """The order of a chunk's triangles, at each effort."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from assetkiln.mesh import native
 from assetkiln.mesh.scene import Array, Indices
 from assetkiln.mesh.settings import MeshSettings
 
-_FIFO_ENTRIES = 12  # measured best under the GCN model, whose waves flush its 14 entries
+_FIFO_ENTRIES = 16  # 15 and 16 measure best under the GCN model
 _OVERDRAW_ALLOWANCE = 1.05
 
 
@@ -26,7 +30,15 @@ def order_triangles(
 
 
 def _best_order(triangles: Indices, count: int) -> Indices:
-    main = native.order_for_cache(triangles, count)
-    candidates = [main, triangles, native.order_for_strips(triangles, count)]
-    candidates += [native.order_for_fifo(triangles, count, entries) for entries in range(10, 17)]
-    return min(candidates, key=lambda order: native.transformed_vertices(order, count))
+    """The optimizers are greedy, so where they start and how they break ties changes the result."""
+    starts = [triangles, triangles[::-1].copy(), *(np.roll(triangles, n, axis=1) for n in (1, 2))]
+
+    def candidates() -> Iterator[Indices]:
+        yield triangles
+        yield native.order_for_strips(triangles, count)
+        for start in starts:
+            yield native.order_for_cache(start, count)
+            yield native.order_for_fifo(start, count, _FIFO_ENTRIES)
+            yield native.order_for_fifo(start, count, _FIFO_ENTRIES - 1)
+
+    return min(candidates(), key=lambda order: native.transformed_vertices(order, count))

@@ -180,7 +180,7 @@ def _is_finite(values: Array) -> bool:
 
 def _is_unit(block: Floats) -> bool:
     squares = np.einsum("ij,ij->j", block[:3], block[:3])
-    unit = (1 - _UNIT_SLACK) ** 2 < squares.min() and squares.max() < (1 + _UNIT_SLACK) ** 2
+    unit = squares.min() > (1 - _UNIT_SLACK) ** 2 and squares.max() < (1 + _UNIT_SLACK) ** 2
     return bool(unit and (len(block) == 3 or (np.abs(block[3]) == 1).all()))
 
 

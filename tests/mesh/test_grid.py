@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from assetkiln.mesh.settings import MeshSettings
+from support.gltf import Builder
+from support.gltf_cook import Result, grid, ids, pose
+
+QUAD = [(0, 1, 2), (2, 1, 3)]
+EDGE = [(0.12345, 0.0007, 0.3331), (0.12345, 0.0007, 0.9873)]
+
+
+def quad_from_edge(model, reach, first_id, **more):
+    points = np.concatenate([EDGE, np.add(EDGE, reach)])
+    return model.primitive(points, QUAD, _ID=ids(4, first_id), **more)
+
+
+def where(result, number):
+    """Every place in the world that the vertex with this `_ID` is drawn at."""
+    return {tuple(p) for d in pose(result) for p in d["POSITION"][d["_ID"][:, :, 0] == number]}
+
+
+@pytest.mark.parametrize("floor_size", [3.1, 20.3, 500.7])
+@pytest.mark.parametrize("one_mesh", [True, False])
+def test_a_floor_and_a_wall_have_no_gap(model, cooked, floor_size, one_mesh):
+    floor = quad_from_edge(model, (floor_size, 0, 0), 0, material=model.add("materials"))
+    wall = quad_from_edge(model, (0, 0.4, 0), 4, material=model.add("materials"))
+    for primitives in [[floor, wall]] if one_mesh else [[floor], [wall]]:
+        model.place(*primitives)
+    result = cooked(model)
+    assert where(result, 0) == where(result, 4)
+    assert where(result, 1) == where(result, 5)
+    result.assert_same_surface()
+
+
+@given(st.lists(st.floats(0.01, 300), min_size=2, max_size=5), st.floats(0.01, 30))
+def test_meshes_of_any_sizes_agree_on_a_shared_point(tmp_path_factory, sizes, scale):
+    model = Builder()
+    for number, size in enumerate(sizes):
+        model.place(quad_from_edge(model, (size, 0.3, 0), 4 * number), scale=[scale] * 3)
+    result = Result(model.save(tmp_path_factory.getbasetemp() / "sizes.glb"))
+    places = np.array(
+        [place for number in range(len(sizes)) for place in where(result, 4 * number)]
+    )
+    assert np.ptp(places, axis=0).max() < 1e-10  # the test's own float64 arithmetic
+    result.assert_same_surface()
+
+
+@pytest.mark.parametrize("one_mesh", [True, False])
+def test_a_wire_beside_a_huge_object_keeps_its_shape(model, cooked, one_mesh):
+    points = np.array([(0, 0, 0), (0.001, 0, 0), (0, 0.5, 0), (0.001, 0.5, 0)]) + 7.0004
+    wire, huge = model.primitive(points, QUAD, _ID=ids(4)), quad_from_edge(model, (100, 0, 0), 4)
+    for primitives in [[wire, huge]] if one_mesh else [[wire], [huge]]:
+        model.place(*primitives)
+    result = cooked(model)
+    assert max(np.abs(np.subtract(*where(result, n), points[n])).max() for n in range(4)) < 4e-5
+
+
+@pytest.mark.parametrize(
+    ("sizes", "settings"), [((8, 33.3, 900), {}), ((0.7, 2, 30), {"position_grid": 0.0005})]
+)
+def test_tiles_in_separate_files_meet_exactly(cooked, sizes, settings):
+    places = set()
+    for size in sizes:
+        model = Builder()
+        model.place(quad_from_edge(model, (size + 0.001, 0, 0), 0))
+        model.place(quad_from_edge(model, (0, 0.2, 0), 4))  # a small prop must not pull the edge
+        places |= where(cooked(model, **settings), 0)
+    assert len(places) == 1
+
+
+@pytest.mark.parametrize(
+    ("size", "stored"), [(0.05, "uint16x3"), (60, "uint16x3"), (70, "float32x3")]
+)
+def test_positions_meet_both_limits_in_the_narrowest_format(model, cooked, size, stored):
+    model.place(model.primitive(*grid(20, 20, size), _ID=ids(400)))
+    result = cooked(model)
+    assert result.format_of("POSITION") == [stored]
+    before, after = result.assert_same_surface(min(0.001, size / 8192))
+    measured = np.linalg.norm(before["POSITION"] - after["POSITION"], axis=2).max()
+    assert result.record.details["attributes"][0]["error"] == pytest.approx(measured, rel=1e-3)
+
+
+def test_the_tolerance_holds_under_every_scale_that_a_mesh_takes(model, cooked):
+    child = model.place(model.primitive(*grid(9, 9), _ID=ids(81)), root=False, scale=[3, 1, 1])
+    model.animate(model.node(children=[child]), "scale", [(1, 1, 1), (40, 40, 40)])
+    cooked(model).assert_same_surface()
+
+
+def test_a_grid_coarser_than_the_tolerance_is_refused():
+    with pytest.raises(ValueError, match="position_tolerance"):
+        MeshSettings(position_grid=0.01)
