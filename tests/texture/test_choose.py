@@ -93,6 +93,12 @@ def test_a_slot_that_reads_only_alpha_shares_a_colour_texture(tmp_path):
     assert (built.details["role"], built.details["alpha"]) == ("color", "custom")
 
 
+def test_an_unnamed_normal_map_is_pointed_out(tmp_path):
+    flat = np.full((4, 4, 3), (128, 128, 255), np.uint8)
+    assert "looks like a normal map" in Built(tmp_path, flat).record.diagnostics[0].message
+    assert not Built(tmp_path, photo()).record.diagnostics
+
+
 def test_a_height_map_in_a_normal_slot_is_not_mangled(tmp_path):
     built = Built(tmp_path, GREY, uses=slots("normal"))
     assert "height map" in built.warnings

@@ -88,7 +88,7 @@ LOSSLESS = {
     "tiff, float": (tiff(LIGHT), LIGHT),
     "hdr": (imagecodecs.rgbe_encode(LIGHT), LIGHT),
     "hdr, flat and bottom up": (
-        b"#?RGBE\n# made by hand\nFORMAT=32-bit_rle_rgbe\nGAMMA=1\n\n+Y 2 +X 1\n\x80\0\0\x81\0\x80\0\x82",
+        b"#?RGBE\nFORMAT=32-bit_rle_rgbe\nGAMMA=1\n\n+Y 2 +X 1\n\x80\0\0\x81\0\x80\0\x82",
         [[[0, 2, 0]], [[1, 0, 0]]],
     ),
     "exr": (exr({c: LIGHT[..., 0] * n for n, c in enumerate("RGBA")}), LIGHT[..., :1] * range(4)),
@@ -167,7 +167,10 @@ def profile(linear):
 )
 def test_colour_metadata_applies_only_to_colour_that_stands_alone(tmp_path, capfd, chunks, shown):
     file = png(1, 1, 8, 2, b"\0\x80\x80\x80", **chunks)
-    assert Built(tmp_path, file).mips[0][0, 0, 0] == shown
+    assert Built(tmp_path, file, "a_albedo.png").mips[0][0, 0, 0] == shown
+    unnamed = Built(tmp_path, file)
+    assert unnamed.mips[0][0, 0, 0] == 128
+    assert unnamed.details["role"] == ("color" if shown == 128 else "data")
     assert Built(tmp_path, file, role="data").mips[0][0, 0, 0] == 128
     assert Built(tmp_path, file, uses=[{"slot": "baseColorTexture"}]).mips[0][0, 0, 0] == 128
     assert capfd.readouterr() == ("", "")

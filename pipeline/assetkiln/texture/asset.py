@@ -14,7 +14,7 @@ from assetkiln.texture.roles import by_file
 
 Entry = dict[str, Any]
 
-_PSNR_SLACK = 0.05  # dB, for another machine's rounding
+_PSNR_SLACK = 0.015  # dB, for another machine's rounding
 
 
 def requests(request: Request) -> Iterator[tuple[str, Request]]:

@@ -13,6 +13,8 @@ from assetkiln.model import Diagnostic
 from assetkiln.texture.dds import full_chain
 from assetkiln.texture.formats import BY_NAME, Format, whole_blocks
 from assetkiln.texture.plan import Alpha, Plan
+from assetkiln.texture.read.picture import Picture
+from assetkiln.texture.read.viewed import is_tagged_linear
 from assetkiln.texture.roles import Use, is_packed, role_of_name, roles_of_uses
 from assetkiln.texture.settings import Role, TextureSettings
 from assetkiln.texture.survey import Survey
@@ -35,9 +37,9 @@ class Request(Struct):
         self.notes.append(Diagnostic("advice", message))
 
 
-def choose_role(request: Request, survey: Survey) -> tuple[Role, str]:
+def choose_role(request: Request, picture: Picture) -> tuple[Role, str]:
     """The role, and where it came from."""
-    settings = request.settings
+    settings, survey = request.settings, Survey([picture.texels])
     role: Role
     if settings.role != "auto":
         role, origin = settings.role, "rule"
@@ -45,6 +47,8 @@ def choose_role(request: Request, survey: Survey) -> tuple[Role, str]:
         role, origin = roles[0], "material"
     elif named := role_of_name(request.name):
         role, origin = named, "name"
+    elif not survey.is_float and is_tagged_linear(picture):  # as bakers save their maps
+        role, origin = "data", "content"
     else:
         role, origin = "color", "default"
 
@@ -58,6 +62,8 @@ def choose_role(request: Request, survey: Survey) -> tuple[Role, str]:
             'Bake a normal map from it, or set texture.role = "data".'
         )
         return "data", "content"
+    if origin in ("default", "content") and survey.resembles_normals:
+        request.advise('It looks like a normal map. If it is one, end its name in "_normal".')
     return role, origin
 
 

@@ -50,9 +50,9 @@ def load(request: Request, files: Sequence[Bytes], reserve: Reserve = lambda siz
     """`files` holds the image, and then any further layers."""
     pictures = [read_image(files[0], lambda size: reserve(size * len(files)))]
     pictures += map(read_image, files[1:])
-    role, role_from = choose_role(request, Survey([pictures[0].texels]))
+    role, role_from = choose_role(request, pictures[0])
     images = [
-        picture.texels if request.uses else _as_viewed(picture, role in ("color", "hdr"))
+        picture.texels if request.uses else _as_viewed(request, picture, role in ("color", "hdr"))
         for picture in pictures
     ]
     if request.uses and pictures[0].orientation != 1:
@@ -64,8 +64,14 @@ def load(request: Request, files: Sequence[Bytes], reserve: Reserve = lambda siz
     return Source(request, parts, choose_plan(request, Survey(parts), role), role_from)
 
 
-def _as_viewed(picture: Picture, is_color: bool) -> Array:
-    return upright(in_srgb(picture) if is_color else picture.texels, picture.orientation)
+def _as_viewed(request: Request, picture: Picture, is_color: bool) -> Array:
+    texels = in_srgb(picture) if is_color else picture.texels
+    if texels is not picture.texels:
+        request.advise(
+            "It was converted from its own colour profile or gamma. "
+            "To keep its numbers as they are, save it as sRGB."
+        )
+    return upright(texels, picture.orientation)
 
 
 def compress(source: Source) -> Texture:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec import Struct
 
@@ -14,7 +13,7 @@ class Use(Struct, frozen=True):
     """One way in which a material uses an image."""
 
     slot: str  # the glTF property, such as "baseColorTexture"
-    alpha: Literal["opaque", "mask", "blend"] = "opaque"  # the material's mode
+    alpha: str = "opaque"  # or "mask" or "blend": the material's mode
     cutoff: float | None = None
 
     @property

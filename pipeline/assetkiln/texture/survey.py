@@ -87,6 +87,13 @@ class Survey:
         """How many of the texels are unit vectors, if stored as -1..1 or else as 0..1."""
         return float(np.mean(np.abs(np.linalg.norm(self._vectors(signed), axis=1) - 1) < 0.15))
 
+    @property
+    def resembles_normals(self) -> bool:
+        if self.colors < 3 or self.unit_share(signed=False) < 0.9:
+            return False
+        x, y, z = self._vectors(signed=False).mean(axis=0)
+        return bool(max(abs(x), abs(y)) < 0.1 and z > 0.7)
+
     def is_object_space(self, signed: bool) -> bool:
         """Whether they are normals, and many point where those of tangent space cannot."""
         backward = float(np.mean(self._vectors(signed)[:, -1] < -0.25))

@@ -90,7 +90,7 @@ STEP = Step(
     libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
     metrics={
-        "gpu_bytes": Metric("GPU memory", "bytes", headline=True),
+        "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
         "texture_size": Metric("Longest side", "texels", total="max"),
         "psnr": Metric("PSNR", "dB", total="min", headline=True),
         "angle_error": Metric("Mean normal error", "°", total="max"),

@@ -5,9 +5,11 @@ stored, and glTF says that colour profiles must be ignored.
 """
 
 import io
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from assetkiln.texture import srgb
 from assetkiln.texture.read.picture import Picture
@@ -57,11 +59,17 @@ def in_srgb(picture: Picture) -> Array:
     return Surface.of(texels).then(rows).array()
 
 
+def is_tagged_linear(picture: Picture) -> bool:
+    grey = np.full((1, 1, picture.texels.shape[2]), 128, np.uint8)
+    return abs(int(in_srgb(replace(picture, texels=grey))[0, 0, 0]) - 188) <= 2
+
+
 def to_srgb(image: "Image", profile: bytes) -> "Image":
     transform = _transform(profile, image.mode)
     return transform.apply(image) if transform else image
 
 
+@lru_cache(8)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
     """None if it would change nothing. A viewer ignores a profile that it cannot use, too."""
     from PIL import Image, ImageCms
