@@ -1,4 +1,4 @@
-"""Seeded meshes that are irregular, as scans and sculpts are. A plain grid flatters an optimizer."""
+"""Seeded meshes, irregular as scans and sculpts are. A plain grid flatters an optimizer."""
 
 from dataclasses import dataclass, replace
 

@@ -61,7 +61,7 @@ def grid(columns, rows, size=1.0, seed=0):
 
 
 def pose(glb, animated=False):
-    """For each primitive that is drawn, its attributes at each corner, with positions in the world."""
+    """For each primitive drawn, its attributes at each corner. Positions are in the world."""
     nodes = [dict(node) for node in glb.json["nodes"]]
     for animation in glb.json.get("animations", []) if animated else []:
         for channel in animation["channels"]:

@@ -48,7 +48,7 @@ def mesh_label(scene: Scene, index: int) -> str:
 
 def repair(scene: Scene, warn: Warn) -> None:
     for index, accessor in scene.accessors.items():
-        if not len(accessor) or not np.isfinite(accessor.values).all():
+        if not len(accessor) or not _is_finite(accessor.values):
             raise AssetError(
                 f"accessor {index}, of an animation, a skin or an extension, is empty or holds "
                 "a NaN or an infinity. Export the model again."

@@ -37,10 +37,11 @@ class Accessor(Struct, eq=False):
 
     def floats(self) -> Floats:
         """The numbers that a shader would see."""
-        values = self.values.astype(np.float32, copy=False)
-        if not self.normalized:
-            return values
-        return np.maximum(values / np.float32(np.iinfo(self.values.dtype).max), -1)
+        values = self.values.astype(np.float32, copy=self.normalized)
+        if self.normalized:
+            values /= np.iinfo(self.values.dtype).max
+            np.maximum(values, -1, out=values)
+        return values
 
     def take(self, rows: Array) -> "Accessor":
         # `take` is several times faster than indexing, but first copies all of a strided array.

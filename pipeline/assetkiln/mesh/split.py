@@ -27,7 +27,8 @@ def distinct_sample(streams: Sequence[Array], cap: int) -> tuple[Array, int]:
     positions, rate = streams[0], max(1, cap // _SAMPLES_PER_PART)
 
     def pick(rows: slice) -> Array:
-        return np.flatnonzero(hash_rows([positions[rows]]) <= (2**64 - 1) // rate) + rows.start
+        chosen = hash_rows([positions[rows]]) <= (2**64 - 1) // rate
+        return np.flatnonzero(chosen) + int(rows.start)
 
     picked = np.concatenate(map_blocks(pick, len(positions), 2 * BLOCK))
     numbers, count = native.number_distinct([stream.take(picked, axis=0) for stream in streams])

@@ -37,6 +37,7 @@ STEP = Step(
     code=("assetkiln.mesh", "assetkiln.texture.roles", "assetkiln_tasks.steps.model_textures"),
     libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "ufbx"),
     after=("shader",),
+    preload=("assetkiln.mesh.figures", "assetkiln.mesh.gltf.write", "assetkiln.mesh.load"),
     metrics={
         "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
         "triangles": Metric("Triangles", headline=True),

@@ -15,7 +15,7 @@ _CHUNK = struct.Struct("<I4s")
 
 def unwrap(data: memoryview) -> tuple[Json, memoryview | None]:
     """The document and the binary chunk. The content decides which form it is, not the suffix."""
-    if data[:4] != b"glTF":
+    if bytes(data[:4]) != b"glTF":
         return _parse(data), None
     if len(data) < _HEADER.size:
         raise _truncated(len(data), _HEADER.size)
@@ -35,7 +35,7 @@ def unwrap(data: memoryview) -> tuple[Json, memoryview | None]:
         chunks.setdefault(kind, data[start : start + size])
         start += size
         # Some exporters pad a chunk but leave the padding out of its length.
-        if start % 4 and data[start + 4 : start + 8] != b"BIN\0":
+        if start % 4 and bytes(data[start + 4 : start + 8]) != b"BIN\0":
             start += -start % 4
     if b"JSON" not in chunks:
         raise AssetError("the GLB has no JSON chunk. Export it again.")

@@ -110,7 +110,7 @@ def _may_scale(scene: Scene, mesh: int, placement: Placement) -> bool:
 
 
 def _into_child(scene: Scene, node: Json, decode: Decode) -> int:
-    child = {key: node.pop(key) for key in ("mesh", "weights") if key in node}
+    child: Json = {key: node.pop(key) for key in ("mesh", "weights") if key in node}
     index = scene.add("nodes", {**child, "translation": decode.origin, "scale": [decode.step] * 3})
     node.setdefault("children", []).append(index)
     return index
