@@ -1,0 +1,1 @@
+"""The compilers, behind the one interface in `base`."""

@@ -1,0 +1,1 @@
+"""HLSL as tokens: reading it, outlining it and respelling it for Slang."""

@@ -1,0 +1,155 @@
+"""The top level of a preprocessed shader: its functions, structs and other declarations.
+
+This is no parser. It only matches brackets, and whatever it does not recognise is left for the
+compiler to judge.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from assetkiln_shaders.hlsl.source import PACK
+
+OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
+_BLOCKS = frozenset({"struct", "class", "cbuffer", "tbuffer", "namespace", "enum", "interface"})
+
+
+class Item(NamedTuple):
+    """A top-level declaration."""
+
+    span: range
+    function: int | None  # where its name is, if it is a function
+
+
+class Field(NamedTuple):
+    """A parameter, or a member of a struct."""
+
+    span: range
+    name: int
+    semantic: int | None
+
+    @property
+    def prefix(self) -> range:
+        """Its attributes, modifiers and type."""
+        return range(self.span.start, self.name)
+
+
+class Outline:
+    def __init__(self, tokens: list[str]):
+        self.tokens = tokens
+        self.partners = _match_brackets(tokens)
+        self.items = list(self._items())
+        self.functions: dict[str, list[Item]] = {}
+        for item in self.items:
+            if item.function is not None:
+                self.functions.setdefault(tokens[item.function], []).append(item)
+
+    def words(self, span: range) -> list[str]:
+        return self.tokens[span.start : span.stop]
+
+    def level(self, start: int, stop: int) -> Iterator[int]:
+        """The positions in a range that are not inside brackets. A group counts as its opener."""
+        while start < stop:
+            yield start
+            start = max(start, self.partners.get(start, start)) + 1
+
+    def _items(self) -> Iterator[Item]:
+        tokens = self.tokens
+        start, name, is_data = 0, None, False
+        for at in self.level(0, len(tokens)):
+            token = tokens[at]
+            if token in ("=", ":") or token in _BLOCKS:
+                is_data = is_data or name is None
+            elif token == "(" and name is None and not is_data and at > start:
+                name = at - 1 if tokens[at - 1].isidentifier() else None
+                is_data = name is None
+            ends_block = (
+                token == "{"
+                and at in self.partners
+                and (name is not None or tokens[start] in ("cbuffer", "tbuffer", "namespace"))
+            )
+            if token == ";" or ends_block or token.startswith(PACK):
+                stop = (self.partners[at] if ends_block else at) + 1
+                yield Item(range(start, stop), name if ends_block else None)
+                start, name, is_data = stop, None, False
+        if start < len(tokens):
+            yield Item(range(start, len(tokens)), None)
+
+    @cached_property
+    def _mentions(self) -> dict[Item, set[str]]:
+        """The functions that each item names, in quotes too, as `[patchconstantfunc]` does."""
+        spellings = {spelling: name for name in self.functions for spelling in (name, f'"{name}"')}
+        return {
+            item: {spellings[word] for word in spellings.keys() & self.words(item.span)}
+            for item in self.items
+        }
+
+    def needed_by(self, entry: str) -> list[Item]:
+        """Everything but the functions that an entry point cannot reach."""
+        pending = {entry}.union(*(self._mentions[i] for i in self.items if i.function is None))
+        reached: set[str] = set()
+        while pending:
+            reached.add(name := pending.pop())
+            for item in self.functions.get(name, ()):
+                pending |= self._mentions[item] - reached
+        return [i for i in self.items if i.function is None or self.tokens[i.function] in reached]
+
+    def attributes(self, function: Item) -> dict[str, list[str]]:
+        """A function's attributes, in lower case, with their arguments."""
+        assert function.function is not None
+        return {
+            self.tokens[at + 1].lower(): self.tokens[at + 3 : self.partners[at] - 1]
+            for at in self.level(function.span.start, function.function)
+            if self.tokens[at] == "[" and at in self.partners
+        }
+
+    def parameters(self, function: Item) -> list[Field]:
+        assert function.function is not None
+        return self._fields(function.function + 1, ",")
+
+    @cached_property
+    def structs(self) -> dict[str, int]:
+        """Where the body of each struct opens, by name and by typedef."""
+        tokens, found = self.tokens, dict[str, int]()
+        for item in self.items:
+            start, last = item.span.start, item.span.stop - 2
+            body = next((at for at in self.level(start, last + 1) if tokens[at] == "{"), None)
+            if body is not None and "struct" in tokens[start:body]:
+                found[tokens[tokens.index("struct", start) + 1]] = body
+            if tokens[start] == "typedef" and (body := body or found.get(tokens[last - 1])):
+                found[tokens[last]] = body
+        return found
+
+    def members(self, struct: str) -> list[Field]:
+        return self._fields(self.structs[struct], ";")
+
+    def struct_of(self, field: Field) -> str | None:
+        return next((word for word in self.words(field.prefix) if word in self.structs), None)
+
+    def _fields(self, opener: int, separator: str) -> list[Field]:
+        tokens, fields = self.tokens, []
+        start, closer = opener + 1, self.partners.get(opener, opener)
+        name, semantic, angles = None, None, 0
+        for at in (*self.level(start, closer), closer):
+            token = tokens[at]
+            angles += (token == "<") - (token == ">")
+            if at == closer or (token == separator and not angles):
+                if name is not None:
+                    fields.append(Field(range(start, at), name, semantic))
+                start, name, semantic = at + 1, None, None
+            elif tokens[at - 1] == ":":
+                semantic = semantic or at
+            elif token.isidentifier() and semantic is None:
+                name = at
+        return fields
+
+
+def _match_brackets(tokens: list[str]) -> dict[int, int]:
+    partners, open_at = {}, []
+    for at, token in enumerate(tokens):
+        if token in OPENERS:
+            open_at.append(at)
+        elif token in CLOSERS and open_at:
+            partners[at] = opener = open_at.pop()
+            partners[opener] = at
+    return partners

@@ -1,0 +1,163 @@
+"""Direct3D's HLSL, in the spellings that Slang takes and with the meaning that Direct3D gives.
+
+An edit replaces a token with any text, or with none, so every token keeps its position and an
+error still leads back to the user's file.
+"""
+
+import re
+from functools import cache
+
+from assetkiln_shaders.hlsl.outline import Field, Item, Outline
+from assetkiln_shaders.hlsl.source import PACK
+
+# Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
+_SCALARS = {
+    "half": "float",
+    "min16float": "float",
+    "min10float": "float",
+    "min16int": "int",
+    "min12int": "int",
+    "min16uint": "uint",
+    "dword": "uint",
+    "DWORD": "uint",
+}
+_TYPE = re.compile(rf"({'|'.join(_SCALARS)})([1-4](?:x[1-4])?)?")
+_HALF_LITERAL = re.compile(r"[\d.]+(?:[eE][-+]?\d+)?[hH]")
+_MATRIX = re.compile(r"matrix|[a-z]+\d*[1-4]x[1-4]")
+_ATTRIBUTES = frozenset(
+    "numthreads earlydepthstencil unroll loop branch flatten maxvertexcount shader".split()  # noqa: SIM905
+)
+_SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
+_EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
+_TECHNIQUES = frozenset({"technique", "technique10", "technique11"})
+
+
+def respell(outline: Outline) -> list[str]:
+    """The edits that hold for every entry point."""
+    tokens = outline.tokens
+    edited = list(map(_respell_word, tokens))
+    for at, token in enumerate(tokens[:-2]):
+        if edit := _IN_CONTEXT.get(token):
+            edit(outline, edited, at)
+    for item in outline.items:
+        _drop_effect_syntax(outline, edited, item)
+    return edited
+
+
+@cache
+def _respell_word(word: str) -> str:
+    if match := _TYPE.fullmatch(word):
+        return _SCALARS[match[1]] + (match[2] or "")
+    if _HALF_LITERAL.fullmatch(word):
+        return word[:-1] + "f"
+    return "" if word.startswith(PACK) else word
+
+
+def _sampler(outline: Outline, edited: list[str], at: int) -> None:
+    if outline.tokens[at + 1].isidentifier():
+        edited[at] = "SamplerState"
+
+
+def _unsigned(outline: Outline, edited: list[str], at: int) -> None:
+    if re.fullmatch(r"int[1-4x]*", outline.tokens[at + 1]):
+        edited[at : at + 2] = "", "u" + outline.tokens[at + 1]
+    else:
+        edited[at] = "uint"
+
+
+def _register(outline: Outline, edited: list[str], at: int) -> None:
+    if outline.tokens[at + 1] == "(":
+        for inside in range(at + 2, outline.partners.get(at + 1, at)):
+            edited[inside] = edited[inside].lower()
+
+
+def _attribute(outline: Outline, edited: list[str], at: int) -> None:
+    """Direct3D ignores their case, and Slang ignores those that it does not know."""
+    name, before = outline.tokens[at + 1].lower(), outline.tokens[at - 1] if at else ";"
+    if name in _ATTRIBUTES and before in (";", "{", "}", "]", ")", "else"):
+        edited[at + 1] = name
+
+
+_IN_CONTEXT = {
+    "sampler": _sampler,
+    "unsigned": _unsigned,
+    "register": _register,
+    "packoffset": _register,
+    "[": _attribute,
+}
+
+
+def _drop_effect_syntax(outline: Outline, edited: list[str], item: Item) -> None:
+    """Techniques and state blocks are for the Effects library, and no part of any stage."""
+    tokens, span = outline.tokens, item.span
+    first = tokens[span.start]
+    if first in _TECHNIQUES | _EFFECT_STATE | _SAMPLERS and item.function is None:
+        body = next((at for at in span if tokens[at] == "{"), None)
+        if body in outline.partners:
+            start = body if first in _SAMPLERS else span.start
+            for at in range(start, outline.partners[body] + 1):
+                edited[at] = ""
+
+
+def pack_matrices(outline: Outline, edited: list[str], initial: str) -> str:
+    """Obey `#pragma pack_matrix`, which Slang ignores. Returns the packing to compile with."""
+    pragmas = [token for token in outline.tokens if token.startswith(PACK)]
+    final = pragmas[-1].removeprefix(PACK).lower() if pragmas else initial
+    current = initial
+    for item in outline.items if pragmas else ():
+        for at in item.span:
+            token = outline.tokens[at]
+            if token.startswith(PACK):
+                current = token.removeprefix(PACK).lower()
+            elif current != final and item.function is None and _MATRIX.fullmatch(token):
+                before = outline.tokens[max(at - 2, 0) : at]
+                is_declaration = not {"(", "=", ",", "<"} & set(before[-1:])
+                if is_declaration and not {"row_major", "column_major"} & set(before):
+                    edited[at] = f"{current} {edited[at]}"
+    return final
+
+
+def free_position_input(outline: Outline, edited: list[str], entry: Item) -> None:
+    """A vertex input may be named `SV_Position`, which to Slang is only ever the system value.
+
+    The parameter or its struct may be an output as well, so the input arrives in a twin, as
+    `POSITION`, and is copied over.
+    """
+    tokens = outline.tokens
+    for parameter in outline.parameters(entry):
+        words, struct = outline.words(parameter.prefix), outline.struct_of(parameter)
+        members = outline.members(struct) if struct else [parameter]
+        is_input = "out" not in words or "in" in words
+        if not (is_input and any(_is_position(outline, member) for member in members)):
+            continue
+        name = tokens[parameter.name]
+        kind = edited[parameter.name - 1]
+        if struct:
+            twin = f"{name}_Input {name}_input"
+            fields = [f".{tokens[member.name]}" for member in members]
+            declaration = f"struct {name}_Input {{ {_twin_members(outline, edited, members)} }}; "
+            edited[entry.span.start] = declaration + edited[entry.span.start]
+        else:
+            twin, fields = f"{kind} {name}_input : POSITION", [""]
+        start = " ".join(f"{name}{field} = {name}_input{field};" for field in fields)
+        if {"out", "inout"} & set(words):
+            edited[parameter.prefix.start : parameter.name] = [""] * len(words)
+            edited[parameter.name] = f"{twin}, out {kind} {name}"
+        else:
+            edited[parameter.span.start : parameter.span.stop] = [""] * len(parameter.span)
+            edited[parameter.name] = twin
+            start = f"{kind} {name}; {start}"
+        edited[outline.partners[entry.span.stop - 1]] += f" {start}"
+
+
+def _is_position(outline: Outline, field: Field) -> bool:
+    semantic = "" if field.semantic is None else outline.tokens[field.semantic].upper()
+    return semantic in ("SV_POSITION", "SV_POSITION0")
+
+
+def _twin_members(outline: Outline, edited: list[str], members: list[Field]) -> str:
+    return " ".join(
+        "POSITION" if at == member.semantic and _is_position(outline, member) else edited[at]
+        for member in members
+        for at in range(member.span.start, member.span.stop + 1)
+    )

@@ -1,0 +1,105 @@
+"""From a compiler's SPIR-V to the module that ships, and its reflection."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from assetkiln.errors import AssetError
+from assetkiln_shaders.compilers.base import Compiled
+from assetkiln_shaders.flags import Flags
+from assetkiln_shaders.locations import Locations
+from assetkiln_shaders.reflection import Reflection, Varying
+from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.spirv import analysis, edit
+from assetkiln_shaders.spirv.module import Module, Storage
+from assetkiln_shaders.spirv.resources import resources, separate_counters
+
+Bound = list[tuple[Varying, int | None]]  # each varying, and its variable if the module has one
+
+
+class Program:
+    """One SPIR-V module, with the semantic of each of its inputs and outputs."""
+
+    def __init__(self, code: bytes, stage: Stage, declared: Compiled | None):
+        self.stage = stage
+        self._module = module = Module(code)
+        self._behaviour = analysis.trace(module)
+        inputs, outputs = (declared.inputs, declared.outputs) if declared else ([], [])
+        by_location = declared is not None and declared.code is code
+        self._inputs = self._bind(Storage.Input, inputs, by_location)
+        self._outputs = self._bind(Storage.Output, outputs, by_location)
+
+    def _bind(self, storage: int, declared: Sequence[Varying], by_location: bool) -> Bound:
+        """Slang's own variables are known by their locations, another compiler's by semantics."""
+        located = analysis.located(self._module, storage)
+        if by_location:
+            places = {varying.location: varying for varying in declared}
+            known = {item: places[place] for item, place in located.items() if place in places}
+        else:
+            pinned = {varying.semantic for varying in declared if varying.pinned}
+            known = {
+                item: replace(varying, pinned=varying.semantic in pinned)
+                for item, varying in analysis.decorated_varyings(self._module, storage).items()
+            }
+        if located.keys() - known.keys():
+            name = self._module.names.get(min(located.keys() - known.keys()), "a variable")
+            raise AssetError(f"'{name}' has no semantic to place it by. Give it one of its own.")
+        present = {semantic for varying in known.values() for semantic in varying.semantics}
+        bound: Bound = [(varying, None) for varying in declared if varying.semantic not in present]
+        for item, varying in known.items():
+            used = storage == Storage.Output or item in self._behaviour.touched
+            bound.append((replace(varying, used=used), item))
+        order = {varying.semantic: at for at, varying in enumerate(declared)}
+        return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
+
+    def between_stages(self) -> list[Varying]:
+        inputs = [] if self.stage == "vertex" else self._inputs
+        outputs = [] if self.stage == "pixel" else self._outputs
+        return [varying for varying, _ in (*inputs, *outputs)]
+
+    def finish(
+        self, locations: Locations, flags: Flags, *, debug: bool
+    ) -> tuple[bytes, Reflection]:
+        module, behaviour, is_pixel = self._module, self._behaviour, self.stage == "pixel"
+        inputs = [self._place(*pair, locations, is_input=True) for pair in self._inputs]
+        outputs = [self._place(*pair, locations, is_input=False) for pair in self._outputs]
+        separate_counters(module)
+        reflection = Reflection(
+            self.stage,
+            tuple(inputs),
+            tuple(outputs),
+            resources(module, behaviour.touched),
+            behaviour.instructions,
+            behaviour.samples,
+            analysis.neighbourhood(module, behaviour) if is_pixel else None,
+            flags.force_order(analysis.depth(module, behaviour)) if is_pixel else None,
+            analysis.threads(module),
+            is_pixel and "preserve-inputs" in flags,
+        )
+        if reflection.preserves_inputs:
+            for varying, (_, variable) in zip(inputs, self._inputs, strict=True):
+                if variable is None:
+                    edit.add_input(module, varying)
+        if is_pixel and "early-z" in flags:
+            edit.force_early_tests(module)
+        edit.make_portable(module)
+        if not debug:
+            edit.strip_source(module)
+        if "full-precompile" in flags or "strip-name" in flags:
+            edit.strip_names(module)
+        return module.to_bytes(), reflection
+
+    def _place(
+        self, varying: Varying, variable: int | None, locations: Locations, *, is_input: bool
+    ) -> Varying:
+        if self.stage == "vertex" and is_input:
+            location = varying.location
+        elif self.stage == "pixel" and not is_input:
+            # Slang numbers render targets as they are declared, whatever their semantics say.
+            location = varying.location if varying.pinned else varying.index
+        else:
+            location = locations.of(varying)
+        if variable is not None:
+            edit.relocate(self._module, variable, location)
+        modes = varying.interpolation if self.stage == "pixel" and is_input else ()
+        return replace(varying, location=location, interpolation=modes)

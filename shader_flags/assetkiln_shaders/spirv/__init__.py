@@ -1,0 +1,1 @@
+"""Reading and editing SPIR-V, whichever compiler made it."""

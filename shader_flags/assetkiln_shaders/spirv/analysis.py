@@ -1,0 +1,167 @@
+"""What a module's code does: what it reads, what it costs, and when depth can be tested."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from assetkiln_shaders.reflection import Depth, Varying, spell_semantic
+from assetkiln_shaders.spirv.module import (
+    EARLY_FRAGMENT_TESTS,
+    INTERPOLATIONS,
+    Decoration,
+    Instruction,
+    Module,
+    Op,
+    Storage,
+    text_of,
+)
+
+NEIGHBOURHOOD = 9  # reads of one texture: a 3x3 kernel
+
+_READS = frozenset({87, 88, 91, 92, 95, 96})  # samples, fetches and gathers
+_COMPARING_READS = frozenset({89, 90, 93, 94, 97})
+_ATOMIC_UPDATES = frozenset({*range(229, 243), 5614, 5615, 6035})
+_ATOMIC_STORE = 228
+_DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
+# Those whose result stands for the variable in their third operand.
+_DERIVING = frozenset(
+    {
+        Op.Load,
+        Op.AccessChain,
+        Op.InBoundsAccessChain,
+        Op.ImageTexelPointer,
+        Op.CopyObject,
+        Op.SampledImage,
+        Op.Image,
+    }
+)
+_ARRAY_LENGTH = 68
+_STRUCTURE = frozenset(
+    {
+        Op.Function,
+        Op.FunctionParameter,
+        Op.FunctionEnd,
+        Op.Variable,
+        Op.Label,
+        Op.LoopMerge,
+        Op.SelectionMerge,
+        Op.Line,
+        Op.NoLine,
+    }
+)
+_MEMORY = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
+_BUILT_IN_CAUSES = {22: "depth write", 20: "coverage write", 5014: "stencil write"}
+_CONSERVATIVE_DEPTH = {14, 15}
+_LOCAL_SIZE = 17
+_STAGES = dict(enumerate(("vertex", "hull", "domain", "geometry", "pixel", "compute")))
+
+
+class Behaviour(Struct):
+    touched: set[int] = set()  # global variables
+    instructions: int = 0
+    samples: int = 0
+    reads: Counter[int] = {}  # type: ignore[assignment]  # by texture; one in a loop counts as many
+    discards: bool = False
+    writes_uav: bool = False
+
+
+def trace(module: Module) -> Behaviour:
+    found = Behaviour(reads=Counter())
+    roots = {item[2]: item[2] for item in module.find(Op.Variable)}
+    memory = set(module.variables(*_MEMORY))
+    debug = debug_sets(module)
+    loops: list[int] = []  # the label at which each open loop ends
+    for item in module.body:
+        op = item[0]
+        if op == Op.ExtInst and item[3] in debug:
+            continue
+        found.instructions += op not in _STRUCTURE
+        if op in _DERIVING or op == _ARRAY_LENGTH:
+            if root := roots.get(item[3]):
+                roots[item[2]] = root
+                found.touched.add(root)
+        elif op in (Op.Store, Op.CopyMemory, _ATOMIC_STORE):
+            found.touched.update(roots[word] for word in item[1:3] if word in roots)
+            found.writes_uav |= roots.get(item[1]) in memory
+        elif op in (Op.FunctionCall, Op.ExtInst):
+            operands = item[4:] if op == Op.FunctionCall else item[5:]
+            found.touched.update(roots[word] for word in operands if word in roots)
+        elif op in _ATOMIC_UPDATES or op == Op.ImageWrite:
+            found.writes_uav = True  # a pixel shader has no other memory to share
+        elif op in _READS or op in _COMPARING_READS:
+            found.samples += 1
+            if op in _READS and item[3] in roots:
+                found.reads[roots[item[3]]] += NEIGHBOURHOOD if loops else 1
+        elif op == Op.LoopMerge:
+            loops.append(item[1])
+        elif op == Op.Label and item[1] in loops:
+            del loops[loops.index(item[1]) :]
+        found.discards |= op in _DISCARDS
+    return found
+
+
+def debug_sets(module: Module) -> set[int]:
+    imports = module.find(Op.ExtInstImport)
+    return {item[1] for item in imports if "DebugInfo" in text_of(item[2:])}
+
+
+def neighbourhood(module: Module, behaviour: Behaviour) -> str | None:
+    for texture, reads in behaviour.reads.most_common(1):
+        if reads >= NEIGHBOURHOOD:
+            return module.names.get(texture) or "a texture"
+    return None
+
+
+def depth(module: Module, behaviour: Behaviour) -> Depth:
+    """The order that the hardware picks for a pixel shader, and why."""
+    modes = {item[2] for item in module.find(Op.ExecutionMode)}
+    causes = ["discard"] * behaviour.discards
+    for variable in module.variables(Storage.Output):
+        cause = _BUILT_IN_CAUSES.get(module.number(variable, Decoration.BuiltIn) or 0)
+        if cause == "depth write" and modes & _CONSERVATIVE_DEPTH:
+            cause = "conservative depth write"
+        if cause:
+            causes.append(cause)
+    causes += ["UAV write"] * behaviour.writes_uav
+    forced = EARLY_FRAGMENT_TESTS in modes
+    return Depth("late" if causes and not forced else "early", tuple(causes), forced)
+
+
+def threads(module: Module) -> tuple[int, ...] | None:
+    modes = module.find(Op.ExecutionMode)
+    return next((tuple(item[3:]) for item in modes if item[2] == _LOCAL_SIZE), None)
+
+
+def located(module: Module, storage: int) -> dict[int, int]:
+    """The location of each input or output that is not a system value."""
+    places = {item: module.number(item, Decoration.Location) for item in module.variables(storage)}
+    return {item: place for item, place in places.items() if place is not None}
+
+
+def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
+    """The varyings of a module from dxc or glslc, which write each one's semantic into it."""
+    found = {}
+    for variable, location in located(module, storage).items():
+        if semantic := module.decoration(variable, Decoration.UserSemantic):
+            kind, count = _varying_type(module, module.type_of(variable))
+            modes = (name for name, d in INTERPOLATIONS.items() if module.decoration(variable, d))
+            name = spell_semantic(text_of(semantic[3:]))
+            found[variable] = Varying(name, kind, location, True, count, tuple(modes))
+    return found
+
+
+def _varying_type(module: Module, kind: Instruction) -> tuple[str, int]:
+    if kind[0] in (Op.TypeArray, Op.TypeMatrix):
+        length = module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else kind[3]
+        name, count = _varying_type(module, module.definitions[kind[2]])
+        return name, length * (count or 1)
+    if kind[0] == Op.TypeVector:
+        return _varying_type(module, module.definitions[kind[2]])[0] + str(kind[3]), 0
+    return "float" if kind[0] != Op.TypeInt else "int" if kind[3] else "uint", 0
+
+
+def entry_point(module: Module) -> tuple[str, str]:
+    """The name and the stage."""
+    entry = module.find(Op.EntryPoint)[0]
+    return text_of(entry[3:]), _STAGES.get(entry[1], "other")

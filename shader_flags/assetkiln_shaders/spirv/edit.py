@@ -1,0 +1,109 @@
+"""The changes that no compiler has a flag for. Each leaves a module that passes spirv-val."""
+
+import re
+
+from assetkiln.errors import AssetError
+from assetkiln_shaders.reflection import Varying
+from assetkiln_shaders.spirv.module import (
+    DECORATING,
+    EARLY_FRAGMENT_TESTS,
+    INTERPOLATIONS,
+    Decoration,
+    Instruction,
+    Module,
+    Op,
+    Storage,
+    text_of,
+)
+
+_SAMPLE_RATE_SHADING = 35
+_HLSL = 5
+_SOURCE = frozenset(
+    {Op.SourceContinued, Op.Source, Op.SourceExtension, Op.Line, Op.NoLine, Op.ModuleProcessed}
+)
+_REFLECTING = frozenset({Decoration.CounterBuffer, Decoration.UserSemantic, Decoration.UserType})
+
+
+def relocate(module: Module, variable: int, location: int) -> None:
+    if decoration := module.decoration(variable, Decoration.Location):
+        decoration[-1] = location
+
+
+def add_input(module: Module, varying: Varying) -> None:
+    """Put back an input that the compiler removed because nothing reads it."""
+    match = re.fullmatch(r"(float|int|uint)([234]?)", varying.type)
+    if match is None:
+        raise AssetError(f"preserve-inputs cannot keep '{varying}'. Give it a 32-bit type.")
+    kind = _scalar(module, match[1])
+    if match[2]:
+        kind = _type(module, Op.TypeVector, kind, int(match[2]))
+    if varying.count:
+        length = module.new_id()
+        counter = _scalar(module, "uint")
+        module.head.append([Op.Constant, counter, length, varying.count])
+        kind = _type(module, Op.TypeArray, kind, length)
+    pointer, variable = _type(module, Op.TypePointer, Storage.Input, kind), module.new_id()
+    module.head.append([Op.Variable, pointer, variable, Storage.Input])
+    module.find(Op.EntryPoint)[0].append(variable)
+
+    # Every module decorates something or has a type; decorations end where the types begin.
+    first_type = next(at for at, item in enumerate(module.head) if 19 <= item[0] < 39)
+    module.head[first_type:first_type] = [
+        [Op.Decorate, variable, Decoration.Location, varying.location],
+        *([Op.Decorate, variable, INTERPOLATIONS[mode]] for mode in varying.interpolation),
+    ]
+
+
+def _scalar(module: Module, name: str) -> int:
+    if name == "float":
+        return _type(module, Op.TypeFloat, 32)
+    return _type(module, Op.TypeInt, 32, int(name == "int"))
+
+
+def _type(module: Module, op: int, *operands: int) -> int:
+    """A type may be declared only once."""
+    for item in module.find(op):
+        if tuple(item[2:]) == operands:
+            return item[1]
+    module.head.append([op, module.new_id(), *operands])
+    return module.head[-1][1]
+
+
+def force_early_tests(module: Module) -> None:
+    entry = module.find(Op.EntryPoint)[0]
+    mode: Instruction = [Op.ExecutionMode, entry[2], EARLY_FRAGMENT_TESTS]
+    if mode not in module.head:
+        module.head.insert(module.head.index(entry) + 1, mode)
+
+
+def strip_source(module: Module) -> None:
+    files = {item[1] for item in (*module.head, *module.body) if item[0] == Op.Line}
+    files.update(item[3] for item in module.find(Op.Source) if len(item) > 3)
+    module.body = [item for item in module.body if item[0] not in _SOURCE]
+    module.head = [
+        item
+        for item in module.head
+        if item[0] not in _SOURCE and not (item[0] == Op.String and item[1] in files)
+    ]
+
+
+def strip_names(module: Module) -> None:
+    module.head = [item for item in module.head if item[0] not in (Op.Name, Op.MemberName)]
+
+
+def make_portable(module: Module) -> None:
+    """Remove what was asked for only to reflect: a device without its extensions refuses it."""
+    module.head = [item for item in module.head if not _only_reflects(item)]
+    for item in module.find(Op.Source):
+        item[1] = _HLSL  # Slang names itself, with a number that older tools reject
+    # Slang forgets the capability that the `sample` modifier needs.
+    capability: Instruction = [Op.Capability, _SAMPLE_RATE_SHADING]
+    per_sample = any(item[2] == Decoration.Sample for item in module.find(Op.Decorate))
+    if per_sample and capability not in module.head:
+        module.head.insert(0, capability)
+
+
+def _only_reflects(item: Instruction) -> bool:
+    if item[0] == Op.Extension:
+        return text_of(item[1:]) in ("SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type")
+    return item[0] == Op.MemberDecorateString or (item[0] in DECORATING and item[2] in _REFLECTING)

@@ -1,0 +1,119 @@
+"""The buffers, textures and samplers that a module binds."""
+
+from collections.abc import Container
+
+from assetkiln.errors import AssetError
+from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT
+from assetkiln_shaders.reflection import Resource
+from assetkiln_shaders.spirv.module import Decoration, Instruction, Module, Op, Storage, text_of
+
+_REGISTERS = {
+    "constants": "b",
+    "texture": "t",
+    "texel-buffer": "t",
+    "buffer": "t",
+    "acceleration-structure": "t",
+    "sampler": "s",
+    "rw-texture": "u",
+    "rw-texel-buffer": "u",
+    "rw-buffer": "u",
+}
+_BUFFER_DIMENSION, _WRITABLE_IMAGE = 5, 2
+
+
+def separate_counters(module: Module) -> None:
+    """Compilers bind a UAV's counter right after it, which is the next register's place."""
+    for item in module.find(Op.DecorateId):
+        if item[2] == Decoration.CounterBuffer:
+            owner = module.number(item[1], Decoration.Binding)
+            counter = module.decoration(item[3], Decoration.Binding)
+            if counter and owner is not None:
+                counter[-1] = owner + COUNTER_SHIFT
+
+
+def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
+    storage = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
+    found = [_resource(module, item) for item in module.variables(*storage) if item in used]
+    found.sort(key=lambda item: (item.set, item.binding, item.name))
+    for first, second in zip(found, found[1:], strict=False):  # noqa: RUF007
+        shared = (first.set, first.binding) == (second.set, second.binding)
+        if shared and {first.kind, second.kind} != {"texture", "sampler"}:  # a combined sampler
+            raise AssetError(
+                f"'{first.name}' and '{second.name}' are both used, and share binding "
+                f"{first.binding} of space {first.set}. Give one of them another register."
+            )
+    return tuple(found)
+
+
+def _resource(module: Module, variable: int) -> Resource:
+    kind, count = module.type_of(variable), 1
+    while kind[0] in (Op.TypeArray, Op.TypeRuntimeArray):
+        count *= module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else 0
+        kind = module.definitions.get(kind[2], [0])
+    sort = _sort(module, variable, kind)
+    binding = module.number(variable, Decoration.Binding) or 0
+    letter = _REGISTERS[sort]
+    number = binding - BINDINGS[letter]
+    is_counter = letter == "u" and number >= COUNTER_SHIFT
+    is_constants = sort == "constants"
+    return Resource(
+        name=module.names.get(variable) or module.names.get(kind[-1 if len(kind) < 2 else 1], ""),
+        kind="counter" if is_counter else sort,
+        set=module.number(variable, Decoration.DescriptorSet) or 0,
+        binding=binding,
+        register=f"{letter}{number - is_counter * COUNTER_SHIFT}" if number >= 0 else None,
+        count=count,
+        bytes=-(-_size(module, kind) // 16) * 16 if is_constants else None,
+        members=_offsets(module, kind) if is_constants else None,
+    )
+
+
+def _sort(module: Module, variable: int, kind: Instruction) -> str:
+    if kind[0] == Op.TypeSampler:
+        return "sampler"
+    if kind[0] == Op.TypeSampledImage:
+        return "texture"
+    if kind[0] == Op.TypeImage:
+        shape = "texel-buffer" if kind[3] == _BUFFER_DIMENSION else "texture"
+        return f"rw-{shape}" if kind[7] == _WRITABLE_IMAGE else shape
+    if kind[0] != Op.TypeStruct:
+        return "acceleration-structure"
+    is_storage = module.definitions[variable][3] == Storage.StorageBuffer
+    if not (is_storage or module.decoration(kind[1], Decoration.BufferBlock)):
+        return "constants"
+    read_only = module.decoration(variable, Decoration.NonWritable) or module.decoration(
+        kind[1], Decoration.NonWritable, 0
+    )
+    return "buffer" if read_only else "rw-buffer"
+
+
+def _offsets(module: Module, struct: Instruction) -> dict[str, int]:
+    return {
+        text_of(item[3:]): module.number(struct[1], Decoration.Offset, item[2]) or 0
+        for item in module.find(Op.MemberName)
+        if item[1] == struct[1]
+    }
+
+
+def _size(module: Module, kind: Instruction) -> int:
+    """The bytes that a type spans in a constant buffer, but for padding in its last row."""
+    definitions = module.definitions
+    if kind[0] == Op.TypeStruct:
+        ends = (_member_end(module, kind, member) for member in range(len(kind) - 2))
+        return max(ends, default=0)
+    if kind[0] == Op.TypeArray:
+        stride = module.number(kind[1], Decoration.ArrayStride) or 0
+        return stride * (definitions[kind[3]][3] - 1) + _size(module, definitions[kind[2]])
+    if kind[0] in (Op.TypeVector, Op.TypeMatrix):
+        return kind[3] * _size(module, definitions[kind[2]])
+    return kind[2] // 8 if kind[0] in (Op.TypeInt, Op.TypeFloat) else 8
+
+
+def _member_end(module: Module, struct: Instruction, member: int) -> int:
+    kind = module.definitions[struct[2 + member]]
+    offset = module.number(struct[1], Decoration.Offset, member) or 0
+    if kind[0] != Op.TypeMatrix:
+        return offset + _size(module, kind)
+    by_rows = module.decoration(struct[1], Decoration.RowMajor, member)
+    vectors = module.definitions[kind[2]][3] if by_rows else kind[3]
+    return offset + vectors * (module.number(struct[1], Decoration.MatrixStride, member) or 16)

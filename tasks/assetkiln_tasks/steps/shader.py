@@ -1,0 +1,67 @@
+"""Shaders: HLSL in; a module for each distinct permutation out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from assetkiln.model import Context, Cooked, Metric, Record, Step
+from assetkiln_shaders.settings import ShaderSettings
+
+
+def cook(context: Context, settings: ShaderSettings) -> None:
+    from assetkiln_shaders import outputs
+
+    outputs.cook(context, settings)
+
+
+def verify(context: Context, settings: ShaderSettings, cooked: Cooked) -> None:
+    from assetkiln_shaders import outputs
+
+    outputs.verify(context, settings, cooked)
+
+
+def inspect(context: Context, settings: ShaderSettings) -> Mapping[str, Any]:
+    from assetkiln_shaders import outputs
+
+    return outputs.inspect(context, settings)
+
+
+def summarize(records: Sequence[Record]) -> Mapping[str, Any]:
+    from assetkiln_shaders.signatures import signature_groups
+
+    return signature_groups(
+        {
+            record.source: facts[0]
+            for record in records
+            for topic, facts in record.facts.items()
+            if topic.startswith("shader-stages:")
+        }
+    )
+
+
+STEP = Step(
+    name="shader",
+    suffixes=(".hlsl", ".fx"),
+    settings=ShaderSettings,
+    cook=cook,
+    code=("assetkiln_shaders",),
+    libraries=("slangpy",),
+    metrics={
+        "permutations": Metric("Permutations", headline=True),
+        "compiles": Metric("Compiles"),
+        "modules": Metric("Modules", headline=True),
+        "instructions": Metric("Instructions", total="max", headline=True),
+    },
+    profiles={
+        "debug": {"optimize": False, "debug_info": True},
+        "profile": {"optimize": True, "debug_info": True},
+        "retail": {
+            "optimize": True,
+            "debug_info": False,
+            "extra_flags": ["full-precompile", "strip-name", "strip-hash"],
+        },
+    },
+    verify=verify,
+    inspect=inspect,
+    output_suffixes=(".spv",),
+    summarize=summarize,
+)
