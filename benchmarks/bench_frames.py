@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 
 from assetkiln.frame.description import read_frame
-from assetkiln.frame.planner import choose_formats, make_model
+from assetkiln.frame.planner import choose_formats, find_demand
 from assetkiln.frame.platform import load_platform
 from assetkiln.frame.solver import fill, first_come
 from assetkiln.frame.traffic import Problem, Region, modelled_ms
@@ -45,21 +45,40 @@ def random_frame(seed: int, targets: int) -> str:
 def problem_of(text: str) -> Problem:
     frame, platform = read_frame(text.encode()), load_platform()
     usage = find_usage(frame)
-    model = make_model(frame, choose_formats(frame, usage, platform), usage, platform)
-    return model.problem(frame.resolution)
+    demand = find_demand(frame, choose_formats(frame, usage, platform), usage, platform)
+    return demand.problem(frame.resolution)
+
+
+def heat(region: Region) -> float:
+    return sum(map(sum, region.traffic.values()))
+
+
+def lifetime(region: Region) -> int:
+    return region.span[1] - region.span[0] + 1
 
 
 def greedy_ms(problem: Problem) -> float:
-    """The better of two orders: by traffic per page, and by that per pass of lifetime."""
-
-    def heat(region: Region) -> float:
-        return sum(map(sum, region.traffic.values()))
+    """Fill ESRAM by traffic per page, or by that per pass of lifetime, whichever does better."""
 
     def by(worth: Callable[[Region], float]) -> float:
         order = sorted(range(len(problem.regions)), key=lambda i: -worth(problem.regions[i]))
         return modelled_ms(problem, fill(problem, order))
 
-    return min(by(heat), by(lambda region: heat(region) / (region.span[1] - region.span[0] + 1)))
+    return min(by(heat), by(lambda region: heat(region) / lifetime(region)))
+
+
+def balanced_greedy_ms(problem: Problem) -> float:
+    """Hottest first, each region takes the eighths of its room that most cut the modelled time."""
+    regions = problem.regions
+    free = [problem.platform.esram_pages] * len(problem.other_bytes)
+    held = [0] * len(regions)
+    for i in sorted(range(len(regions)), key=lambda i: -heat(regions[i]) / lifetime(regions[i])):
+        live = slice(regions[i].span[0], regions[i].span[1] + 1)
+        room = min(regions[i].most, *free[live])
+        tries = ([*held[:i], room * eighths // 8, *held[i + 1 :]] for eighths in range(9))
+        held = min(tries, key=lambda counts: modelled_ms(problem, counts))
+        free[live] = [pages - held[i] for pages in free[live]]
+    return modelled_ms(problem, held)
 
 
 def run(bench: Bench) -> None:
@@ -73,11 +92,14 @@ def run(bench: Bench) -> None:
         ratio = times["ours"].seconds / times["numpy"].seconds
         note(f"Plan {targets} targets", f"{times['ours']}; {ratio:.1f}x importing NumPy")
 
+        if targets > 150:
+            continue
         problem = problem_of(text)
         runs = [len(target["runs"]) for target in plan["targets"].values() if target["runs"]]
         note(
             f"Modelled time, {targets} targets",
             f"{plan['after']['modelled_ms']:.2f} ms, {plan['gap']:.3%} from the bound, in "
             f"{sum(runs) / len(runs):.2f} runs a target; greedy {greedy_ms(problem):.2f} ms; "
+            f"greedy on both buses {balanced_greedy_ms(problem):.2f} ms; "
             f"first-come {modelled_ms(problem, first_come(problem)):.2f} ms",
         )

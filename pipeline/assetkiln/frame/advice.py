@@ -26,28 +26,65 @@ def is_compressed(target: Target, format: Format, usage: Usage, clears_known: bo
 def advise(
     frame: Frame, choices: Mapping[str, Choice], usage: Mapping[str, Usage], platform: Platform
 ) -> Iterator[str]:
-    clears_known = any(each.clears for each in frame.passes)
-    unsure = False
+    formats = {name: choice.format for name, choice in choices.items()}
+    yield from _on_waste(frame, formats, usage)
+    flagged = [n for n, t in frame.targets.items() if compression_flag(t, formats[n], platform)]
+    colors = [name for name in flagged if not formats[name].depth]
+    yield from _on_color_compression(frame, colors, usage, platform.no_color_compression)
+    for name in flagged:
+        target, samplings = frame.targets[name], usage[name].samplings
+        undecided = target.compression is None and target.samples == 1
+        if formats[name].depth and undecided and samplings > 1:
+            yield (
+                f"target.{name}: it is decompressed {samplings} times a frame to be sampled. Try "
+                f"compression = false ({platform.no_depth_compression}), which saves that."
+            )
+    if platform.htile_bits:
+        yield from _on_depth_bounds(frame, formats, platform)
+
+
+def _on_waste(
+    frame: Frame, formats: Mapping[str, Format], usage: Mapping[str, Usage]
+) -> Iterator[str]:
     for name, target in frame.targets.items():
-        format, used = choices[name].format, usage[name]
-        flag = compression_flag(target, format, platform)
-        unsure |= bool(flag) and not format.depth and target.compression is None
-        if not (used.read or used.written):
+        if not (usage[name].read or usage[name].written):
             yield f"target.{name}: no pass uses it. Remove it, or add it to a pass."
-        elif not (used.read or format.depth or target.outlives_frame):
+        elif not (usage[name].read or formats[name].depth or target.outlives_frame):
             yield (
                 f"target.{name}: no pass reads it, so its pages are free after its last write. "
                 "Set `present` or `history` if it is used after the frame."
             )
-        if flag and (tip := _compression_tip(target, format, used, flag, clears_known)):
-            yield f"target.{name}: {tip}"
-    if unsure and not clears_known:
+
+
+def _on_color_compression(
+    frame: Frame, names: list[str], usage: Mapping[str, Usage], flag: str
+) -> Iterator[str]:
+    undecided = [name for name in names if frame.targets[name].compression is None]
+    if not frame.lists_clears:
+        if undecided:
+            yield (
+                "No pass lists `clears`, so colour targets keep their CMASK. List them, and those "
+                f"never cleared get {flag}."
+            )
+        return
+    if uncleared := [name for name in undecided if not usage[name].cleared]:
         yield (
-            "No pass lists `clears`, so all colour targets keep their CMASK. List them, and those "
-            f"never cleared get {platform.no_color_compression}."
+            f"Create these with {flag}, as they are never cleared and so need no CMASK and no "
+            f"fast-clear eliminate: {', '.join(uncleared)}."
         )
-    for each in frame.passes if platform.htile_bits else ():
-        depths = [name for name in each.reads if choices[name].format.depth]
+    for name in names:
+        stated, cleared = frame.targets[name].compression, usage[name].cleared
+        if stated is False and cleared:
+            yield f"target.{name}: compression = false slows its clear in every frame. Remove it."
+        elif stated and not cleared:
+            yield f"target.{name}: it is never cleared. Remove compression = true to get {flag}."
+
+
+def _on_depth_bounds(
+    frame: Frame, formats: Mapping[str, Format], platform: Platform
+) -> Iterator[str]:
+    for each in frame.passes:
+        depths = [name for name in each.reads if formats[name].depth]
         if depths and (each.depth_bounds or _writes_only_tiles(frame, each, depths[0], platform)):
             verb = "finds" if each.depth_bounds else "seems to find"
             yield (
@@ -55,23 +92,6 @@ def advise(
                 f"'{depths[0]}' already holds. Read HTile in its place, and keep that target's "
                 "compression on."
             )
-
-
-def _compression_tip(
-    target: Target, format: Format, used: Usage, flag: str, clears_known: bool
-) -> str:
-    if format.depth:
-        if target.compression is None and target.samples == 1 and used.samplings > 1:
-            return (
-                f"it is decompressed {used.samplings} times a frame to be sampled. Time "
-                f"compression = false ({flag}), which saves that."
-            )
-    elif target.compression is False and used.cleared:
-        return "it is cleared every frame, which is slow with compression = false. Remove that."
-    elif target.compression is not False and clears_known and not used.cleared:
-        action = "Remove compression = true for" if target.compression else "Create it with"
-        return f"it is never cleared. {action} {flag}: no CMASK, and no fast-clear eliminate."
-    return ""
 
 
 def _writes_only_tiles(frame: Frame, each: Pass, depth: str, platform: Platform) -> bool:

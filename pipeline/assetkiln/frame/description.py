@@ -110,13 +110,20 @@ class Frame(Struct, frozen=True, forbid_unknown_fields=True):
     ladder: Annotated[list[Size], Meta(max_length=MAX_LADDER)] = []
     prefix: str | None = None
 
+    @property
+    def lists_clears(self) -> bool:
+        """If no pass does, a target that is in no `clears` may still be cleared."""
+        return any(each.clears for each in self.passes)
+
 
 def read_frame(data: bytes | memoryview) -> Frame:
     if len(data) > MAX_FILE_BYTES:
         raise AssetError(f"A frame file may take {MAX_FILE_BYTES >> 20} MiB. Split it.")
-    table = parse_toml(data)
-    convert_named(table, "target", Target)
-    frame = convert(table, Frame)
+    return check_frame(parse_toml(data))
+
+
+def check_frame(table: dict[str, Any]) -> Frame:
+    frame = convert(convert_named(table, "target", Target), Frame)
     if not frame.targets:
         raise AssetError("target: the frame has none. Add a [target.NAME] table.")
     for name, target in frame.targets.items():
@@ -131,10 +138,11 @@ def read_frame(data: bytes | memoryview) -> Frame:
     return frame
 
 
-def convert_named(table: dict[str, Any], key: str, to: type) -> None:
-    """Convert `[key.NAME]` tables in place, one by one, so that an error gives the name."""
-    if isinstance(named := table.get(key), dict):
-        table[key] = {name: convert(each, to, f"{key}.{name}") for name, each in named.items()}
+def convert_named(table: dict[str, Any], key: str, to: type) -> dict[str, Any]:
+    """Convert the `[key.NAME]` tables one by one, so that an error gives the name."""
+    if not isinstance(named := table.get(key), dict):
+        return table
+    return table | {key: {name: convert(each, to, f"{key}.{name}") for name, each in named.items()}}
 
 
 def target_error(name: str, key: str, problem: str) -> AssetError:

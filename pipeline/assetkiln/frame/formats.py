@@ -59,9 +59,14 @@ def choose_format(name: str, target: Target, usage: Usage, platform: Platform) -
     best, rejected = _cheapest(name, needs, was, platform)
     format = known[best]
     reason = _reason(needs, format)
-    if today and best != was:
-        lost = rejected.get(was or "") or f"it takes {today.bits} bits"
-        reason += f" It replaces {was}: {lost if platform.has(was or '') else 'not available'}."
+    if was and today and best != was:
+        lost = rejected.get(was, f"it takes {today.bits} bits")
+        lost = lost if platform.has(was) else f"{platform.name} lacks it"
+        reason += f" It replaces {was}: {lost}."
+    elif not target.use:
+        reason = (
+            "Kept: with no `use`, only changes that lose nothing are made, and none saves bits."
+        )
     elif today and any(shortfalls(needs, format)):
         reason = f"Kept at {format.bits} bits: no stated need asks for more."
     warnings = _losses(needs, today, format) if today else []
@@ -123,7 +128,7 @@ def _cheapest(
     if not best:
         raise _impossible(name, needs, failures, platform)
     rejected = {candidate: failed[0].why for candidate, failed in failures.items() if failed}
-    if was in failures and was not in (best, *rejected) and related(best):
+    if was and was in failures and was not in (best, *rejected) and related(best):
         rejected[was] = "it leaves the sRGB conversion to shaders"
     return best, rejected
 
@@ -171,6 +176,8 @@ def _losses(needs: Needs, today: Format, chosen: Format) -> list[str]:
     losses = []
     if today.stencil and not chosen.stencil and target.stencil is None:
         losses.append("The stencil is dropped. Set `stencil` to say whether it is used.")
+    if today.depth != chosen.depth:
+        losses.append(f"It becomes a {'depth' if chosen.depth else 'colour'} target. Check `use`.")
     if today.depth or chosen.depth:
         return losses
     thinner_alpha = len(old) == len(new) == 4 and new[3].bits < min(old[3].bits, 8)
@@ -178,6 +185,8 @@ def _losses(needs: Needs, today: Format, chosen: Format) -> list[str]:
         losses.append(f"{len(old)} channels become {len(new)}. Set `channels` to the number used.")
     elif (len(old) == 4 > len(new) or thinner_alpha) and target.alpha is target.channels is None:
         losses.append("Its alpha is not kept. Set `alpha` to say whether it is used.")
+    if old[0].kind == "srgb" and encodes_in_shader(needs, new[0]):
+        losses.append("The format no longer converts to and from sRGB, so shaders must.")
     if old[0].low < 0 <= new[0].low and target.use == "normal":
         losses.append("Shaders must now store n * 0.5 + 0.5. Set signed = true to store n.")
     if new[0].kind == "srgb" != old[0].kind == "unorm" and target.color_space is None:

@@ -17,6 +17,8 @@ from assetkiln.frame.usage import Usage
 MANY_LAYERS = 16  # what `accumulate = true` stands for
 DRIFTING_LAYERS = 4  # from here on, channels of unequal precision shift the hue
 _SLACK = 1 + 1e-9
+_DEPTH_KEYS = ("stencil", "step_at", "projection", "reversed")
+_COLOR_KEYS = ("alpha", "signed", "integer", "smallest", "blend", "accumulate", "present")
 
 
 class Defaults(Struct, frozen=True):
@@ -92,8 +94,9 @@ def find_needs(name: str, target: Target, today: Format | None, usage: Usage) ->
     inherited = None if target.use else today
     if target.use in ("depth", "shadow-map") or (inherited and inherited.depth):
         return _depth_needs(name, target, today, usage)
-    if target.stencil:
-        raise target_error(name, "stencil", 'only depth has one. Set use = "depth", or remove it.')
+    _refuse(name, target, _DEPTH_KEYS, 'is only for depth. Remove it, or set use = "depth".')
+    if usage.tested:
+        raise target_error(name, "use", "is not depth, so move it from `tests` to `reads`.")
 
     held = inherited.channels if inherited else ()
     integer = bool(today and today.channels[0].integer and target.use in (None, "mask"))
@@ -101,10 +104,14 @@ def find_needs(name: str, target: Target, today: Format | None, usage: Usage) ->
     srgb = held[0].kind == "srgb" if held else target.use == "color"
     srgb = target.color_space == "srgb" if target.color_space else srgb
     count = target.channels or len(held) or USES[target.use or ""].channels
+    held = today.channels if today and integer and today.channels[0].integer else held
     # Today's channels, with the first standing in for any that are new.
     sources = [held[i if i < len(held) else 0] if held else None for i in range(count)]
     colors = tuple(_values(target, source, integer, srgb) for source in sources[:3])
     srgb = srgb and not integer and colors[0].low >= 0 and colors[0].high <= 1
+    if target.color_space == "srgb" and not srgb:
+        problem = "sRGB encodes fractions from 0 to 1. Remove it, or set range = [0, 1]."
+        raise target_error(name, "color_space", problem)
 
     alpha = None
     if target.alpha:
@@ -118,6 +125,12 @@ def find_needs(name: str, target: Target, today: Format | None, usage: Usage) ->
     return Needs(
         target, colors, alpha, integer=integer, srgb=srgb, uav=uav, blend=blend, layers=layers
     )
+
+
+def _refuse(name: str, target: Target, keys: tuple[str, ...], problem: str) -> None:
+    for key in keys:
+        if getattr(target, key):
+            raise target_error(name, key, problem)
 
 
 def _stated_layers(target: Target) -> int:
@@ -142,9 +155,11 @@ def _values(target: Target, today: Channel | None, integer: bool, srgb: bool) ->
     # Rounding errors add up as the square root of the layers, so every fourfold costs a bit.
     extra = (max(_stated_layers(target), 1).bit_length() - 1) // 2
     bits = min((target.precision or base.precision) + extra, 32)
-    smallest = target.smallest or base.smallest
-    if integer or target.step:
-        return Values(low, high, (target.step or 1) if integer else (target.step or 1) / 2**extra)
+    smallest = target.smallest or min(base.smallest or 0, max(-low, high) / 16)
+    if integer:
+        return Values(low, high, 1)
+    if target.step:
+        return Values(low, high, target.step / 2**extra)
     if today and not (target.precision or target.smallest or target.color_space):
         return Values(low, high, like=today)
     if smallest:
@@ -156,10 +171,12 @@ def _values(target: Target, today: Channel | None, integer: bool, srgb: bool) ->
 
 
 def _depth_needs(name: str, target: Target, today: Format | None, usage: Usage) -> Needs:
+    _refuse(name, target, _COLOR_KEYS, "is not for depth. Remove it, or change `use`.")
     if today and not (target.use or target.precision):
         values = Values(0, 1, like=today.channels[0])
     else:
-        bits = target.precision or USES[target.use or ""].precision
+        # Near 1, a 32-bit float has 24 bits, and there is nothing finer to ask for.
+        bits = min(target.precision or USES[target.use or ""].precision, 24)
         values = Values(0, 1, 1 / (2**bits - 1))
     stencil = target.stencil
     if stencil is None:

@@ -28,7 +28,8 @@ _STYLE = """
 .kiln-frame .k-dram{fill:var(--dram)}
 .kiln-frame .k-esram{fill:var(--esram)}
 .kiln-frame .k-flush{fill:var(--ink)}
-.kiln-frame .k-target{fill:hsl(var(--hue) 52% var(--tone));stroke:var(--paper)}
+.kiln-frame .k-target{fill:hsl(var(--hue) 52% var(--tone));stroke:var(--paper);
+stroke-width:.6}
 """
 
 
@@ -155,7 +156,7 @@ class _Picture:
             yield _box(x, y - 10, 13, 13, "target", f"{name}: {target.reason}", self.hues[name])
             yield _text(x + 19, y, _fit(name, 135))
             yield _text(x + 156, y, _fit(target.format, 165), "faint")
-            yield _text(x + 382, y, f"{target.bytes / 2**20:.2f} MiB", anchor="end")
+            yield _text(x + 382, y, f"{max(target.bytes / 2**20, 0.01):.2f} MiB", anchor="end")
             if self.plan.esram_page_count:
                 place = f"{max(share, 0.01):.0%} in ESRAM" if share else "DRAM"
                 yield _text(x + 396, y, place, "" if share else "faint")

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import asdict, replace
 
 from assetkiln.frame.advice import advise, compression_flag, is_compressed
+from assetkiln.frame.demand import Demand, Storage
 from assetkiln.frame.description import Frame, Size, target_error
 from assetkiln.frame.formats import Choice, choose_format
-from assetkiln.frame.model import Model, Storage
 from assetkiln.frame.pages import alias_flushes, lay_out, physical_pages
 from assetkiln.frame.plan import ESTIMATE, PassPlan, Placed, Plan, StepPlan, TargetPlan, Totals
 from assetkiln.frame.platform import Platform
@@ -16,24 +16,25 @@ from assetkiln.frame.solver import Solution, first_come, solve
 from assetkiln.frame.surfaces import check_shape
 from assetkiln.frame.traffic import Problem, loads
 from assetkiln.frame.usage import Usage, find_usage
+from assetkiln.model import Effort
 
 
-def plan_frame(frame: Frame, platform: Platform) -> Plan:
+def plan_frame(frame: Frame, platform: Platform, effort: Effort = "normal") -> Plan:
     usage = find_usage(frame)
     choices = choose_formats(frame, usage, platform)
-    model = make_model(frame, choices, usage, platform)
+    demand = find_demand(frame, choices, usage, platform)
 
-    problem = model.problem(frame.resolution)
+    problem = demand.problem(frame.resolution)
     _check_forced(problem, frame)
-    solution = solve(problem)
-    top = _place(model, frame.resolution, problem, solution)
+    solution = solve(problem, effort)
+    top = _place(demand, frame.resolution, problem, solution)
     ladder = [top]
     for resolution in dict.fromkeys(frame.ladder):
         if resolution != frame.resolution:
-            lower = _hold_still(model.problem(resolution), problem, solution, frame)
-            ladder.append(_place(model, resolution, lower, solve(lower)))
+            lower = _hold_still(demand.problem(resolution), problem, solution, frame)
+            ladder.append(_place(demand, resolution, lower, solve(lower, effort)))
 
-    old = replace(model, storage=model.today)
+    old = replace(demand, storage=demand.today)
     unplanned = old.problem(frame.resolution)
     return Plan(
         estimate=ESTIMATE,
@@ -45,10 +46,10 @@ def plan_frame(frame: Frame, platform: Platform) -> Plan:
         after=top.totals,
         bound_ms=top.bound_ms,
         gap=top.gap,
-        targets={n: _target(model, n, choices[n], usage[n], top.targets[n]) for n in choices},
-        passes=_passes(model, problem, solution),
+        targets={n: _target(demand, n, choices[n], usage[n], top.targets[n]) for n in choices},
+        passes=_passes(demand, problem, solution),
         alias_flushes=top.alias_flushes,
-        dispatch_flushes=model.schedule.dispatch_flushes,
+        dispatch_flushes=demand.schedule.dispatch_flushes,
         ladder=ladder,
         warnings=[f"target.{n}: {text}" for n, each in choices.items() for text in each.warnings],
         advice=list(advise(frame, choices, usage, platform)),
@@ -65,10 +66,10 @@ def choose_formats(
     return choices
 
 
-def make_model(
+def find_demand(
     frame: Frame, choices: Mapping[str, Choice], usage: Mapping[str, Usage], platform: Platform
-) -> Model:
-    clears_known = any(each.clears for each in frame.passes)
+) -> Demand:
+    clears_known = frame.lists_clears
     planned, today = {}, {}
     for name, target in frame.targets.items():
         format = choices[name].format
@@ -76,7 +77,7 @@ def make_model(
         today[name] = Storage(choices[name].today or format, target.compression is not False)
         if target.bytes and not choices[name].today:
             today[name] = planned[name]
-    return Model(frame, platform, make_schedule(frame), planned, today)
+    return Demand(frame, platform, make_schedule(frame), planned, today)
 
 
 def _check_forced(problem: Problem, frame: Frame) -> None:
@@ -107,35 +108,35 @@ def _hold_still(lower: Problem, top: Problem, solution: Solution, frame: Frame) 
     return replace(lower, regions=regions)
 
 
-def _place(model: Model, resolution: Size, problem: Problem, solution: Solution) -> StepPlan:
-    kept = [name for name, target in model.frame.targets.items() if target.outlives_frame]
+def _place(demand: Demand, resolution: Size, problem: Problem, solution: Solution) -> StepPlan:
+    kept = [name for name, target in demand.frame.targets.items() if target.outlives_frame]
     layout = lay_out(problem, solution.resident, kept)
     targets = {}
-    for name in model.frame.targets:
-        surface = model.allocated(name, resolution)
-        size, pages = (surface.width, surface.height), surface.pages(model.platform)
+    for name in demand.frame.targets:
+        surface = demand.allocated(name, resolution)
+        size, pages = (surface.width, surface.height), surface.pages(demand.platform)
         runs = layout.get(name, [])
         targets[name] = Placed(size, surface.mips, surface.bytes, surface.planes, pages, runs)
-    totals = _totals(model, resolution, problem, solution.resident)
+    totals = _totals(demand, resolution, problem, solution.resident)
     bound = min(round(solution.bound_ms, 6), totals.modelled_ms)
     gap = round(1 - bound / totals.modelled_ms, 6) if totals.modelled_ms else 0.0
-    flushes = alias_flushes(layout, model.schedule.lifetimes)
+    flushes = alias_flushes(layout, demand.schedule.lifetimes)
     return StepPlan(resolution, totals, bound, gap, targets, flushes)
 
 
-def _totals(model: Model, resolution: Size, problem: Problem, resident: Sequence[int]) -> Totals:
+def _totals(demand: Demand, resolution: Size, problem: Problem, resident: Sequence[int]) -> Totals:
     passes = loads(problem, resident)
     esram, dram = sum(load.esram for load in passes), sum(load.dram for load in passes)
     return Totals(
-        sum(model.allocated(name, resolution).bytes for name in model.frame.targets),
+        sum(demand.allocated(name, resolution).bytes for name in demand.frame.targets),
         round(esram / (esram + dram or 1), 4),
-        round(sum(load.ms(model.platform) for load in passes), 6),
+        round(sum(load.ms(demand.platform) for load in passes), 6),
     )
 
 
-def _target(model: Model, name: str, choice: Choice, usage: Usage, placed: Placed) -> TargetPlan:
-    target = model.frame.targets[name]
-    flag = compression_flag(target, choice.format, model.platform)
+def _target(demand: Demand, name: str, choice: Choice, usage: Usage, placed: Placed) -> TargetPlan:
+    target = demand.frame.targets[name]
+    flag = compression_flag(target, choice.format, demand.platform)
     return TargetPlan(
         **asdict(placed),
         format=choice.name,
@@ -150,21 +151,21 @@ def _target(model: Model, name: str, choice: Choice, usage: Usage, placed: Place
         uav=target.uav or usage.uav,
         history=target.history,
         present=target.present,
-        flags=[flag] if flag and not model.storage[name].compressed else [],
-        lifetime=model.schedule.lifetimes.get(name),
+        flags=[flag] if flag and not demand.storage[name].compressed else [],
+        lifetime=demand.schedule.lifetimes.get(name),
         esram_pages=physical_pages(placed.runs),
     )
 
 
-def _passes(model: Model, problem: Problem, solution: Solution) -> list[PassPlan]:
-    pairs = zip(model.frame.passes, loads(problem, solution.resident), strict=True)
+def _passes(demand: Demand, problem: Problem, solution: Solution) -> list[PassPlan]:
+    pairs = zip(demand.frame.passes, loads(problem, solution.resident), strict=True)
     return [
         PassPlan(
             each.name,
             each.compute,
-            model.schedule.windows.get(index),
-            round(load.dram_ms(model.platform), 6),
-            round(load.esram_ms(model.platform), 6),
+            demand.schedule.windows.get(index),
+            round(load.dram_ms(demand.platform), 6),
+            round(load.esram_ms(demand.platform), 6),
         )
         for index, (each, load) in enumerate(pairs)
     ]

@@ -75,8 +75,7 @@ def load_platform(name: str = "xbox-one", changes: bytes | memoryview = b"") -> 
         if not isinstance(formats, dict):
             raise AssetError("`format` must be a table, such as [format.R8_UNORM].")
         table = table | layer | {"format": table.get("format", {}) | formats}
-    convert_named(table, "format", Format)
-    return convert(table, Platform)
+    return convert(convert_named(table, "format", Format), Platform)
 
 
 @cache

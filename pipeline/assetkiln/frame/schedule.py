@@ -96,6 +96,9 @@ def _flushes(
     flushes = []
     for index, each in enumerate(passes):
         pending = unflushed[index in windows]
+        if index in windows:
+            # It starts after the main queue has waited for these, which flushed them.
+            pending -= {other for other in pending if windows[other][1] + 1 < windows[index][0]}
         if waits := sorted(pending & needs[index].keys()):
             targets = sorted({name for other in waits for name in needs[index][other]})
             flushes.append(DispatchFlush(index, waits, targets))

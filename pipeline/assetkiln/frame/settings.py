@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from assetkiln.model import Settings, SourcePath
+from assetkiln.model import Effort, Settings, SourcePath
 
 
 class FrameSettings(Settings, frozen=True):
@@ -15,3 +15,6 @@ class FrameSettings(Settings, frozen=True):
         SourcePath | None,
         Meta(description="Your own platform description, whose keys replace those of `platform`."),
     ] = None
+    effort: Annotated[
+        Effort, Meta(description="Placement stops within 1%, 0.25% or 0% of the solver's bound.")
+    ] = "normal"

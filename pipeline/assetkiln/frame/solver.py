@@ -6,17 +6,19 @@ on a slow machine.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import Any
 
 from msgspec import Struct
 
+from assetkiln.errors import AssetError
 from assetkiln.frame.traffic import Problem, modelled_ms
+from assetkiln.model import Effort
 
-# The search stops within this many pages' worth of DRAM time of the bound, or at the node limit.
-_GOOD_ENOUGH = 1e-3
-_MAX_NODES = 200
+# The search stops this near to the bound, as a share of the time, or else at the node limit.
+_GOOD_ENOUGH = {"fast": 0.01, "normal": 0.0025, "max": 0.0}
+_MAX_NODES = 1000
 _SMALL = 12  # regions; up to here, nothing short of the optimum is good enough
 
 Row = tuple[dict[int, float], float]  # coefficients by column, and the most that they may sum to
@@ -27,23 +29,27 @@ class Solution(Struct, frozen=True):
     bound_ms: float  # no placement is faster than this
 
 
-def solve(problem: Problem) -> Solution:
+def solve(problem: Problem, effort: Effort = "normal") -> Solution:
     regions = problem.regions
     if all(region.least == region.most for region in regions):
         fixed = [region.least for region in regions]
         return Solution(fixed, modelled_ms(problem, fixed))
 
+    def solution(columns: list[float], bound: float) -> Solution:
+        return Solution([round(count) for count in columns[: len(regions)]], bound)
+
+    gap = _GOOD_ENOUGH[effort] if len(regions) > _SMALL else 0
     limits = [(region.least, region.most) for region in regions]
     rows = [*_capacity_rows(problem), *_time_rows(problem)]
     relaxed, bound = _run(problem, rows, limits, gap=None)
-    if len(regions) > _SMALL:
-        # Whole pages cost little, so first try just rounding the counts that have a fraction.
-        near = [(math.floor(count + 1e-6), math.ceil(count - 1e-6)) for count in relaxed]
-        resident = _whole(_run(problem, rows, near, _GOOD_ENOUGH / 4)[0])
-        if modelled_ms(problem, resident) <= bound * (1 + _GOOD_ENOUGH):
-            return Solution(resident, bound)
-    counts, bound = _run(problem, rows, limits, _GOOD_ENOUGH if len(regions) > _SMALL else 0)
-    return Solution(_whole(counts), bound)
+    # Whole pages cost little, so first choose only which way to round each count.
+    near = [(math.floor(count + 1e-6), math.ceil(count - 1e-6)) for count in relaxed[: len(limits)]]
+    start, _ = _run(problem, rows, near, max(gap / 4, 1e-4))
+    rounded = solution(start, bound)
+    if modelled_ms(problem, rounded.resident) * (1 - gap) <= bound:
+        return rounded
+    best, proven = _run(problem, rows, limits, gap, start)
+    return solution(best, max(bound, proven))
 
 
 def first_come(problem: Problem) -> list[int]:
@@ -60,10 +66,6 @@ def fill(problem: Problem, order: Iterable[int]) -> list[int]:
         resident[index] = count = min(region.most, *free[live])
         free[live] = [room - count for room in free[live]]
     return resident
-
-
-def _whole(counts: Sequence[float]) -> list[int]:
-    return [round(count) for count in counts]
 
 
 def _capacity_rows(problem: Problem) -> Iterable[Row]:
@@ -99,9 +101,13 @@ def _time_rows(problem: Problem) -> Iterable[Row]:
 
 
 def _run(
-    problem: Problem, rows: list[Row], limits: list[tuple[int, int]], gap: float | None
+    problem: Problem,
+    rows: list[Row],
+    limits: list[tuple[int, int]],
+    gap: float | None,
+    start: list[float] | None = None,
 ) -> tuple[list[float], float]:
-    """Page counts and the bound in milliseconds. With no `gap`, counts may have fractions."""
+    """Each column's value, and the bound in milliseconds. With no `gap`, counts have fractions."""
     import highspy
 
     regions, passes = len(limits), len(problem.other_bytes)
@@ -117,7 +123,7 @@ def _run(
     matrix.index_ = [column for row, _ in rows for column in row]
     matrix.value_ = [value for row, _ in rows for value in row.values()]
 
-    solver: Any = highspy.Highs()
+    solver: Any = highspy.Highs()  # type: ignore[no-untyped-call]
     options: dict[str, Any] = {"output_flag": False, "threads": 1}
     if gap is not None:
         sorts = highspy.HighsVarType
@@ -126,7 +132,12 @@ def _run(
     for option, value in options.items():
         solver.setOptionValue(option, value)
     solver.passModel(model)
+    if start:
+        solver.setSolution(len(start), list(range(len(start))), start)
     solver.run()
+    if not solver.getSolution().value_valid:
+        status = solver.modelStatusToString(solver.getModelStatus())
+        raise AssetError(f"The solver found no placement ({status}). Check the measured figures.")
     info = solver.getInfo()
     bound = info.objective_function_value if gap is None else info.mip_dual_bound
-    return solver.getSolution().col_value[:regions], bound / 1e3
+    return solver.getSolution().col_value, bound / 1e3

@@ -9,6 +9,7 @@ class Usage(Struct):
     read: bool = False
     written: bool = False
     cleared: bool = False
+    tested: bool = False
     uav: bool = False
     blended_layers: float = 0
     samplings: int = 0  # how often a shader reads it after a fresh write
@@ -20,7 +21,8 @@ def find_usage(frame: Frame) -> dict[str, Usage]:
     for each in frame.passes:
         for name in each.inputs:
             usage[name].read = True
-        for name in set(each.reads) - each.outputs & fresh:
+            usage[name].tested |= name in each.tests
+        for name in (set(each.reads) - each.outputs) & fresh:
             usage[name].samplings += 1
             fresh.remove(name)
         for name in each.outputs:

@@ -58,9 +58,9 @@ def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "Plan"]:
     try:
         platform = load_platform(settings.platform, changes)
     except KilnError as error:
-        raise AssetError(f"In the platform file {settings.platform_file}: {error}") from error
+        raise AssetError(f"in the platform file {settings.platform_file}: {error}") from error
     frame = read_frame(context.read())
-    return frame, plan_frame(frame, platform)
+    return frame, plan_frame(frame, platform, settings.effort)
 
 
 def _render(context: Context, frame: "Frame", plan: "Plan") -> dict[str, bytes]:

@@ -16,7 +16,7 @@ class Storage(Struct, frozen=True):
     compressed: bool
 
 
-class Model(Struct, frozen=True):
+class Demand(Struct, frozen=True):
     frame: Frame
     platform: Platform
     schedule: Schedule
