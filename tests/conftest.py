@@ -1,4 +1,9 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from assetkiln.engine import steps
+from assetkiln.engine.crew import START_METHOD
+from support.studio import PLUGIN, Studio
 
 settings.register_profile(
     "seeded",
@@ -9,3 +14,40 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Make the plugins in a folder visible, here and in commands, for one test."""
+
+    def forget():
+        steps.installed_steps.cache_clear()
+        steps._distributions.cache_clear()
+
+    def add(folder):
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.setenv("PYTHONPATH", str(folder))
+        forget()
+
+    yield add
+    forget()
+
+
+@pytest.fixture
+def log(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOTES_LOG", str(tmp_path / "log"))
+    return tmp_path / "log"
+
+
+@pytest.fixture
+def studio(tmp_path, install, log, monkeypatch):
+    install(PLUGIN)
+    monkeypatch.delenv("ASSETKILN_CACHE", raising=False)
+    return Studio(tmp_path)
+
+
+@pytest.fixture(params=["default", "spawn"])
+def any_start_method(request, monkeypatch):
+    """Run a test as this system starts processes, and again as Windows does."""
+    if request.param == "spawn":
+        monkeypatch.setenv(START_METHOD, "spawn")

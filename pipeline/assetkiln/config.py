@@ -82,9 +82,7 @@ class Config(Struct):
         return settings
 
     def _to_path(self, wanted: type, written: Any) -> SourcePath:
-        if wanted is not SourcePath or not isinstance(written, str):
-            raise TypeError("expected a path")
-        path = paths.join("", written)
+        path: str = _as_path(wanted, written)
         if self.prefix and not paths.is_absolute(path):
             # Any root will do, if it is deep enough for the path to climb.
             root = "/_" * (path.count("../") + 1)
@@ -184,7 +182,13 @@ def _check_settings(table: object, settings: type[Settings], where: str) -> None
         def __post_init__(self) -> None:
             pass
 
-    convert(table, Alone, where, lambda wanted, written: wanted(written))
+    convert(table, Alone, where, _as_path)
+
+
+def _as_path(wanted: type, written: Any) -> SourcePath:
+    if wanted is not SourcePath or not isinstance(written, str):
+        raise TypeError("expected a path")
+    return SourcePath(paths.join("", written))
 
 
 def _limits(value: object, steps: Steps, where: str) -> dict[str, float]:

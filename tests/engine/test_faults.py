@@ -1,0 +1,108 @@
+"""Crashes, hangs, signals and full disks."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from support.studio import eventually, logged
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+
+def is_gone(pid):
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_a_crash_names_its_asset_and_the_rest_builds(studio, any_start_method):
+    studio.write({"a.note": "crash", "b.note": "exit", "c.note": "bug oops", "d.note": "fine"})
+    done = studio.run("-j1")
+    assert done.returncode == 1
+    assert "while reading address zero" in studio.error("a.note")
+    assert "crashed (exit code 0)" in studio.error("b.note")
+    assert "unexpected KeyError" in studio.error("c.note")
+    assert studio.text("d.note.txt") == "fine\n"
+    assert "a.note: its last attempt did not finish" in studio.run("--explain").stderr
+
+
+def test_a_hang_is_stopped_with_its_compiler(studio, log):
+    studio.write({"a.note": "compile", "b.note": "fine"}).configure("build.timeout = 2")
+    result = studio.build()
+    assert (result.failed, result.built) == (["a.note"], ["b.note"])
+    assert "build.timeout" in studio.error("a.note")
+    eventually(lambda: is_gone(int(log.with_suffix(".child").read_text())))
+
+
+@posix
+@pytest.mark.parametrize(("stop", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_a_stopped_build_leaves_no_worker_and_no_trace(studio, log, stop, code, any_start_method):
+    studio.write({"done.note": "a long one goes first", "gone.note": "this is published too"})
+    studio.write({"x.note": "log x\nwait", "y.note": "log y\nwait"})
+    build = studio.start("-j2", start_new_session=True)
+    eventually(lambda: len(logged(log)) == 2 and len(list(studio.out.glob("*.txt"))) == 2)
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if stop == "SIGINT" else os.kill)(build.pid, signal.Signals[stop])
+    assert "Traceback" not in build.communicate(timeout=20)[1]
+    assert build.returncode == code
+    eventually(lambda: all(is_gone(pid) for _, pid in logged(log)))
+
+    log.with_suffix(".go").touch()
+    (studio.art / "gone.note").unlink()
+    result = studio.build()
+    assert stop == "SIGKILL" or "done.note" not in result.built
+    assert studio.outputs() == studio.clean_outputs()
+    assert not (studio.out / ".assetkiln/staging").exists()
+
+
+@posix
+@pytest.mark.parametrize("room", [0, 150, 3000])
+def test_after_a_full_disk_the_next_build_equals_a_clean_one(studio, room):
+    import resource
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    studio.write({"a.note": "old", "b.note": "old"}).build()
+    studio.write({"a.note": "x" * 5000, "b.note": "new", "c.note": "new"})
+    done = studio.run(preexec_fn=fill_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert (done.returncode, "File too large" in done.stderr) == (1, True)
+    assert studio.build().exit_code == 0
+    assert studio.outputs() == studio.clean_outputs()
+
+
+def test_a_second_build_says_who_holds_the_folder_and_waits(studio, log):
+    first = studio.write({"a.note": "log a\nwait"}).start()
+    eventually(lambda: logged(log))
+    second = studio.start()
+    assert "Waiting for process" in second.stderr.readline()
+    log.with_suffix(".go").touch()
+    assert "1 built" in first.communicate()[0]
+    assert "1 unchanged" in second.communicate()[0]
+
+
+@pytest.mark.parametrize(("memory", "together"), [("100 MB", False), ("1 GB", True)])
+def test_huge_assets_cook_together_only_if_they_fit(studio, log, memory, together):
+    pause = "wait" if together else "sleep 0.1"
+    script = f"reserve 200000000\nlog in\n{pause}\nlog out"
+    studio.write({"a.note": script, "b.note": script}).configure(f'build.memory = "{memory}"')
+    build = studio.start("-j2")
+    eventually(lambda: len(logged(log)) >= 2)
+    log.with_suffix(".go").touch()
+    build.communicate()
+    expected = "in in out out" if together else "in out in out"
+    assert [word for word, _ in logged(log)] == expected.split()
+
+
+def test_a_source_saved_while_it_cooks_is_cooked_again(studio):
+    studio.write({"a.note": "scribble saved again"}).build()
+    assert studio.text("a.note.txt") == "saved again\n"
+
+
+def test_a_git_lfs_pointer_is_named_as_one(studio):
+    studio.write({"a.note": "version https://git-lfs.github.com/spec/v1\noid sha256:0"}).build()
+    assert "git lfs pull" in studio.error("a.note")

@@ -1,0 +1,83 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from support.studio import Studio, eventually, logged
+
+
+@pytest.fixture
+def luigid(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    start = [sys.executable, "-c", "from luigi.cmdline import luigid; luigid()"]
+    place = ["--address", "127.0.0.1", "--port", str(port), "--state-path", tmp_path / "state"]
+    server = subprocess.Popen(start + place, cwd=tmp_path, stderr=subprocess.DEVNULL)
+
+    def listening():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    eventually(listening)
+    yield f"http://127.0.0.1:{port}"
+    server.kill()
+    server.wait()
+
+
+@pytest.fixture
+def machines(studio, tmp_path):
+    files = {f"{n}.note": f"log {n}\nwait\ntell {n}" for n in range(12)} | {"all.digest": ""}
+    return [Studio(tmp_path / name).write(files) for name in ("first", "second")]
+
+
+def join(machine, url):
+    cache = machine.folder.parent / "cache"
+    return machine.start("--scheduler-url", url, "--cache", cache, "-j1", "--json")
+
+
+def start_both(machines, url, log):
+    """The second joins late. Each is left in the middle of a shard."""
+    builds = []
+    for machine in machines:
+        builds.append(join(machine, url))
+        eventually(lambda: len(logged(log)) == len(builds))
+    return builds
+
+
+def test_machines_divide_the_work_and_each_ends_with_all_of_it(
+    machines, luigid, log, any_start_method
+):
+    builds = start_both(machines, luigid, log)
+    log.with_suffix(".go").touch()
+    results = [json.loads(build.communicate(timeout=60)[0]) for build in builds]
+    assert sorted(int(word) for word, _ in logged(log)) == list(range(12))
+    assert all(
+        result["built"] and result["cached"] and not result["warnings"] for result in results
+    )
+    assert machines[0].outputs() == machines[1].outputs() == machines[0].clean_outputs()
+
+
+def test_a_dead_machine_costs_no_output(machines, luigid, log):
+    doomed, survivor = start_both(machines, luigid, log)
+    doomed.kill()
+    doomed.communicate()
+    log.with_suffix(".go").touch()
+    survivor.communicate(timeout=60)
+    assert survivor.returncode == 0
+    # luigid still holds the dead machine's shard as running, and the others as done.
+    rerun = json.loads(join(machines[0], luigid).communicate(timeout=60)[0])
+    assert len(rerun["cached"]) == 13
+    assert machines[0].outputs() == machines[1].outputs() == machines[0].clean_outputs()
+
+
+def test_a_scheduler_that_is_down_costs_a_warning(machines, log):
+    log.with_suffix(".go").touch()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        out, errors = join(machines[0], f"http://127.0.0.1:{closed.getsockname()[1]}").communicate()
+    result = json.loads(out)
+    assert (len(result["built"]), len(result["warnings"])) == (13, 1)
+    assert "Traceback" not in errors

@@ -1,0 +1,29 @@
+def test_an_overrun_is_exit_code_3_even_with_nothing_to_do(studio):
+    studio.write({"a.note": "x" * 99, "b.note": "x"}).build()
+    done = studio.configure("budget.letters = 50").run()
+    assert done.returncode == 3
+    assert (
+        done.stderr
+        == "over budget: a.note: letters is 100, over the limit of 50 (budget.letters)\n"
+    )
+    assert done.stdout.startswith("2 unchanged")
+
+
+def test_a_later_rule_can_raise_a_limit(studio):
+    studio.write({"a.note": "x" * 99, "b.note": "x" * 99})
+    studio.configure("budget.letters = 50\n[[rule]]\nmatch = 'a.*'\nbudget.letters = 100")
+    assert [over.subject for over in studio.build().over_budget] == ["b.note"]
+
+
+def test_a_total_counts_all_that_its_pattern_matches(studio):
+    studio.write(dict.fromkeys(("p/a.note", "p/b.note", "c.note"), "x" * 599))
+    studio.configure("[[rule]]\nmatch = 'p/**'\nbudget.total.bytes = '1 KiB'")
+    [over] = studio.build().over_budget
+    assert (over.subject, over.value, over.limit) == ("p/**", 1200, 1024)
+
+
+def test_a_failure_outranks_an_overrun(studio):
+    result = (
+        studio.write({"a.note": "x", "b.note": "fail no"}).configure("budget.bytes = 1").build()
+    )
+    assert (len(result.over_budget), result.exit_code) == (1, 1)
