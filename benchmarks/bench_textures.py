@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from assetkiln.parallel import core_count
+from assetkiln.texture.dds import read_header
 from benchmarks.harness import Bench, Command, compare, measure, note
 from tools.samples.textures import noise, ramp
 
@@ -42,11 +43,18 @@ def configure(folder: Path, format: str) -> None:
     (folder / "assetkiln.toml").write_text(f'[texture]\nformat = "{format}"\nalpha = "data"\n')
 
 
+def top_mip(dds: bytes) -> np.ndarray:
+    """Pillow decodes the blocks, though it does not open the sRGB kinds of BC1 and BC3."""
+    header = read_header(dds)
+    number = int(header.format.name[2])
+    return np.asarray(Image.frombytes("RGBA", (SIDE, SIDE), dds[header.size :], "bcn", number))
+
+
 def psnr(source: Path, out: Path) -> float:
     figures = []
     for path in sorted(source.glob("*-0.png")):
         wanted = np.asarray(Image.open(path), np.float32)
-        got = np.asarray(Image.open(out / f"{path.name}.dds"))[..., : wanted.shape[2]]
+        got = top_mip((out / f"{path.name}.dds").read_bytes())[..., : wanted.shape[2]]
         figures.append(10 * np.log10(255**2 / np.mean((wanted - got) ** 2)))
     return float(np.mean(figures))
 

@@ -1,6 +1,8 @@
 import imagecodecs
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from assetkiln.texture.roles import role_of_name
 from support.textures import Built, decode, normal_map, photo
@@ -154,8 +156,8 @@ def test_wild_hdr_values_are_repaired_and_do_not_spread(tmp_path):
 def test_a_signed_field_keeps_its_sign(tmp_path):
     field = np.linspace(-4, 4, 64).reshape(8, 8)
     built = Built(tmp_path, floats(field), "field.tif")
-    assert built.details["format"] == "R16_FLOAT"
-    assert np.array_equal(built.mips[0][..., 0], field.astype(np.float16))
+    assert built.details["format"] == "R32_FLOAT"
+    assert np.array_equal(built.mips[0][..., 0], field.astype(np.float32))
 
 
 @pytest.mark.parametrize("scale", [(255, 0), (127.5, 1)])
@@ -169,3 +171,37 @@ def test_sixteen_bits_survive_when_uncompressed(tmp_path):
     heights = np.arange(35, dtype=np.uint16).reshape(5, 7) * 1801
     built = Built(tmp_path, heights, "a_height.png", format="uncompressed")
     assert np.array_equal(built.mips[0][..., 0], heights)
+
+
+@settings(max_examples=250)
+@given(
+    st.tuples(st.integers(1, 21), st.integers(1, 21), st.integers(1, 4)),
+    st.sampled_from(["u1", "u2", "f2", "f4"]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "role": st.sampled_from(["color", "normal", "data", "hdr"]),
+            "format": st.sampled_from(["bc1", "bc3", "bc4", "bc5", "bc6h", "bc7", "uncompressed"]),
+            "alpha": st.sampled_from(["opacity", "none"]),
+            "alpha_cutoff": st.sampled_from([0.001, 0.5, 1]),
+            "max_size": st.integers(4, 12),
+            "min_psnr": st.just(20),
+            "mips": st.just(False),
+            "premultiply": st.just(True),
+            "flip_green": st.just(True),
+        },
+    ),
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_image_builds_and_verifies_under_any_settings(tmp_path, shape, dtype, options):
+    steps = np.random.default_rng(sum(shape)).integers(0, 5, shape) / 4
+    texels = (steps * np.iinfo(dtype).max if "u" in dtype else steps * 3 - 1).astype(dtype)
+    space = "rgb" if shape[2] > 2 else "minisblack"
+    texels = texels[..., 0] if shape[2] == 1 else texels
+    file = imagecodecs.tiff_encode(texels, photometric=space, planarconfig="contig")
+    built = Built(tmp_path, file, **options)
+    built.verify()
+    height, width = built.mips[0].shape[:2]
+    assert max(width, height) <= options.get("max_size", 60)
+    assert not built.details["format"].startswith("BC") or width % 4 == height % 4 == 0
+    assert all(np.isfinite(mip).all() for mip in built.mips)

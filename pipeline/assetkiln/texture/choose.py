@@ -153,7 +153,7 @@ def _format(request: Request, survey: Survey, role: Role, alpha: Alpha, signed: 
         if unbounded and (signed or alpha != "none" or role == "data"):
             wanted = "uncompressed"
             request.advise(
-                "It is stored as half floats, to keep its alpha or values outside 0 to 1. "
+                "It is stored as floats, to keep its alpha or values outside 0 to 1. "
                 'For a smaller texture with neither alpha nor sign, set texture.format = "bc6h".'
             )
         elif role == "normal":
@@ -164,6 +164,8 @@ def _format(request: Request, survey: Survey, role: Role, alpha: Alpha, signed: 
     srgb = "_SRGB" if role in ("color", "hdr") else ""
     if wanted != "uncompressed":
         return BY_NAME["BC6H_UF16" if wanted == "bc6h" else f"{wanted.upper()}_UNORM{srgb}"]
+    if unbounded and single and survey.is_float and survey.dtype.itemsize > 2:
+        return BY_NAME["R32_FLOAT"]  # a half float would make steps of metres in a terrain
     if unbounded or (survey.dtype != np.uint8 and role != "color"):
         return BY_NAME[
             ("R16" if single else "R16G16B16A16") + ("_FLOAT" if unbounded else "_UNORM")
@@ -237,7 +239,7 @@ def _check_losses(
             f"Negative values, down to {least:.3g}, became 0. If they matter, "
             'set texture.role = "data" and unset texture.format.'
         )
-    if most > 1.01 and format.dtype != "float16" and role != "normal":
+    if most > 1.01 and not format.dtype.startswith("float") and role != "normal":
         request.warn(
             f"Values above 1, up to {most:.3g}, became 1. If they matter, "
             'set texture.role = "hdr" and unset texture.format.'

@@ -17,7 +17,11 @@ class Format(Struct, frozen=True):
     def channels(self) -> int:
         """How many the encoder takes. BC6H takes a fourth, and ignores it."""
         return (
-            1 if self.name.startswith(("BC4", "R8_", "R16_")) else 2 if self.codec == "bc5" else 4
+            1
+            if self.name.startswith(("BC4", "R8_", "R16_", "R32_"))
+            else 2
+            if self.codec == "bc5"
+            else 4
         )
 
     @property
@@ -25,6 +29,8 @@ class Format(Struct, frozen=True):
         """NumPy's name for the type of a channel."""
         if self.codec == "bc6h" or self.name.endswith("16_FLOAT"):
             return "float16"
+        if self.name == "R32_FLOAT":
+            return "float32"
         return "uint16" if self.name.endswith("16_UNORM") else "uint8"
 
     def bytes(self, width: int, height: int) -> int:

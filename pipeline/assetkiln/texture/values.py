@@ -72,7 +72,7 @@ def unit(texels: Array) -> Array:
 
 
 def _store(values: Array, dtype: str) -> Array:
-    if dtype == "float16":
+    if dtype.startswith("float"):
         return values.clip(-_HALF_MAX, _HALF_MAX).astype(dtype)
     scaled = values.clip(0, 1)
     scaled *= np.iinfo(dtype).max

@@ -31,21 +31,12 @@ _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
     "TIFF": TiffImagePlugin.TiffImageFile,
 }
 
-# Loading a TIFF checks this limit too.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_SIDE**2)
-
 
 def read(data: Bytes, reserve: Reserve) -> Picture:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
         image = _OPENERS[kind_of(data)](io.BytesIO(data))
         admit(image.width, image.height, 12 if image.format == "WEBP" else 8, reserve)
-        try:
-            image.load()
-        except OSError:
-            if image.format != "TGA" or not data[2] & 8:
-                raise
-            image = TgaImagePlugin.TgaImageFile(io.BytesIO(_tga_without_runs(data)))
+        image = _loaded(image, data)
     if image.mode.startswith(("I", "F")):
         raise ValueError("its samples are not 8, 16 or 32 bits with zero for black")
     profile, orientation = image.info.get("icc_profile"), orientation_of(image.info.get("exif"))
@@ -60,6 +51,20 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     elif image.format == "TGA" and data[16] == 16 and image.mode == "RGBA":
         texels[..., 3] = _tga_attribute_bit(texels[..., 3], data[17])
     return Picture(texels, orientation, profile)
+
+
+def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:
+    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_SIDE**2  # a TIFF checks it here
+    try:
+        image.load()
+    except OSError:
+        if image.format != "TGA" or not data[2] & 8:
+            raise
+        image = TgaImagePlugin.TgaImageFile(io.BytesIO(_tga_without_runs(data)))
+        image.load()
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+    return image
 
 
 def orientation_of(block: bytes | None) -> int:
