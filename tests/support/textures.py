@@ -20,7 +20,7 @@ _DECODERS = {
     95: ("RGB", "bcn", 6, 16),
     **dict.fromkeys((98, 99), ("RGBA", "bcn", 7, 16)),
 }
-_WIDE = {10: ("<f2", 4), 11: ("<u2", 4), 54: ("<f2", 1), 56: ("<u2", 1)}
+_WIDE = {10: ("<f2", 4), 11: ("<u2", 4), 41: ("<f4", 1), 54: ("<f2", 1), 56: ("<u2", 1)}
 
 
 def encoded(texels, format="PNG", **options):
@@ -45,7 +45,7 @@ def surfaces(dds):
 
 def _bytes(code, width, height):
     if code in _WIDE:
-        return width * height * 2 * _WIDE[code][1]
+        return width * height * np.dtype(_WIDE[code][0]).itemsize * _WIDE[code][1]
     _, decoder, _, size = _DECODERS[code]
     return size * (width * height if decoder == "raw" else -(-width // 4) * -(-height // 4))
 
