@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +30,10 @@ def run(bench: Bench) -> None:
     _many_files(bench, 60 if bench.quick else 600)
     _one_small_file(bench)
     if corpus := os.environ.get("ASSETKILN_CORPUS"):
-        _best_order(bench, Path(corpus))
+        models = sorted(p for p in Path(corpus).rglob("*") if p.suffix in (".glb", ".gltf"))
+        _best_order(bench, models)
+        if shutil.which("gltf-transform"):  # npm's @gltf-transform/cli
+            _real_files(bench, Path(corpus), models)
 
 
 def _primitive(builder: Builder, shape: shapes.Shape, indexed: bool = True, **more) -> dict:
@@ -68,34 +73,30 @@ def _gltfpack(source: Path | str, out: Path | str) -> Command:
     return ["gltfpack", "-kn", "-i", source, "-o", out]  # -kn keeps named nodes, as we do
 
 
+def _ours(bench: Bench, source: Path, effort: str = "normal") -> Command:
+    return bench.build(source, "--kind", "mesh", "--effort", effort)  # no peer cooks the textures
+
+
+def _cooked(bench: Bench, command: Command) -> tuple[Path, dict]:
+    """Run a build of one model, and return its output and its metrics."""
+    bench.clean()
+    subprocess.run(command, capture_output=True, check=True)
+    (asset,) = json.loads((bench.out / "manifest.json").read_bytes())["assets"]
+    return bench.out / asset["outputs"][0]["path"], asset["metrics"]
+
+
 def _one_file(bench: Bench, work: str, model: Builder, efforts=("normal",)) -> None:
     source, theirs = model.save(bench.folder / "model.glb"), bench.folder / "theirs.glb"
-    commands = {"gltfpack": _gltfpack(source, theirs)}
-    commands |= {effort: bench.build(source, "--effort", effort) for effort in efforts}
-    results: dict[str, str] = {}
-
-    def look_then_clean() -> None:  # only the last command's output outlives the race
-        _keep_quality(bench, results, efforts)
-        bench.clean()
-
-    bench.clean()
-    timings = bench.race(commands, look_then_clean)
-    _keep_quality(bench, results, efforts)
-    peer = f"peer's ACMR {acmr(theirs):.3f}, {theirs.stat().st_size / 1e6:.1f} MB"
-    for effort in efforts:
-        quality = f"{results[effort]}; {peer}"
-        compare(f"{work}, {effort}", timings[effort], "gltfpack", timings["gltfpack"], quality)
-
-
-def _keep_quality(bench: Bench, results: dict[str, str], efforts: tuple[str, ...]) -> None:
-    """Describe the output, if it is the first one of its effort. They run in the order given."""
-    output = bench.out / "model.glb"
-    if output.exists() and len(results) < len(efforts):
-        metrics = json.loads((bench.out / "manifest.json").read_bytes())["assets"][0]["metrics"]
+    commands = {effort: _ours(bench, source, effort) for effort in efforts}
+    timings = bench.race({**commands, "peer": _gltfpack(source, theirs)})
+    for effort, command in commands.items():
+        ours, metrics = _cooked(bench, command)
         repeated = metrics["duplicated_vertices"]["after"] / metrics["vertices"]["after"]
-        size = output.stat().st_size / 1e6
-        quality = f"ACMR {acmr(output):.3f}, {size:.1f} MB, {repeated:.1%} duplicated"
-        results[efforts[len(results)]] = quality
+        quality = (
+            f"ACMR {acmr(ours):.3f} to {acmr(theirs):.3f}, {ours.stat().st_size / 1e6:.1f} MB to "
+            f"{theirs.stat().st_size / 1e6:.1f}, {repeated:.1%} of vertices duplicated"
+        )
+        compare(f"{work}, {effort}", timings[effort], "gltfpack", timings["peer"], quality)
 
 
 def _many_files(bench: Bench, count: int) -> None:
@@ -106,7 +107,7 @@ def _many_files(bench: Bench, count: int) -> None:
         _model(shapes.rock(size, bench.seed + number, 2.0)).save(folder / f"{number}.glb")
     each = shlex.join(map(str, _gltfpack("many/{}", "out/{}")))
     peer = f"ls many | xargs -P{os.cpu_count()} -I{{}} {each}"
-    commands = {effort: bench.build(folder, "--effort", effort) for effort in ("normal", "fast")}
+    commands = {effort: _ours(bench, folder, effort) for effort in ("normal", "fast")}
     timings = bench.race({**commands, "peer": ["sh", "-c", peer]})
     for effort in commands:
         work = f"{count} files of 4k-80k triangles, {effort}"
@@ -116,27 +117,33 @@ def _many_files(bench: Bench, count: int) -> None:
 def _one_small_file(bench: Bench) -> None:
     source = _model(shapes.rock(2000, bench.seed)).save(bench.folder / "small.glb")
     imports = [sys.executable, "-c", "import numpy, luigi"]
-    timings = bench.race({"ours": bench.build(source), "imports": imports})
+    timings = bench.race({"ours": _ours(bench, source), "imports": imports})
     compare("One small model", timings["ours"], "import numpy, luigi", timings["imports"])
 
 
-def _best_order(bench: Bench, corpus: Path) -> None:
-    """ACMR at `max` over the corpus's models that need no split and that gltfpack reads."""
-    pairs = []
-    for source in sorted(path for path in corpus.rglob("*") if path.suffix in (".glb", ".gltf")):
-        bench.clean()
-        commands = bench.build(source, "--effort", "max"), _gltfpack(source, bench.folder / "p.glb")
-        if any(subprocess.run(command, capture_output=True).returncode for command in commands):
-            continue
-        (asset,) = json.loads((bench.out / "manifest.json").read_bytes())["assets"]
-        chunks = asset["metrics"]["chunks"]
-        if "acmr" in asset["metrics"] and chunks["after"] <= chunks["before"]:
-            pairs.append(
-                (acmr(bench.out / asset["outputs"][0]["path"]), acmr(bench.folder / "p.glb"))
-            )
-    ratios = np.array([ours / theirs for ours, theirs in pairs])
-    summary = f"{ratios.mean():.3f} of gltfpack's on average, {ratios.max():.3f} at worst"
-    note(f"ACMR at max, {len(pairs)} corpus models", summary)
+def _best_order(bench: Bench, models: list[Path]) -> None:
+    """ACMR at `max`, over the models that need no split and that gltfpack reads."""
+    ratios, theirs = [], bench.folder / "theirs.glb"
+    for source in models:
+        ours, metrics = _cooked(bench, _ours(bench, source, "max"))
+        whole = "acmr" in metrics and metrics["chunks"]["after"] <= metrics["chunks"]["before"]
+        if whole and not subprocess.run(_gltfpack(source, theirs), capture_output=True).returncode:
+            ratios.append(acmr(ours) / acmr(theirs))
+    summary = f"{np.mean(ratios):.3f} of gltfpack's on average, {max(ratios):.3f} at worst"
+    note(f"ACMR at max, {len(ratios)} corpus models", summary)
+
+
+def _real_files(bench: Bench, corpus: Path, models: list[Path]) -> None:
+    """One run each, as the peer is slow. It is asked for the same work and no more."""
+    listing = bench.folder / "models"
+    listing.write_text("".join(f"{path}\0out/{n}.glb\0" for n, path in enumerate(models)))
+    skipped = ("texture-compress", "simplify", "join", "flatten", "instance", "palette")
+    options = " ".join(f"--{name} false" for name in skipped)
+    each = f'gltf-transform optimize "$0" "$1" --compress quantize {options} || true'
+    peer = ["xargs", "-0", "-a", listing, "-n2", f"-P{os.cpu_count()}", "sh", "-c", each]
+    ours = [*_ours(bench, corpus), "--only", "**/*.glb", "--only", "**/*.gltf"]
+    timings = replace(bench, runs=1).race({"ours": ours, "peer": peer})
+    compare(f"{len(models)} corpus models", timings["ours"], "glTF-Transform", timings["peer"])
 
 
 def acmr(path: Path) -> float:

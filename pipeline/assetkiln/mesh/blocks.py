@@ -18,9 +18,9 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def map_blocks(function: Callable[[slice], R], rows: int, block: int = BLOCK) -> list[R]:
-    if rows <= block:
-        return [function(slice(0, rows))]
-    return parallel_map(function, [slice(at, at + block) for at in range(0, rows, block)])
+    blocks = [slice(start, start + block) for start in range(0, rows, block)]
+    # For a middling mesh, starting threads takes longer than the work.
+    return parallel_map(function, blocks) if rows > 4 * BLOCK else list(map(function, blocks))
 
 
 def map_by_size(function: Callable[[T], R], items: Sequence[T], sizes: Sequence[int]) -> list[R]:

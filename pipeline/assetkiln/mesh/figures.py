@@ -4,7 +4,11 @@ Data that several primitives share counts once, as it is stored once.
 """
 
 from collections.abc import Iterable
+from functools import cache
 
+import numpy as np
+
+from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.precision import TEXELS
@@ -16,12 +20,14 @@ _UNITS = {"POSITION": "m", "NORMAL": "degrees", "TANGENT": "degrees", "TEXCOORD"
 
 def format_name(values: Array, shape: tuple[int, ...], normalized: bool) -> str:
     """Such as float32x3, unorm16x2 or uint8x4."""
-    kinds = (
-        {"f": "float", "u": "unorm", "i": "snorm"}
-        if normalized
-        else {"f": "float", "u": "uint", "i": "sint"}
-    )
-    return "x".join([f"{kinds[values.dtype.kind]}{8 * values.itemsize}", *map(str, shape)])
+    return _format_name(values.dtype, shape, normalized)
+
+
+@cache
+def _format_name(dtype: np.dtype, shape: tuple[int, ...], normalized: bool) -> str:
+    kind = {"f": "float", "u": "uint", "i": "sint"}[dtype.kind]
+    kind = kind.replace("int", "norm") if normalized else kind
+    return "x".join([f"{kind}{8 * dtype.itemsize}", *map(str, shape)])
 
 
 def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
@@ -39,7 +45,7 @@ def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
     vertex_bytes = sum(map(_vertex_bytes, after)), _source_vertex_bytes(before)
     index_bytes = (
         sum(chunk.indices.nbytes for chunk in chunks if chunk.indices.shape[1] > 1),
-        sum(p.indices.size * (2 if p.vertex_count < 65536 else 4) for p in before if p.indexed),
+        sum({id(p.indices): _source_index_bytes(p) for p in before}.values()),
     )
     runs = sum(chunk.transformed for chunk in chunks), sum(g.transformed_before for g in after)
     corners = (
@@ -110,6 +116,11 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
             f"{duplicated} of {vertices} vertices are repeats across chunks. A blended material "
             "keeps its triangle order; if this one need not blend, export it as opaque or masked."
         )
+    if any(numbers_vertices(p.properties) for mesh in optimized.scene.meshes for p in mesh):
+        yield (
+            "A primitive has an unknown extension that may list its vertices, so it is not welded, "
+            "split or reordered. Export without that extension if the engine does not read it."
+        )
     streams = [stream for geometry in geometries for stream in geometry.streams]
     if any(s.name.startswith("TEXCOORD") and s.tolerance and s.stride > 4 for s in streams):
         yield (
@@ -131,6 +142,11 @@ def _vertex_bytes(geometry: Geometry) -> int:
     return stride * sum(len(chunk.vertices) for chunk in geometry.chunks)
 
 
+def _source_index_bytes(primitive: Primitive) -> int:
+    narrowest = primitive.indices.size * (2 if primitive.vertex_count < 65536 else 4)
+    return primitive.index_bytes or (narrowest if primitive.indexed else 0)
+
+
 def _source_vertex_bytes(primitives: list[Primitive]) -> int:
     accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
     return sum(len(accessor) * _stride(accessor.values) for accessor in accessors)
@@ -143,7 +159,7 @@ def _stride(values: Array) -> int:
 
 def _layout_row(stream: Stream) -> tuple[str, str, int, str, int]:
     source, shape = stream.source, stream.shape
-    after = format_name(stream.data, shape, stream.normalized)
+    after = stream.label or format_name(stream.data, shape, stream.normalized)
     before = format_name(source.values, shape, source.normalized)
     return stream.name, after, stream.stride, before, _stride(source.values)
 

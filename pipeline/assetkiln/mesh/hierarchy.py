@@ -56,6 +56,8 @@ def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:
 def instances(scene: Scene, node: Json) -> dict[str, Floats]:
     """The TRANSLATION, ROTATION and SCALE arrays that a node has for GPU instancing."""
     attributes = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
+    if not attributes:
+        return {}
     arrays = {name: scene.accessors[index].floats() for name, index in attributes.items()}
     shaped = all(a.shape[1:] == _INSTANCE_SHAPES.get(n, a.shape[1:]) for n, a in arrays.items())
     if not shaped or len({len(array) for array in arrays.values()}) > 1:

@@ -32,6 +32,11 @@ class _Slot(Struct, rename="camel"):
     tex_coord: int = 0
     extensions: _SlotExtensions = _SlotExtensions()
 
+    @property
+    def uv_set(self) -> int:
+        override = self.extensions.KHR_texture_transform.tex_coord
+        return self.tex_coord if override is None else override
+
 
 class _Factors(Struct, rename="camel"):
     base_color_factor: tuple[float, float, float, float] = (1, 1, 1, 1)
@@ -52,7 +57,7 @@ def texture_uses(document: Json) -> Iterator[TextureUse]:
 
 def _texel_cutoff(material: Json) -> float | None:
     """The alpha test is on the texel times the material's factor."""
-    factor = convert(material.get("pbrMetallicRoughness", {}), _Factors).base_color_factor[3]
+    factor = base_color(material)[3]
     return float(material.get("alphaCutoff", 0.5)) / factor if factor else None
 
 
@@ -69,7 +74,7 @@ def uv_magnification(material: Json) -> dict[str, float]:
     scales: dict[str, float] = {}
     for _, slot in _slots(material):
         transform = slot.extensions.KHR_texture_transform
-        name = f"TEXCOORD_{slot.tex_coord if transform.tex_coord is None else transform.tex_coord}"
+        name = f"TEXCOORD_{slot.uv_set}"
         scales[name] = max(scales.get(name, 1), *map(abs, transform.scale))
     return scales
 
@@ -79,9 +84,22 @@ def tangent_uvs(material: Json) -> str | None:
     slots = dict(_slots(material))
     for name in ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture"):
         if slot := slots.get(name):
-            override = slot.extensions.KHR_texture_transform.tex_coord
-            return f"TEXCOORD_{slot.tex_coord if override is None else override}"
+            return f"TEXCOORD_{slot.uv_set}"
     return None
+
+
+def texture_slots(material: Json) -> dict[str, tuple[int, int]]:
+    """The texture and the UV set of each slot."""
+    return {name: (slot.index, slot.uv_set) for name, slot in _slots(material)}
+
+
+def coverage_uvs(material: Json) -> set[str]:
+    """The UV sets of the textures that its alpha comes from."""
+    return {f"TEXCOORD_{s.uv_set}" for name, s in _slots(material) if name in _COVERAGE_SLOTS}
+
+
+def base_color(material: Json) -> tuple[float, float, float, float]:
+    return convert(material.get("pbrMetallicRoughness", {}), _Factors).base_color_factor
 
 
 def _slots(material: Json) -> Iterator[tuple[str, _Slot]]:

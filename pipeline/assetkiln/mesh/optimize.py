@@ -4,6 +4,7 @@ The scene is not changed, and equal work is done once, however many meshes ask f
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,9 @@ from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.parallel import parallel_map
 
+# Packs a primitive again, for another format, given its streams.
+Repack = Callable[[list[Stream], Precision], list[Stream]]
+
 
 class Geometry(Struct, eq=False):
     """One primitive, optimized. Primitives that differ only in material share one."""
@@ -33,6 +37,7 @@ class Geometry(Struct, eq=False):
     degenerate: int  # triangles dropped
     duplicated: int  # vertices repeated on the borders of chunks
     transformed_before: int  # vertex shader runs in the source's order
+    repacked: list[Stream] = []  # for another format; the chunks are welded to suit both
 
 
 class Optimized(Struct, eq=False):
@@ -52,7 +57,7 @@ class _Job(Struct, eq=False):
         return (_identity(self.primitive), self.precision, self.keep_order, self.keep_numbers)
 
 
-def optimize(scene: Scene, settings: MeshSettings) -> Optimized:
+def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None) -> Optimized:
     """`scene` has been through `repair`."""
     placements = place_meshes(scene)
     trimmed = _without_unused_vertices(scene)
@@ -73,7 +78,7 @@ def optimize(scene: Scene, settings: MeshSettings) -> Optimized:
     distinct = {job.key(): job for mesh in jobs for job in mesh}
     work = list(distinct.values())
     sizes = [len(job.primitive.indices) for job in work]
-    results = map_by_size(lambda job: _optimize_primitive(job, settings), work, sizes)
+    results = map_by_size(lambda job: _optimize_primitive(job, settings, repack), work, sizes)
     done = dict(zip(distinct, results, strict=True))
     return Optimized(scene, [[done[job.key()] for job in m] for m in jobs], placements, decodes)
 
@@ -85,22 +90,24 @@ def working_memory(scene: Scene) -> int:
     return 2 * sum(a.values.nbytes for a in accessors) + sum(p.indices.nbytes for p in primitives)
 
 
-def _optimize_primitive(job: _Job, settings: MeshSettings) -> Geometry:
+def _optimize_primitive(job: _Job, settings: MeshSettings, repack: Repack | None) -> Geometry:
     primitive = job.primitive
     streams = pack(primitive, job.precision)
+    repacked = repack(streams, job.precision) if repack else []
     if job.keep_numbers:
         chunks = [_as_it_is(primitive)]
     else:
-        chunks = make_chunks(streams, primitive.indices, settings, keep_order=job.keep_order)
+        own = [s for s in repacked if all(s.data is not other.data for other in streams)]
+        chunks = make_chunks(streams + own, primitive.indices, settings, keep_order=job.keep_order)
     degenerate = sum(chunk.degenerate for chunk in chunks)
     chunks = [chunk for chunk in chunks if len(chunk.indices)]
 
     kept = sum(len(chunk.indices) for chunk in chunks)
     require(kept + degenerate == len(primitive.indices), "triangles are unaccounted for")
-    for stream in streams:
+    for stream in streams + repacked:
         require(stream.error <= stream.tolerance, f"{stream.name} is out of tolerance")
     duplicated = _duplicated(streams, chunks) if primitive.corners > 1 else 0
-    return Geometry(primitive, streams, chunks, degenerate, duplicated, _transformed(primitive))
+    return Geometry(primitive, streams, chunks, degenerate, duplicated, _transformed(primitive), repacked)
 
 
 def _as_it_is(primitive: Primitive) -> Chunk:

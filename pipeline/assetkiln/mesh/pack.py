@@ -56,6 +56,11 @@ class Stream(Struct, eq=False):
         return int(self.data.shape[1] * self.data.itemsize)
 
     @property
+    def label(self) -> str:
+        """The name of its format, if that is not one of glTF's."""
+        return ""
+
+    @property
     def is_core(self) -> bool:
         """Whether glTF allows its format without KHR_mesh_quantization."""
         return _is_core(self.name, self.data, self.normalized)
@@ -108,7 +113,7 @@ def _narrowest(
 ) -> Stream:
     for dtype in types:
         if np.dtype(dtype).itemsize < accessor.values.itemsize:
-            data, error = _rounded(accessor, dtype, rounder, tolerance)
+            data, error = rounded(accessor, dtype, rounder, tolerance)
             if error <= tolerance:
                 return Stream(name, accessor, data, True, error, tolerance)
     stream = _unchanged(name, accessor, core=False)
@@ -116,7 +121,7 @@ def _narrowest(
     return stream
 
 
-def _rounded(accessor: Accessor, dtype: str, rounder: Rounder, limit: float) -> tuple[Array, float]:
+def rounded(accessor: Accessor, dtype: str, rounder: Rounder, limit: float) -> tuple[Array, float]:
     data = _rows_for(accessor, dtype)
     errors = [0.0]
 
@@ -216,7 +221,7 @@ def _morph(
     if precision.grid and base and name in ("NORMAL", "TANGENT"):
         tolerance = (precision.degrees - base.error) / targets
         for dtype in ("i1", "i2"):
-            data, error = _rounded(accessor, dtype, _round_turns, tolerance)
+            data, error = rounded(accessor, dtype, _round_turns, tolerance)
             if error <= tolerance:
                 return Stream(name, accessor, data, True, error, tolerance)
     return exact
@@ -259,7 +264,7 @@ def _weights(names: list[str], sources: list[Accessor], precision: Precision) ->
     if precision.grid and narrowest > 1:
         every = Accessor(np.hstack([source.floats() for source in sources]))
         for dtype in ("u1", "u2")[: narrowest // 2]:
-            data, error = _rounded(every, dtype, _round_weights, precision.weight)
+            data, error = rounded(every, dtype, _round_weights, precision.weight)
             if error <= precision.weight:
                 parts = zip(names, sources, np.hsplit(data, len(names)), strict=True)
                 return [Stream(n, s, padded(p), True, error, precision.weight) for n, s, p in parts]

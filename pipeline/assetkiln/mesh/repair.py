@@ -6,6 +6,7 @@ them, normals and tangents have unit length, and weights sum to one.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,6 +31,7 @@ _COMPONENTS = {
 _SEMANTIC = re.compile(r"(POSITION|NORMAL|TANGENT)|(TEXCOORD|COLOR|JOINTS|WEIGHTS)_\d+")
 
 
+@lru_cache(1024)
 def kind_of(name: str) -> str:
     """TEXCOORD for TEXCOORD_1, and so on. Empty for a custom attribute."""
     match = _SEMANTIC.fullmatch(name)
@@ -199,16 +201,17 @@ def _stand_ins(name: str, primitive: Primitive, lost: Array) -> Array:
 
 def _check_joints(scene: Scene) -> None:
     nodes = scene.document.get("nodes", ())
-    for mesh, skin in sorted(
-        {(n["mesh"], n["skin"]) for n in nodes if "mesh" in n and "skin" in n}
-    ):
+    skinned = sorted({(n["mesh"], n["skin"]) for n in nodes if "mesh" in n and "skin" in n})
+    sets = {
+        (p.attributes[f"JOINTS{suffix}"], p.attributes[f"WEIGHTS{suffix}"], skin): mesh
+        for mesh, skin in skinned
+        for p in scene.meshes[mesh]
+        for suffix in skin_sets(p)
+    }
+    for (joints, weights, skin), mesh in sets.items():
         count = len(scene.document["skins"][skin]["joints"])
-        for primitive in scene.meshes[mesh]:
-            for suffix in skin_sets(primitive):
-                joints = primitive.attributes[f"JOINTS{suffix}"].values
-                weights = primitive.attributes[f"WEIGHTS{suffix}"].values
-                if (((joints >= count) | (joints < 0)) & (weights > 0)).any():
-                    raise AssetError(
-                        f"{mesh_label(scene, mesh)} is weighted to a joint that its skin of "
-                        f"{count} joints does not have. Bind it again, and export."
-                    )
+        if (((joints.values >= count) | (joints.values < 0)) & (weights.values > 0)).any():
+            raise AssetError(
+                f"{mesh_label(scene, mesh)} is weighted to a joint that its skin of "
+                f"{count} joints does not have. Bind it again, and export."
+            )

@@ -58,6 +58,7 @@ class Primitive(Struct, eq=False):
     targets: list[dict[str, Accessor]] = []  # morph targets, as differences
     properties: Json = {}  # the rest of its JSON: material, extras, extensions
     indexed: bool = True  # False if the file stores no indices, for the "before" figures
+    index_bytes: int | None = None  # in the file, if it stores them as a GPU would
 
     @property
     def corners(self) -> int:

@@ -32,6 +32,9 @@ class Decode(Struct, frozen=True):
     step: float
 
 
+UNCHANGED = Decode((0, 0, 0), 1)
+
+
 def choose_decodes(
     scene: Scene, placements: list[Placement], grids: list[list[Grid]]
 ) -> list[Decode | None]:
@@ -51,28 +54,39 @@ def choose_decodes(
 
 def apply_decodes(scene: Scene, decodes: list[Decode | None]) -> None:
     """Change the scene's transforms so that they undo the decodes."""
-    moved: dict[str, int] = {}  # the nodes that now have the morph weights, by their old pointer
+    children: dict[int, Decode] = {}
     skins: dict[int, Decode] = {}
     for index, node in enumerate(list(scene.document.get("nodes", ()))):
         decode = decodes[node["mesh"]] if "mesh" in node else None
-        if decode is None or decode == Decode((0, 0, 0), 1):
+        if decode is None or decode == UNCHANGED:
             continue
         if "skin" in node:
             skins[node["skin"]] = decode
         elif instances(scene, node):
             _into_instances(scene, node, decode)
         else:
-            moved[str(index)] = _into_child(scene, node, decode)
+            children[index] = decode
     for index, decode in skins.items():
         _into_skin(scene, scene.document["skins"][index], decode)
+    move_to_children(scene, children)
+
+
+def move_to_children(scene: Scene, decodes: dict[int, Decode]) -> None:
+    """Put those nodes' meshes, morph weights and weight animations on new children."""
+    nodes = scene.document.get("nodes", [])
+    moved = {str(index): _into_child(scene, nodes[index], d) for index, d in decodes.items()}
     for pointer, target, _ in channels(scene):
         match pointer.split("/"):
-            case ["", "nodes", old, "weights", *rest] if old in moved:
-                if POINTER in target.get("extensions", ()):
-                    path = "/".join(["/nodes", str(moved[old]), "weights", *rest])
-                    target["extensions"][POINTER]["pointer"] = path
-                else:
-                    target["node"] = moved[old]
+            case ["", "nodes", old, "weights", *_] if old in moved:
+                aim_channel(target, pointer, moved[old])
+
+
+def aim_channel(target: Json, pointer: str, node: int) -> None:
+    """Make a channel that drives the node's property at `pointer` drive another node's."""
+    if POINTER in target.get("extensions", ()):
+        target["extensions"][POINTER]["pointer"] = f"/nodes/{node}/{pointer.split('/', 3)[3]}"
+    else:
+        target["node"] = node
 
 
 def _groups(scene: Scene, placements: list[Placement]) -> list[list[int]]:
@@ -98,7 +112,9 @@ def _groups(scene: Scene, placements: list[Placement]) -> list[list[int]]:
 def _may_scale(scene: Scene, mesh: int, placement: Placement) -> bool:
     nodes = [scene.document["nodes"][index] for index in placement.nodes]
     primitives = scene.meshes[mesh]
-    if not nodes or any(map(extensions.unknown_on, nodes)):  # it may mean this node's own mesh
+    # An unknown extension may hold lengths in the mesh's units, or mean this node's own mesh.
+    owners = [*nodes, scene.document["meshes"][mesh], *(p.properties for p in primitives)]
+    if not nodes or any(map(extensions.unknown_on, owners)):
         return False
     if skinned := [node for node in nodes if "skin" in node]:
         instanced = any(INSTANCING in node.get("extensions", ()) for node in skinned)

@@ -101,6 +101,7 @@ class _PrimitiveReader:
             [self._accessors(target) for target in source.get("targets", ())],
             _without_extensions(_without(source, *_GEOMETRY_KEYS), DRACO),
             indexed=order is not None,
+            index_bytes=None if order is None else order.values.nbytes,
         )
 
     def _accessors(self, indices: dict[str, int]) -> dict[str, Accessor]:

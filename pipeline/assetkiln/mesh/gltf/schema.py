@@ -229,8 +229,9 @@ def check(document: Json) -> Storage:
     for collection, patterns in _REFERENCES.items():
         count = len(document.get(collection, ()))
         for pattern in patterns:
+            where = pattern.replace("/*", "[]")
             for owner, key in places(document, pattern):
-                owner[key] = index_into(count, owner[key], pattern.replace("/*", "[]"))
+                owner[key] = index_into(count, owner[key], where)
     for animation in document.get("animations", ()):
         for channel in animation["channels"]:
             count = len(animation["samplers"])
@@ -260,14 +261,16 @@ def index_into(count: int, value: Any, where: str) -> int:
 
 def places(root: Any, pattern: str) -> list[tuple[Any, Any]]:
     """Each container and key that a path with `*` wildcards reaches."""
-    found: list[tuple[Any, Any]] = [([root], 0)]
-    for step in pattern.split("/"):
-        owners = [owner[key] for owner, key in found]
+    *steps, last = pattern.split("/")
+    owners = [root]
+    for step in steps:
         if step == "*":
-            found = [(owner, key) for owner in owners for key in _keys(owner)]
+            owners = [owner[key] for owner in owners for key in _keys(owner)]
         else:
-            found = [(owner, step) for owner in owners if type(owner) is dict and step in owner]
-    return found
+            owners = [owner[step] for owner in owners if type(owner) is dict and step in owner]
+    if last == "*":
+        return [(owner, key) for owner in owners for key in _keys(owner)]
+    return [(owner, last) for owner in owners if type(owner) is dict and last in owner]
 
 
 def indices_at(root: Any, patterns: list[str]) -> set[int]:

@@ -54,7 +54,7 @@ class Store:
             self._groups[group] = self.add_view(b"", properties)
         index = self._groups[group]
         view, parts = self._views.items[index], self._parts[index]
-        if spare := -view["byteLength"] % 4:
+        if spare := -view["byteLength"] % (array.itemsize if view.get("target") == INDICES else 4):
             parts.append(bytes(spare))
         offset = view["byteLength"] + spare
         parts.append(array.data.cast("B"))

@@ -4,6 +4,9 @@ Each chunk is a primitive. Attributes are not interleaved: each kind has one buf
 whole file, so a depth pass fetches only positions and a loader makes few GPU buffers.
 """
 
+from functools import partial
+from typing import TYPE_CHECKING
+
 import msgspec
 import numpy as np
 
@@ -19,18 +22,25 @@ from assetkiln.mesh.references import media_type
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 from assetkiln.model import Bytes
 
+if TYPE_CHECKING:
+    from assetkiln.mesh.lods import Lods
+
 QUANTIZATION = "KHR_mesh_quantization"
 _MODES = {1: {"mode": 0}, 2: {"mode": 1}, 3: {}}
 
 Fetched = tuple[Array, Json]  # a chunk's rows of one stream, and their bounds if glTF wants them
 
 
-def write_glb(optimized: Optimized) -> list[Bytes]:
+def write_glb(optimized: Optimized, lods: "Lods | None" = None, *, compress: bool = False) -> list[Bytes]:
     """The file, in parts. The scene is not changed."""
     scene = _decoded(optimized)
     document = scene.document
-    store = Store(scene.accessors, scene.views)
+    store = _compressed_store(scene) if compress else Store(scene.accessors, scene.views)
     _write_meshes(store, optimized, document)
+    if lods:
+        from assetkiln.mesh.gltf.lods import add_lods
+
+        add_lods(scene, optimized, lods, partial(_write_indices, store))
     for index, accessor in scene.accessors.items():
         _write_accessor(store, accessor, index)
     for index, (properties, data) in scene.views.items():
@@ -48,6 +58,13 @@ def write_glb(optimized: Optimized) -> list[Bytes]:
     document["asset"] = {"generator": "assetkiln", **document.get("asset", {}), "version": "2.0"}
     binary, size = store.finish(document)
     return wrap({key: value for key, value in document.items() if value != []}, binary, size)
+
+
+def _compressed_store(scene: Scene) -> Store:
+    from assetkiln.mesh.gltf.compress import CompressedStore
+
+    listed = any(extensions.numbers_vertices(p.properties) for mesh in scene.meshes for p in mesh)
+    return CompressedStore(scene.accessors, scene.views, keep_corners=listed)
 
 
 def _decoded(optimized: Optimized) -> Scene:
@@ -95,11 +112,13 @@ def _write_chunk(store: Store, geometry: Geometry, chunk: Chunk, fetched: list[F
     indices = chunk.indices
     primitive: Json = {"attributes": attributes, **_MODES[indices.shape[1]]}
     if indices.shape[1] > 1 or not np.array_equal(indices[:, 0], np.arange(len(chunk.vertices))):
-        place = store.append("indices", indices, target=INDICES)
-        primitive["indices"] = store.add_accessor(
-            describe(indices.dtype, (1,), indices.size) | place
-        )
+        primitive["indices"] = _write_indices(store, indices)
     return {**primitive, "targets": targets} if targets else primitive
+
+
+def _write_indices(store: Store, indices: Array) -> int:
+    place = store.append("indices", indices, target=INDICES)
+    return store.add_accessor(describe(indices.dtype, (1,), indices.size) | place)
 
 
 def _write_rows(store: Store, stream: Stream, data: Array) -> Json:
