@@ -1,17 +1,8 @@
-"""Small files that several test modules share."""
-
-import io
+"""A small file that several test modules share."""
 
 import numpy as np
-import PIL.Image
 
-from mesh.importers.fbx.writing import QUAD, Z_UP, File, layer
-
-
-def picture(color, kind="PNG"):
-    file = io.BytesIO()
-    PIL.Image.new("RGB", (4, 4), color).save(file, kind)
-    return file.getvalue()
+from mesh.importers.fbx.writing import QUAD, Z_UP, File, layer, picture
 
 
 def puppet():

@@ -68,6 +68,20 @@ def test_an_array_that_claims_billions_of_numbers_is_refused(read_bytes):
         read_bytes(data)
 
 
+def test_a_key_at_an_infinite_time_is_refused(read_bytes):
+    # Only FBX 6 can spell one: its keys are doubles, in a section of their own.
+    text = """; FBX 6.1.0 project file
+FBXHeaderExtension: { FBXVersion: 6100 }
+Objects: { Model: "Model::hip", "Null" { } }
+Connections: { Connect: "OO", "Model::hip", "Model::Scene" }
+Takes: { Take: "turn" { Model: "Model::hip" { Channel: "Transform" { Channel: "R" {
+Channel: "X" { KeyVer: 4005 KeyCount: 2 Key: 0,0,L,inf,90,L } } } } } }
+"""
+    assert read_bytes(text.replace("inf", "46186158000").encode())[0].document["animations"]
+    with pytest.raises(AssetError, match="impossible time"):
+        read_bytes(text.encode())
+
+
 @pytest.mark.parametrize(
     "resave",
     [lambda text: text.replace(b"\n", b"\r\n"), lambda text: b"\xef\xbb\xbf" + text],

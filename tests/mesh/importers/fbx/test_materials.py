@@ -5,8 +5,7 @@ import PIL.Image
 import pytest
 from numpy.testing import assert_allclose
 
-from mesh.importers.fbx.samples import picture
-from mesh.importers.fbx.writing import QUAD, File, layer
+from mesh.importers.fbx.writing import QUAD, File, layer, picture
 
 UVS = np.array(QUAD)[:, :2]
 

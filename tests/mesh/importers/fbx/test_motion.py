@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from mesh.importers.fbx.posing import corners, named
-from mesh.importers.fbx.writing import QUAD, File
+from mesh.importers.fbx.writing import QUAD, File, doubles, ints
 
 
 def quad(scene, time=None, take=0):
@@ -45,6 +45,15 @@ def test_a_bone_that_is_bound_twice_gives_two_joints(read):
     scene, _ = read(file)
     assert len(set(scene.document["skins"][0]["joints"])) == 2
     assert_allclose(quad(scene)[:, 2], (0, 0, -2, -2))
+
+
+def test_a_point_that_a_bone_lists_twice_has_one_weight(read):
+    file = File()
+    file.skin(file.model()[1], (file.node("bone"), (0, 0, 0), dict.fromkeys(range(4), 1)))
+    cluster = file.objects[-1][-1]
+    cluster[1:3] = ("Indexes", ints([0, 1, 2, 3, 0])), ("Weights", doubles([1] * 5))
+    weights = read(file)[0].meshes[0][0].attributes["WEIGHTS_0"].values
+    assert weights.tolist() == [[1, 0, 0, 0]] * 4
 
 
 @pytest.mark.parametrize(("bones", "height", "warned"), [(6, 2.5, False), (17, 7.5, True)])

@@ -4,10 +4,12 @@ A record is a tuple: its name, its values, and last a list if it has children.
 """
 
 import base64
+import io
 import struct
 import zlib
 
 import numpy as np
+import PIL.Image
 
 SECOND = 46_186_158_000
 Y_UP = {"UpAxis": 1, "FrontAxis": 2, "FrontAxisSign": 1}
@@ -142,6 +144,12 @@ class User:
 
     def __init__(self, kind, value):
         self.kind, self.value = kind, value
+
+
+def picture(color, kind="PNG"):
+    file = io.BytesIO()
+    PIL.Image.new("RGB", (4, 4), color).save(file, kind)
+    return file.getvalue()
 
 
 def doubles(values):

@@ -18,6 +18,7 @@ from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 
 LEAST_SAMPLE_RATE = 29
+LATEST_KEY = 2e8  # seconds: more than FBX can count in 64 bits
 STILL = 1e-7  # a change below this is rounding
 
 
@@ -32,6 +33,9 @@ class Track(Struct):
 def add_animations(
     fbx: ufbx.Scene, scene: Scene, nodes: Nodes, warn: Callable[[str], None]
 ) -> None:
+    for curve in fbx.anim_curves:  # ufbx would never finish baking an infinite time
+        if not (np.abs(np.asarray(curve.keyframes)["time"]) < LATEST_KEY).all():
+            raise AssetError("An animation has a key at an impossible time. Export it again.")
     takes = [(take.name, _read_take(fbx, take, warn)) for take in fbx.anim_stacks]
     # A track that rests is needed if another take moves it, so that switching takes resets it.
     moving = {(t.node.typed_id, t.path) for _, tracks in takes for t in tracks if t.moves}

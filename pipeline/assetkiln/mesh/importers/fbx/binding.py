@@ -9,11 +9,12 @@ binding is the only way in. Version 0.0.5, which is pinned, has these faults:
 4. It wraps null pointers to plain structs. Never read `dom_node`, `defaults` or `Texture.shader`.
 
 So no object of the binding leaves this file. Callers get a `_Guard`, which has the same attributes,
-with sequences as Python lists and numbers as NumPy arrays. It has no methods.
+with sequences as Python lists and numbers as NumPy arrays, vectors in float32. It has no methods.
 """
 
 import ctypes
 import gc
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, cast
@@ -24,7 +25,7 @@ import ufbx
 from assetkiln.mesh.scene import Array
 
 
-def _struct(**fields: str) -> np.dtype[Any]:
+def _record(**fields: str) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 
 
@@ -37,13 +38,20 @@ _ITEMS: dict[type, np.dtype[Any]] = {
     ufbx.Vec3List: np.dtype("3f8"),
     ufbx.Vec4List: np.dtype("4f8"),
     ufbx.EdgeList: np.dtype("2u4"),
-    ufbx.FaceList: _struct(index_begin="u4", num_indices="u4"),
-    ufbx.SkinVertexList: _struct(weight_begin="u4", num_weights="u4", dq_weight="f8"),
-    ufbx.SkinWeightList: _struct(cluster_index="u4", weight="f8"),
-    ufbx.BakedVec3List: _struct(time="f8", value="3f8", flags="u4"),
-    ufbx.BakedQuatList: _struct(time="f8", value="4f8", flags="u4"),
+    ufbx.FaceList: _record(index_begin="u4", num_indices="u4"),
+    ufbx.SkinVertexList: _record(weight_begin="u4", num_weights="u4", dq_weight="f8"),
+    ufbx.SkinWeightList: _record(cluster_index="u4", weight="f8"),
+    ufbx.KeyframeList: _record(time="f8", value="f8", interpolation="u4", tangents="4f4"),
+    ufbx.BakedVec3List: _record(time="f8", value="3f8", flags="u4"),
+    ufbx.BakedQuatList: _record(time="f8", value="4f8", flags="u4"),
 }
+_PLAIN = (int, float, str, bytes, type(None))
+_LIST = struct.Struct("PN")
+_READ = 0x100  # PyBUF_READ
 
+_memory = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_int)(
+    ("PyMemoryView_FromMemory", ctypes.pythonapi)
+)
 _count_reference = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
 _untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
 
@@ -95,7 +103,7 @@ class _Guard:
 
 def _guard(value: Any, guards: dict[int, _Guard]) -> Any:
     """Stand in for something that the binding has just returned. One object has one guard."""
-    if value is None or isinstance(value, int | float | str | bytes) or hasattr(value, "_fields"):
+    if isinstance(value, _PLAIN) or hasattr(value, "_fields"):
         return value
     if type(value) in _ITEMS:
         return _copy(value)
@@ -110,11 +118,10 @@ def _guard(value: Any, guards: dict[int, _Guard]) -> Any:
 
 def _copy(numbers: Any) -> Array:
     """Fault 3: the object of every list ends in the C list's pointer and count."""
-    pair = ctypes.c_size_t * 2
     end = id(numbers) + type(numbers).__basicsize__
-    address, count = pair.from_address(end - ctypes.sizeof(pair))
+    address, count = _LIST.unpack(ctypes.string_at(end - _LIST.size, _LIST.size))
     if count != len(numbers):
         raise RuntimeError("This build of ufbx has an unknown layout. Install ufbx==0.0.5.")
-    copy = np.empty(count, _ITEMS[type(numbers)])
-    ctypes.memmove(copy.ctypes.data, address, copy.nbytes)
-    return copy
+    item = _ITEMS[type(numbers)]
+    view = np.frombuffer(_memory(address, count * item.itemsize, _READ) if count else b"", item)
+    return view.astype(np.float32 if item.base == np.float64 else view.dtype)

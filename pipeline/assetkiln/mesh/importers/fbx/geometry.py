@@ -15,7 +15,6 @@ from assetkiln.mesh.blocks import map_blocks
 from assetkiln.mesh.generate.triangulate import triangulate
 from assetkiln.mesh.generate.weld import distinct_corners
 from assetkiln.mesh.scene import Accessor, Array, Primitive
-from assetkiln.parallel import parallel_map
 
 NO_INDEX = 0xFFFFFFFF  # what ufbx makes of an index that is out of range
 
@@ -37,20 +36,19 @@ class Layer(Struct):
     def at(self, corners: Array) -> Array:
         return self.values.take(self.rows.take(corners), axis=0)
 
-    def bits(self) -> list[Array]:
-        """Each component of every corner, as integers that are equal when the numbers are."""
-        return parallel_map(lambda column: column.take(self.rows), self.values.view(np.uint32).T)
+    def identities(self) -> list[Array]:
+        """Integers for every corner, in columns, that agree only where its values do."""
+        listed = len(self.values) == len(self.rows) and (self.rows[1:] > self.rows[:-1]).all()
+        return [*self.values.view(np.uint32).T] if listed else [self.rows]
 
 
 def read_parts(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> list[Part]:
     positions, points = np.asarray(mesh.vertices), np.asarray(mesh.vertex_indices)
     layers = _read_layers(mesh, warn)
-    bits = [column for layer in layers.values() for column in layer.bits()]
-    vertices, corners = distinct_corners(points, len(positions), bits)
-    del bits
+    keys = [column for layer in layers.values() for column in layer.identities()]
+    vertices, corners = distinct_corners(points, len(positions), keys)
 
     groups = list(_group_shapes(mesh, positions, points))
-    positions = positions.astype(np.float32)
     scratch = np.empty(len(corners), np.uint32)
     parts = []
     for slot, shapes in groups:
@@ -73,7 +71,7 @@ def read_curve(curve: ufbx.LineCurve) -> list[Primitive]:
     starts = np.setdiff1d(np.arange(len(points) - 1), ends)
     if not len(starts):
         return []
-    positions = Accessor(np.asarray(curve.control_points, np.float32))
+    positions = Accessor(np.asarray(curve.control_points))
     return [Primitive({"POSITION": positions}, np.stack([points[starts], points[starts + 1]], 1))]
 
 
@@ -84,7 +82,7 @@ def name_of(element: ufbx.Element | ufbx.Mesh) -> str:
 
 def _read_layers(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> dict[str, Layer]:
     def read(attribute: Any, what: str) -> Layer:
-        values, rows = attribute.values.astype(np.float32), attribute.indices
+        values, rows = attribute.values, attribute.indices
         if rows.max() == NO_INDEX:
             warn(f"Some corners of '{name_of(mesh)}' have no {what}. Assign them.")
             blank = np.full((1, values.shape[1]), what == "colour", np.float32)
@@ -102,6 +100,12 @@ def _read_layers(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> dict[str, Laye
         uvs.values[:, 1] = 1 - uvs.values[:, 1]
     for index, colors in enumerate(s for s in mesh.color_sets if s.vertex_color.exists):
         layers[f"COLOR_{index}"] = read(colors.vertex_color, "colour")
+    if (tint := layers.get("COLOR_0")) and (tint.values.min() < 0 or tint.values.max() > 1):
+        warn(
+            f"Vertex colours of '{name_of(mesh)}' were clamped to 0..1, as glTF requires of the "
+            "first set. If they are data, put them in a second set."
+        )
+        tint.values = tint.values.clip(0, 1)
     return layers
 
 
@@ -135,7 +139,7 @@ def _group_shapes(mesh: ufbx.Mesh, positions: Array, points: Array) -> Iterator[
         slots = np.zeros(len(faces), np.uint32)
     triangles = triangulate(positions, points, sizes)
     yield from _by_slot(triangles, np.repeat(slots, np.maximum(sizes, 2) - 2))
-    for size in (2, 1):
+    for size in (2, 1) if mesh.num_line_faces or mesh.num_point_faces else ():
         chosen = sizes == size
         corners = faces["index_begin"][chosen, None] + np.arange(size, dtype=np.uint32)
         yield from _by_slot(corners, slots[chosen])

@@ -96,6 +96,8 @@ class Materials:
 
 
 def _textures_by_role(material: ufbx.Material) -> dict[str, ufbx.Texture]:
+    if not material.textures:
+        return {}
     pbr, old = material.pbr, material.fbx
     inputs = {
         "color": [pbr.base_color, old.diffuse_color],

@@ -90,8 +90,10 @@ def _describe_transform(node: ufbx.Node) -> Json:
     transform = node.local_transform
     if not np.isfinite(np.concatenate(transform).astype(np.float32)).all():
         raise AssetError(f"The transform of '{node.name}' is not a number. Reset it and export.")
-    parts = zip(transform._fields, transform, ufbx.identity_transform, strict=True)
-    return {name: list(value) for name, value, identity in parts if value != identity}
+    # Conversion leaves noise in the last digit, and glTF refuses a rotation of 1.0000000000000002.
+    rounded = [[round(number, 13) + 0.0 for number in part] for part in transform]
+    parts = zip(transform._fields, rounded, ufbx.identity_transform, strict=True)
+    return {name: value for name, value, identity in parts if value != list(identity)}
 
 
 def extend(scene: Scene, owner: Json, name: str, **properties: Any) -> Json:

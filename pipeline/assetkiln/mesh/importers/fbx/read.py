@@ -26,7 +26,7 @@ MEMORY_FACTOR = 10  # bytes that reading takes for each byte of a compressed fil
 
 def read_fbx(context: Context) -> Scene:
     data = context.read()
-    if data[:3] == BOM_UTF8:
+    if bytes(data[:3]) == BOM_UTF8:
         data = data[3:]
     context.reserve(MEMORY_FACTOR * len(data))
     context.doing("reading the FBX file with ufbx")

@@ -42,11 +42,14 @@ def describe_targets(mesh: ufbx.Mesh) -> Json:
     """The names and resting weights of the targets, as properties of a glTF mesh."""
     names, weights = [], []
     for channel in channels_of(mesh):
-        name = channel.name
         for key in channel.keyframes:
             in_between = key is not channel.keyframes[-1]
-            names.append(f"{name}@{key.target_weight * 100:g}" if in_between else name)
+            names.append(
+                f"{channel.name}@{key.target_weight * 100:g}" if in_between else channel.name
+            )
         weights += target_weights(channel, np.array([channel.weight]))[0].tolist()
+    if not np.isfinite(np.array(weights, np.float32)).all():
+        raise AssetError(f"A blend shape of '{name_of(mesh)}' has a NaN weight. Reset it.")
     return {"weights": weights, "extras": {"targetNames": names}} if names else {}
 
 

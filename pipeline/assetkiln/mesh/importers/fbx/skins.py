@@ -76,4 +76,8 @@ def _tabulate(skin: ufbx.SkinDeformer, count: int) -> tuple[Array, Array]:
         points = np.flatnonzero(runs["num_weights"] > column)
         found = influences[runs["weight_begin"][points] + column]
         joints[points, column], weights[points, column] = found["cluster_index"], found["weight"]
+        for earlier in range(column):  # a bone may list a point twice, which glTF forbids
+            again = points[joints[points, earlier] == found["cluster_index"]]
+            weights[again, earlier] += weights[again, column]
+            weights[again, column] = 0
     return joints, weights
