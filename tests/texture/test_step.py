@@ -1,6 +1,8 @@
+import gc
 import io
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -9,6 +11,9 @@ from PIL import Image
 from assetkiln import parallel
 from assetkiln.errors import AssetError
 from assetkiln.model import Cooked
+from assetkiln.texture import convert
+from assetkiln.texture.choose import Request
+from assetkiln.texture.settings import TextureSettings
 from assetkiln_tasks.steps.texture import STEP
 from support import cooking, needs
 from support.gltf import Builder
@@ -55,6 +60,19 @@ def test_verify_finds_damage(tmp_path, damage, words):
     built.verify()
     with pytest.raises(AssetError, match=words):
         built.verify(Cooked(built.record, lambda path: memoryview(damage(built.dds))))
+
+
+def test_a_source_is_freed_without_waiting_for_the_collector():
+    gc.disable()
+    try:
+        request = Request("a.png", TextureSettings(alpha_cutoff=0.5))
+        source = convert.load(request, [encoded(photo(30, channels=4))])
+        convert.compress(source)
+        texels = weakref.ref(source.layers[0])
+        del source
+        assert texels() is None
+    finally:
+        gc.enable()
 
 
 def test_inspect_reads_a_source_and_an_output(tmp_path):

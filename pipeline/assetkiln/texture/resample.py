@@ -9,6 +9,8 @@ import numpy as np
 
 from assetkiln.texture.surface import Array, Surface
 
+_PIECE_TEXELS = 1 << 17
+
 
 def resized(surface: Surface, width: int, height: int) -> Surface:
     # Halving first bounds the number of taps, however far the image shrinks.
@@ -19,14 +21,15 @@ def resized(surface: Surface, width: int, height: int) -> Surface:
         return surface
     across, down = _Axis(surface.width, width), _Axis(surface.height, height)
 
-    def rows(top: int, bottom: int) -> Array:
-        # The rows beneath come a strip at a time too, or a long chain would multiply them.
-        if bottom - top > 1 and (bottom - top) * surface.width > 1 << 18:
-            middle = (top + bottom) // 2
-            return np.concatenate([rows(top, middle), rows(middle, bottom)])
-        first, last = down.reach(top, bottom)
-        shorter = down.apply(surface.rows(first, last), 0, top, bottom)
+    def piece(top: int, bottom: int) -> Array:
+        shorter = down.apply(surface.rows(*down.reach(top, bottom)), 0, top, bottom)
         return across.apply(shorter, 2, 0, width)
+
+    def rows(top: int, bottom: int) -> Array:
+        # The rows beneath come in pieces, or each halving in a chain would double them.
+        step = max(_PIECE_TEXELS // surface.width, 1)
+        pieces = [piece(row, min(row + step, bottom)) for row in range(top, bottom, step)]
+        return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
     return Surface(width, height, rows)
 

@@ -28,7 +28,8 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
                 context.tell("texture-use:" + fold(path), msgspec.to_builtins(use))
 
 
-def cook_model_textures(context: Context, scene: Scene) -> None:
+def cook_model_textures(context: Context, scene: Scene) -> list[Json]:
+    """Returns the DDS of each slot of each material."""
     entries: list[Json] = []
     files: dict[tuple[int, Use], str] = {}
     slots = _slots(scene)
@@ -41,8 +42,8 @@ def cook_model_textures(context: Context, scene: Scene) -> None:
                 entries.append(entry)
                 files |= {(index, use): entry["dds"] for use in served}
 
+    materials: list[Json] = [{} for _ in scene.document.get("materials", ())]
     if files:
-        materials: list[Json] = [{} for _ in scene.document["materials"]]
         for slot in slots:
             if file := files.get((slot.image, _use(slot))):
                 materials[slot.material][slot.slot] = file
@@ -52,6 +53,7 @@ def cook_model_textures(context: Context, scene: Scene) -> None:
         after, before = (sum(e[key] for e in entries) for key in ("gpu_bytes", "source_gpu_bytes"))
         context.measure("texture_bytes", after, before)
         context.measure("texture_size", max(max(entry["size"]) for entry in entries))
+    return materials
 
 
 def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> None:
