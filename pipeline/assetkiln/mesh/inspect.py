@@ -1,0 +1,82 @@
+"""The figures of a scene as its file has it: nothing is generated, welded or reordered first.
+
+Data that several primitives share counts once, as in the manifest, so that an output's figures
+are the manifest's "after". Only `drawn_triangles` counts every node and instance.
+"""
+
+from collections import Counter
+
+from assetkiln.mesh import native
+from assetkiln.mesh.figures import format_name
+from assetkiln.mesh.hierarchy import instances
+from assetkiln.mesh.scene import Accessor, Json, Primitive, Scene
+
+_COUNTED = ("meshes", "nodes", "materials", "images", "skins", "animations", "cameras")
+
+
+def inspect_scene(scene: Scene) -> Json:
+    """`scene` has been through `repair`."""
+    every = [primitive for mesh in scene.meshes for primitive in mesh]
+    distinct = list({(id(p.indices), p.attributes["POSITION"]): p for p in every}.values())
+    counts: Counter[int] = Counter()
+    for primitive in distinct:
+        counts[primitive.corners] += len(primitive.indices)
+    figures = {
+        "triangles": counts[3],
+        "drawn_triangles": _drawn_triangles(scene),
+        "lines": counts[2],
+        "points": counts[1],
+        **_memory(distinct),
+        **_cache([primitive for primitive in distinct if primitive.corners == 3]),
+        "primitives": len(every),
+        "most_vertices_in_a_primitive": max((p.vertex_count for p in every), default=0),
+        "morph_targets": sum(len(mesh[0].targets) for mesh in scene.meshes if mesh),
+        **{name: len(scene.document.get(name, ())) for name in _COUNTED},
+        "attributes": _formats(distinct),
+        "extensions": sorted(scene.document.get("extensionsUsed", ())),
+    }
+    return {name: value for name, value in figures.items() if value or name == "triangles"}
+
+
+def _drawn_triangles(scene: Scene) -> int:
+    sizes = [sum(len(p.indices) for p in mesh if p.corners == 3) for mesh in scene.meshes]
+    return sum(
+        sizes[node["mesh"]] * max(map(len, instances(scene, node).values()), default=1)
+        for node in scene.document.get("nodes", ())
+        if "mesh" in node
+    )
+
+
+def _memory(primitives: list[Primitive]) -> Json:
+    vertices = sum(map(len, {primitive.attributes["POSITION"] for primitive in primitives}))
+    accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
+    vertex_bytes = sum(map(_aligned_bytes, accessors))
+    index_bytes = sum(
+        p.indices.size * (2 if p.vertex_count < 65536 else 4) for p in primitives if p.indexed
+    )
+    return {
+        "vertices": vertices,
+        "gpu_bytes": vertex_bytes + index_bytes,
+        "bytes_per_vertex": round(vertex_bytes / (vertices or 1), 2),
+    }
+
+
+def _aligned_bytes(accessor: Accessor) -> int:
+    size = accessor.values[:1].nbytes
+    return len(accessor) * (size + -size % 4)
+
+
+def _cache(primitives: list[Primitive]) -> Json:
+    runs = sum(native.transformed_vertices(p.indices, p.vertex_count) for p in primitives)
+    triangles = sum(len(primitive.indices) for primitive in primitives)
+    vertices = sum(map(len, {primitive.attributes["POSITION"] for primitive in primitives}))
+    return {"acmr": round(runs / triangles, 3), "atvr": round(runs / vertices, 3)} if runs else {}
+
+
+def _formats(primitives: list[Primitive]) -> dict[str, list[str]]:
+    formats: dict[str, set[str]] = {}
+    for primitive in primitives:
+        for name, a in primitive.attributes.items():
+            found = format_name(a.values, a.values.shape[1:], a.normalized)
+            formats.setdefault(name, set()).add(found)
+    return {name: sorted(found) for name, found in sorted(formats.items())}

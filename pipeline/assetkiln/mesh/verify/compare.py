@@ -1,0 +1,188 @@
+"""Compares two scenes in full, and raises `Mismatch`, an `AssetError`, at the first difference.
+
+The source has been through `repair`. The output is not repaired, as that would hide its faults.
+"""
+
+import math
+
+import numpy as np
+
+from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.gltf.extensions import numbers_vertices
+from assetkiln.mesh.materials import materials_of, uv_magnification
+from assetkiln.mesh.repair import mesh_label
+from assetkiln.mesh.scene import Array, Primitive, Scene
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.verify.batches import NOUNS, Batch, by_style, join
+from assetkiln.mesh.verify.decodes import without_decodes
+from assetkiln.mesh.verify.documents import Mismatch, compare_documents
+from assetkiln.mesh.verify.explain import explain, missing
+from assetkiln.mesh.verify.judge import Judge, Limits
+from assetkiln.mesh.verify.match import Matcher
+from assetkiln.mesh.verify.poses import Usage, usages
+
+# The promises are restated here, not imported, so that a change to the build cannot move them.
+_SHARE_OF_SIDE = math.sqrt(3) / 2 / 8192  # half the diagonal of the coarsest cell
+_TEXELS = 4096
+_WEIGHT_STEP = 1 / 255
+
+
+def compare(source: Scene, output: Scene, settings: MeshSettings) -> None:
+    """Geometry and all else. The output's transforms may hold a position decode."""
+    with np.errstate(all="ignore"):
+        for index, primitives in enumerate(output.meshes):
+            for primitive in primitives:
+                _check_chunk(primitive, settings, f"a chunk of mesh {index}")
+        output = without_decodes(source, output)
+        compare_documents(source, output)
+    compare_meshes(source, output.meshes, settings)
+
+
+def compare_meshes(source: Scene, meshes: list[list[Primitive]], settings: MeshSettings) -> None:
+    """Geometry alone: `meshes` stand for the source's, in its units, cut into any chunks."""
+    if len(meshes) != len(source.meshes):
+        raise Mismatch(f"it has {len(meshes)} meshes, not {len(source.meshes)}")
+    with np.errstate(all="ignore"):
+        comparison = _Comparison(source, settings)
+        for index, primitives in enumerate(meshes):
+            if difference := comparison.difference(index, primitives):
+                raise Mismatch(f"in {mesh_label(source, index)}, {difference}")
+
+
+def working_memory(source: Scene) -> int:
+    """About how many bytes a comparison will take, with its output."""
+    primitives = [primitive for mesh in source.meshes for primitive in mesh]
+    accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
+    return 4 * sum(a.values.nbytes for a in accessors) + 200 * sum(
+        len(p.indices) for p in primitives
+    )
+
+
+def _check_chunk(chunk: Primitive, settings: MeshSettings, label: str) -> None:
+    count = chunk.vertex_count
+    if any(len(a) != count for each in (chunk.attributes, *chunk.targets) for a in each.values()):
+        raise Mismatch(f"{label} has attributes of unequal lengths")
+    if not len(chunk.indices) or chunk.indices.max() >= count:
+        raise Mismatch(f"{label} is empty or has an index that is out of range")
+    if not np.isfinite(chunk.attributes["POSITION"].values).all():
+        raise Mismatch(f"{label} has a position that is not a number")
+    if count > settings.max_vertices and not numbers_vertices(chunk.properties):
+        raise Mismatch(f"{label} has {count} vertices, which is over max_vertices")
+
+
+class _Comparison:
+    def __init__(self, source: Scene, settings: MeshSettings) -> None:
+        self._source, self._settings = source, settings
+        self._usages = usages(source)
+        self._seams = _shared_between_meshes(source)
+
+    def difference(self, mesh: int, chunks: list[Primitive]) -> str | None:
+        primitives = self._source.meshes[mesh]
+        expected = by_style(primitives)
+        found = {} if _is_placeholder(chunks, primitives) else by_style(chunks)
+        for style in found:
+            if style not in expected:
+                had = "; ".join(map(str, list(expected)[:3])) or "nothing"
+                return f"there are {style}, where the source has {had}"
+
+        batches = {style: join(alike) for style, alike in expected.items()}
+        side = _longest_side(primitives)
+        for style, batch in batches.items():
+            example, usage = expected[style][0], self._usages[mesh]
+            judge = Judge(batch, usage, self._limits(batch, example, usage, side))
+            if style not in found:
+                if not (gone := judge.may_collapse(batch.indices)).all():
+                    return missing(batch, int(gone.argmin()))
+            elif difference := self._batch_difference(judge, join(found[style]), example):
+                return difference
+        return None
+
+    def _batch_difference(self, judge: Judge, output: Batch, example: Primitive) -> str | None:
+        matcher, source = Matcher(judge, output), judge.source
+        pairing = matcher.pair()
+        if len(pairing.strays) or len(pairing.missing):
+            return explain(judge, output, pairing)
+        if numbers_vertices(example.properties):
+            if not np.array_equal(source.indices, output.indices):
+                return "vertices that an extension lists by number are renumbered"
+        elif any(m.get("alphaMode") == "BLEND" for m in self._materials(example)):
+            # Look-alikes may have swapped partners, so the order is judged by content.
+            firm = np.flatnonzero(~judge.may_collapse(source.indices[pairing.partners]))
+            if not matcher.alike(np.sort(pairing.partners[firm]), firm).all():
+                return f"the {NOUNS[example.corners]}s of a blended material are out of order"
+        return None
+
+    def _materials(self, primitive: Primitive) -> list[dict[str, object]]:
+        return [self._source.document["materials"][index] for index in materials_of(primitive)]
+
+    def _limits(self, batch: Batch, example: Primitive, usage: Usage, side: float) -> Limits:
+        settings, count = self._settings, len(batch.positions)
+        if not settings.quantize:
+            uvs = dict.fromkeys(batch.attributes, 0.0)
+            return Limits(settings.position_tolerance, np.zeros(count), 0, 0, 0, uvs, True)
+
+        furthest = settings.position_tolerance / max(usage.scale or 1e-30, 1e-30)
+        reach = np.full(count, furthest)
+        if side and not settings.position_grid and side * _SHARE_OF_SIDE < furthest:
+            # A point that another mesh has too may be rounded on that one's grid.
+            reach[~_is_among(_hashes(batch.positions), self._seams)] = side * _SHARE_OF_SIDE
+        scales = [uv_magnification(material) for material in self._materials(example)]
+        uvs = {
+            name: settings.uv_tolerance
+            / _TEXELS
+            / (max((s.get(name, 0) for s in scales), default=0) or 1)
+            for name in batch.attributes
+        }
+        return Limits(
+            settings.position_tolerance,
+            reach,
+            settings.normal_tolerance,
+            settings.color_tolerance,
+            settings.weight_tolerance or _WEIGHT_STEP,
+            uvs,
+            pose_weights=not settings.weight_tolerance,
+        )
+
+
+def _is_placeholder(chunks: list[Primitive], primitives: list[Primitive]) -> bool:
+    """glTF has no empty mesh, so one with nothing to draw holds a triangle with no area."""
+    if [chunk.indices.shape for chunk in chunks] != [(1, 3)]:
+        return False
+    corners = chunks[0].attributes["POSITION"].values if not primitives else chunks[0].indices[0]
+    return bool((corners == corners[0]).all())
+
+
+def _longest_side(primitives: list[Primitive]) -> float:
+    arrays = [accessor.floats() for accessor in {p.attributes["POSITION"] for p in primitives}]
+    sides = (
+        max(a[:, i].max() for a in arrays) - min(a[:, i].min() for a in arrays) for i in range(3)
+    )
+    return float(max(sides)) if arrays else 0
+
+
+def _shared_between_meshes(scene: Scene) -> Array:
+    """The sorted hashes of the positions that more than one mesh has."""
+    arrays = [{p.attributes["POSITION"] for p in mesh} for mesh in scene.meshes if mesh]
+    if len(arrays) < 2:
+        return np.zeros(0, np.uint64)
+    hashed = {array: _hashes(array.floats()) for array in set().union(*arrays)}
+    each = [_distinct(np.concatenate([hashed[array] for array in mesh])) for mesh in arrays]
+    every = np.sort(np.concatenate(each))
+    return every[1:][every[1:] == every[:-1]]
+
+
+def _hashes(positions: Array) -> Array:
+    """40 bits. A collision only holds one vertex to the looser of its two limits."""
+    return hash_rows([np.add(positions, 0, order="C")]) >> np.uint64(24)
+
+
+def _distinct(values: Array) -> Array:
+    values = np.sort(values)
+    return values[np.diff(values, append=values[-1] + 1) != 0]
+
+
+def _is_among(values: Array, ordered: Array) -> Array:
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    among: Array = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    return among
