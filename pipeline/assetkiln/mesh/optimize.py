@@ -107,7 +107,9 @@ def _optimize_primitive(job: _Job, settings: MeshSettings, repack: Repack | None
     for stream in streams + repacked:
         require(stream.error <= stream.tolerance, f"{stream.name} is out of tolerance")
     duplicated = _duplicated(streams, chunks) if primitive.corners > 1 else 0
-    return Geometry(primitive, streams, chunks, degenerate, duplicated, _transformed(primitive), repacked)
+    return Geometry(
+        primitive, streams, chunks, degenerate, duplicated, _transformed(primitive), repacked
+    )
 
 
 def _as_it_is(primitive: Primitive) -> Chunk:

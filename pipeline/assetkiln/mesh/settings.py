@@ -10,7 +10,7 @@ from assetkiln.model import Effort, Settings
 
 class MeshSettings(Settings, frozen=True):
     formats: Annotated[
-        tuple[Literal["glb"], ...], Meta(description="The files to write.", min_length=1)
+        tuple[Literal["glb", "kmesh"], ...], Meta(description="The files to write.", min_length=1)
     ] = ("glb",)
     effort: Annotated[Effort, Meta(description="How hard to work on the triangle order.")] = (
         "normal"
@@ -82,7 +82,49 @@ class MeshSettings(Settings, frozen=True):
         ),
     ] = 0.0
 
+    lods: Annotated[
+        tuple[Annotated[float, Meta(gt=0, lt=1)], ...],
+        Meta(
+            description="The share of triangles that each LOD keeps, such as [0.5, 0.25].",
+            max_length=16,
+        ),
+    ] = ()
+    lod_errors: Annotated[
+        tuple[Annotated[float, Meta(gt=0, le=1e6)], ...],
+        Meta(
+            description="The most error of each LOD, in world metres. "
+            "With lods too, a level stops at whichever it reaches first.",
+            max_length=16,
+        ),
+    ] = ()
+    lod_borders: Annotated[
+        Literal["locked", "free"],
+        Meta(description="free: LODs may simplify open edges, where another mesh might meet them."),
+    ] = "locked"
+    compress: Annotated[
+        bool, Meta(description="meshopt compression. A GLB then needs EXT_meshopt_compression.")
+    ] = False
+    meshlets: Annotated[
+        bool, Meta(description="Add meshlets, with spheres and cones, to the .kmesh.")
+    ] = False
+    meshlet_vertices: Annotated[
+        int, Meta(description="The most vertices in a meshlet.", ge=3, le=255)
+    ] = 64
+    meshlet_triangles: Annotated[
+        int, Meta(description="The most triangles in a meshlet.", ge=4, le=512, multiple_of=4)
+    ] = 124
+    depth_stream: Annotated[
+        bool, Meta(description="In the .kmesh, give what a depth pass reads a stream of its own.")
+    ] = False
+    depth_indices: Annotated[
+        bool, Meta(description="In the .kmesh, add indices welded by what a depth pass reads.")
+    ] = False
+
     def __post_init__(self) -> None:
+        if list(self.lods) != sorted(set(self.lods), reverse=True):
+            raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
+        if list(self.lod_errors) != sorted(self.lod_errors):
+            raise ValueError("lod_errors must go from the least to the most, as in [0.01, 0.05].")
         if self.position_grid and self.grid_step > self.coarsest_step:
             raise ValueError(
                 f"a position_grid of {self.position_grid} moves vertices further than "

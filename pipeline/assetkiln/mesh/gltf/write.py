@@ -31,7 +31,9 @@ _MODES = {1: {"mode": 0}, 2: {"mode": 1}, 3: {}}
 Fetched = tuple[Array, Json]  # a chunk's rows of one stream, and their bounds if glTF wants them
 
 
-def write_glb(optimized: Optimized, lods: "Lods | None" = None, *, compress: bool = False) -> list[Bytes]:
+def write_glb(
+    optimized: Optimized, lods: "Lods | None" = None, *, compress: bool = False
+) -> list[Bytes]:
     """The file, in parts. The scene is not changed."""
     scene = _decoded(optimized)
     document = scene.document

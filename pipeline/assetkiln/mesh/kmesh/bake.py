@@ -1,0 +1,178 @@
+"""Turns each chunk into what the GPU gets: vertices, index lists, bounds and meshlets.
+
+Chunks are independent, so this runs on threads. Nothing here knows its place in the file.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from assetkiln.mesh import extents, native
+from assetkiln.mesh.blocks import map_by_size
+from assetkiln.mesh.chunks import Chunk, make_chunks
+from assetkiln.mesh.gltf.decode import Decode
+from assetkiln.mesh.grid import Point
+from assetkiln.mesh.kmesh.layout import Layout, arrange, interleave
+from assetkiln.mesh.kmesh.repack import Attribute
+from assetkiln.mesh.materials import materials_of
+from assetkiln.mesh.meshlets import Meshlets, make_meshlets
+from assetkiln.mesh.optimize import Geometry, Optimized
+from assetkiln.mesh.order import order_triangles
+from assetkiln.mesh.repair import skin_sets
+from assetkiln.mesh.scene import Array, Floats, Primitive, Scene
+from assetkiln.mesh.settings import MeshSettings
+
+DepthAttributes = Callable[[Scene, Primitive], set[str]]
+
+
+class IndexList(Struct, eq=False):
+    """One level of one chunk."""
+
+    indices: Array
+    depth: Array | None  # None where welding for depth would change nothing
+    meshlets: Meshlets | None
+
+
+class BakedChunk(Struct, eq=False):
+    chunk: Chunk
+    streams: list[Array]
+    low: Point
+    high: Point
+    center: Point
+    radius: float
+    lists: dict[int, IndexList]  # by the `id` of the indices that each was made from
+
+
+class Baked(Struct, eq=False):
+    """A geometry, and what all the primitives that share it ask of it."""
+
+    geometry: Geometry
+    decode: Decode | None  # of the GLB's streams
+    depth: set[str] = set()
+    morph_weight: float = 1.0
+    blended: bool = False
+    double_sided: bool = False
+    layout: Layout = Layout((), ())
+    chunks: list[BakedChunk] = []
+
+    @property
+    def attributes(self) -> list[Attribute]:
+        return [a for a in self.geometry.repacked if isinstance(a, Attribute) and a.target is None]
+
+    @property
+    def morphs(self) -> list[Attribute]:
+        every = self.geometry.repacked
+        return [a for a in every if isinstance(a, Attribute) and a.target is not None]
+
+
+def bake(
+    optimized: Optimized,
+    simplified: Iterable[tuple[Chunk, Array]],
+    depth_attributes: DepthAttributes,
+    settings: MeshSettings,
+) -> dict[Geometry, Baked]:
+    """`simplified` has the indices of every LOD of every chunk."""
+    baked = _gather_needs(optimized, depth_attributes)
+    lists: dict[Chunk, list[Array]] = {}
+    for chunk, indices in simplified:
+        lists.setdefault(chunk, []).append(indices)
+
+    layouts: dict[object, Layout] = {}
+    for each in baked.values():
+        depth = frozenset(each.depth) if settings.depth_stream else None
+        key = (depth, *((a.name, a.format.code, a.size, a.shape) for a in each.attributes))
+        each.layout = layouts[key] = layouts.get(key) or arrange(each.attributes, depth)
+
+    def bake_one(job: tuple[Baked, Chunk]) -> BakedChunk:
+        return _bake_chunk(*job, [job[1].indices, *lists.get(job[1], ())], settings)
+
+    work = [(each, chunk) for each in baked.values() for chunk in _chunks(each.geometry, settings)]
+    done = map_by_size(bake_one, work, [len(chunk.indices) for _, chunk in work])
+    for (each, _), result in zip(work, done, strict=True):
+        each.chunks.append(result)
+    return baked
+
+
+def _gather_needs(optimized: Optimized, depth_attributes: DepthAttributes) -> dict[Geometry, Baked]:
+    scene, baked = optimized.scene, dict[Geometry, Baked]()
+    for mesh, geometries in enumerate(optimized.meshes):
+        for primitive, geometry in zip(scene.meshes[mesh], geometries, strict=True):
+            each = baked.setdefault(geometry, Baked(geometry, optimized.decodes[mesh]))
+            each.depth |= depth_attributes(scene, primitive)
+            each.morph_weight = max(each.morph_weight, optimized.placements[mesh].morph_weight)
+            for material in (scene.document["materials"][m] for m in materials_of(primitive)):
+                each.blended |= material.get("alphaMode") == "BLEND"
+                each.double_sided |= bool(material.get("doubleSided"))
+    return baked
+
+
+def _chunks(geometry: Geometry, settings: MeshSettings) -> list[Chunk]:
+    """The GLB's, unless it left the primitive whole for an extension that lists its vertices."""
+    if all(len(chunk.vertices) <= settings.max_vertices for chunk in geometry.chunks):
+        return geometry.chunks
+    streams = [*geometry.streams, *geometry.repacked]
+    chunks = make_chunks(streams, geometry.source.indices, settings, keep_order=True)
+    return [chunk for chunk in chunks if len(chunk.indices)]
+
+
+def _bake_chunk(
+    baked: Baked, chunk: Chunk, levels: Sequence[Array], settings: MeshSettings
+) -> BakedChunk:
+    rows = chunk.vertices.astype(np.intp)
+    points = extents.points(baked.geometry, rows, baked.decode)
+    low, high, reach = points, points, None
+    if moves := extents.moves(baked.geometry, rows, baked.decode):
+        spread = np.abs(moves).sum(axis=0) * np.float32(baked.morph_weight)
+        low, high, reach = points - spread, points + spread, _lengths(spread)
+    low, high = low.min(axis=1), high.max(axis=1)
+    center = (low + high) / 2
+    distances = _lengths(points - center[:, None])
+    radius = float((distances if reach is None else distances + reach).max()) * (1 + 1e-6)
+
+    are_triangles = chunk.indices.shape[1] == 3
+    twins = _depth_twins(baked, rows) if settings.depth_indices and are_triangles else None
+    lists = {}
+    for indices in {id(each): each for each in levels}.values():
+        lists[id(indices)] = made = IndexList(indices, None, None)
+        if twins is not None and len(indices):
+            made.depth = _depth_indices(baked, chunk, twins[indices], settings)
+        if settings.meshlets and are_triangles and len(indices):
+            made.meshlets = _meshlets(baked, indices, points, reach, settings)
+    streams = interleave(baked.layout, baked.attributes, rows)
+    return BakedChunk(chunk, streams, low.tolist(), high.tolist(), center.tolist(), radius, lists)
+
+
+def _lengths(vectors: Floats) -> Floats:
+    lengths: Floats = np.sqrt(np.einsum("ij,ij->j", vectors, vectors))
+    return lengths
+
+
+def _depth_twins(baked: Baked, rows: Array) -> Array | None:
+    """For each vertex, the first that a depth pass cannot tell from it. None if all differ."""
+    read = [s for s in baked.geometry.repacked if s.name in baked.depth or s.name == "POSITION"]
+    numbers, count = native.number_distinct([s.data.take(rows, axis=0) for s in read])
+    if count == len(rows):
+        return None
+    first = np.empty(count, np.uint32)
+    first[numbers[::-1]] = np.arange(len(rows), dtype=np.uint32)[::-1]
+    return first[numbers]
+
+
+def _depth_indices(baked: Baked, chunk: Chunk, welded: Array, settings: MeshSettings) -> Array:
+    if not baked.blended:
+        welded = order_triangles(welded, chunk.vertices, baked.geometry.streams[0].data, settings)
+    return welded.astype(np.uint16)
+
+
+def _meshlets(
+    baked: Baked, indices: Array, points: Floats, reach: Floats | None, settings: MeshSettings
+) -> Meshlets:
+    triangles, rows = indices.astype(np.uint32), np.ascontiguousarray(points.T)
+    meshlets = make_meshlets(triangles, rows, settings, keep_order=baked.blended)
+    if reach is not None:
+        starts = meshlets.vertex_counts.cumsum(dtype=np.intp) - meshlets.vertex_counts
+        meshlets.spheres[:, 3] += np.maximum.reduceat(reach[meshlets.vertices], starts)
+    if reach is not None or baked.double_sided or skin_sets(baked.geometry.source):
+        meshlets.cones[:] = (0, 0, 0, 1)  # any side may face the camera
+    return meshlets

@@ -1,0 +1,121 @@
+"""The records of a .kmesh. docs/kmesh.md specifies them, and include/kmesh.h declares them in C.
+
+Stored files must open in every later release. So a record only ever grows at its end, a field
+never changes its meaning, and anything new is a new section, which an older reader skips.
+"""
+
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+MAGIC = b"\x89KMESH\r\n"  # the high bit and the line ending show up a transfer in text mode
+MAJOR, MINOR = 1, 0
+NONE = 0xFFFFFFFF  # an index or offset that refers to nothing
+
+REQUIRED = 1  # a section's flag: a reader that does not know it must refuse the file
+FOR_GPU = 2  # a section's flag: it lies in the span that is uploaded
+ALIGNMENT, GPU_ALIGNMENT = 16, 256
+
+ONE_DRAW = 1  # a mesh's flag: its parts share a layout, a decode and a topology
+DOUBLE_SIDED = 1  # a material's flag
+DEFAULT_SCENE = 1  # a scene's flag
+PLAIN, OCTAHEDRAL, FRAME = range(3)  # how normals are stored
+SCALED_UV_SETS = 2  # how many UV sets a decode has room for
+ALPHA_MODES = ("OPAQUE", "MASK", "BLEND")
+TOPOLOGIES = {1: 1, 2: 2, 3: 4}  # D3D_PRIMITIVE_TOPOLOGY, by corners
+BLOCK_MODES = ("STORED", "ATTRIBUTES", "TRIANGLES", "INDICES")
+
+
+def record(fields: str) -> np.dtype[Any]:
+    """Fields are `name` for a uint32, or else `name:type` in NumPy's spelling."""
+    pairs = (field.partition(":") for field in fields.split())
+    return np.dtype([(name, np.dtype(kind or "u4").newbyteorder("<")) for name, _, kind in pairs])
+
+
+HEADER = record("magic:S8 checksum major:u2 minor:u2 size section_count gpu_offset gpu_size")
+CHECKED_FROM = 12  # the checksum covers all that follows it
+SECTION = record("tag:S4 flags offset count stride")
+
+
+class Table(Struct, frozen=True):
+    tag: bytes
+    dtype: np.dtype[Any]
+    flags: int = 0
+
+
+# In the order of the file. Those for the GPU are last, so that they are one span.
+TABLES = {
+    "strings": Table(b"STRS", np.dtype("u1")),
+    "layouts": Table(
+        b"LAYO",
+        record("first_element element_count vertex_count stream_count offsets:2u4 strides:2u4"),
+    ),
+    "elements": Table(
+        b"ELEM", record("name semantic semantic_index format stream offset components")
+    ),
+    "meshes": Table(
+        b"MESH",
+        record(
+            "name extras flags first_part part_count first_chunk chunk_count first_level "
+            "level_count first_target target_count low:3f4 high:3f4"
+        ),
+    ),
+    "parts": Table(
+        b"PART",
+        record(
+            "material layout decode topology first_chunk chunk_count first_vertex vertex_count "
+            "first_morph morph_count"
+        ),
+    ),
+    "levels": Table(b"LEVL", record("first_draw first_depth_draw triangle_count error:f4")),
+    "targets": Table(b"TARG", record("name weight:f4")),
+    "morphs": Table(
+        b"MORF", record("target name format components stride scale:f4 count values vertices")
+    ),
+    "materials": Table(
+        b"MATL",
+        record(
+            "name json flags alpha_mode alpha_cutoff:f4 first_texture texture_count base_color:4f4"
+        ),
+    ),
+    "textures": Table(b"TEXR", record("slot path uv_set address_u address_v")),
+    "nodes": Table(
+        b"NODE",
+        record(
+            "name extras parent depth mesh skin first_weight weight_count first_instance "
+            "instance_count local:(3,4)f4 world:(3,4)f4"
+        ),
+    ),
+    "weights": Table(b"WGHT", np.dtype("<f4")),
+    "instances": Table(b"INST", record("translation:3f4 rotation:4f4 scale:3f4")),
+    "skins": Table(b"SKIN", record("name first_joint joint_count")),
+    "joints": Table(b"JOIN", record("node inverse_bind:(3,4)f4")),
+    "scenes": Table(b"SCEN", record("name flags first_root root_count")),
+    "roots": Table(b"ROOT", np.dtype("<u4")),
+    "meshlet_sets": Table(b"MSET", record("first_meshlet meshlet_count")),
+    "vertices": Table(b"VERT", np.dtype("u1"), FOR_GPU),
+    "indices": Table(b"INDX", np.dtype("<u2"), FOR_GPU),
+    "draws": Table(
+        b"DRAW",
+        record("index_count instance_count first_index base_vertex:i4 first_instance"),
+        FOR_GPU,
+    ),
+    "chunks": Table(
+        b"CHNK", record("center:3f4 radius:f4 low:3f4 part high:3f4 vertex_count"), FOR_GPU
+    ),
+    "decodes": Table(b"DECO", record("position:4f4 uv:(2,4)f4 normals reserved:3u4"), FOR_GPU),
+    "meshlets": Table(
+        b"MLET",
+        record(
+            "center:3f4 radius:f4 cone_axis:3f4 cone_cutoff:f4 first_vertex vertex_count "
+            "first_triangle triangle_count"
+        ),
+        FOR_GPU,
+    ),
+    "meshlet_vertices": Table(b"MVTX", np.dtype("<u4"), FOR_GPU),
+    "meshlet_triangles": Table(b"MTRI", np.dtype("<u4"), FOR_GPU),
+    # A compressed file has these two alone. They unpack to an ordinary file.
+    "blocks": Table(b"ZBLK", record("mode stride count size"), REQUIRED),
+    "packed": Table(b"ZDAT", np.dtype("u1"), REQUIRED),
+}

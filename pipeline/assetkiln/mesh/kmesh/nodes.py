@@ -1,0 +1,80 @@
+"""Fills the tables that place meshes: nodes, instances, skins and scenes.
+
+Everything keeps the number that it has in the source and the GLB, so an animation that is loaded
+from the GLB drives these nodes. Matrices are the three rows of an affine transform.
+"""
+
+import numpy as np
+
+from assetkiln.mesh.hierarchy import instances, inverse_binds, parents_first
+from assetkiln.mesh.kmesh import format as fmt
+from assetkiln.mesh.kmesh.tables import Tables
+from assetkiln.mesh.scene import Array, Json, Scene
+
+_AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+
+
+def add_nodes(tables: Tables, scene: Scene) -> None:
+    document = scene.document
+    if nodes := document.get("nodes"):
+        tables.extend("nodes", _node_records(tables, scene, nodes))
+    for skin in document.get("skins", ()):
+        joints = np.empty(len(skin["joints"]), fmt.TABLES["joints"].dtype)
+        joints["node"] = skin["joints"]
+        joints["inverse_bind"] = inverse_binds(scene, skin).transpose(0, 2, 1)[:, :3]
+        name, first = tables.string(skin.get("name")), tables.extend("joints", joints)
+        tables.add("skins", name=name, first_joint=first, joint_count=len(joints))
+    for index, each in enumerate(document.get("scenes", ())):
+        roots = np.array(each.get("nodes", ()), np.uint32)
+        tables.add(
+            "scenes",
+            name=tables.string(each.get("name")),
+            flags=fmt.DEFAULT_SCENE if index == document.get("scene", 0) else 0,
+            first_root=tables.extend("roots", roots),
+            root_count=len(roots),
+        )
+
+
+def _local_matrices(nodes: list[Json]) -> Array:
+    """(nodes, 4, 4), by rows."""
+    translations, rotations, scales = (
+        np.array([node.get(key, rest) for node in nodes], float) for key, rest in _AT_REST.items()
+    )
+    rotations /= np.linalg.norm(rotations, axis=1, keepdims=True).clip(1e-30)
+    axes, w = rotations[:, None, :3], rotations[:, None, 3:]
+    turned = np.eye(3) + 2 * np.cross(axes, np.cross(axes, np.eye(3)) + w * np.eye(3))
+    matrices = np.zeros((len(nodes), 4, 4))
+    matrices[:, :3, :3] = (turned * scales[:, :, None]).transpose(0, 2, 1)
+    matrices[:, :3, 3], matrices[:, 3, 3] = translations, 1
+    for index, node in enumerate(nodes):
+        if "matrix" in node:
+            matrices[index].T.flat = node["matrix"]
+    return matrices
+
+
+def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
+    local = _local_matrices(nodes)
+    world, parents, depths = local.copy(), [fmt.NONE] * len(nodes), [0] * len(nodes)
+    for index, parent in parents_first(scene.document):
+        if parent is not None:
+            parents[index], depths[index] = parent, depths[parent] + 1
+            world[index] = world[parent] @ local[index]
+
+    records = np.zeros(len(nodes), fmt.TABLES["nodes"].dtype)
+    records["name"] = [tables.string(node.get("name")) for node in nodes]
+    records["extras"] = [tables.extras(node) for node in nodes]
+    records["parent"], records["depth"] = parents, depths
+    records["local"], records["world"] = local[:, :3], world[:, :3]
+    for key in ("mesh", "skin"):
+        records[key] = [node.get(key, fmt.NONE) for node in nodes]
+    for index, node in enumerate(nodes):
+        if weights := node.get("weights"):
+            first = tables.extend("weights", np.array(weights, np.float32))
+            records[["first_weight", "weight_count"]][index] = first, len(weights)
+        if arrays := instances(scene, node):
+            copies = np.empty(len(next(iter(arrays.values()))), fmt.TABLES["instances"].dtype)
+            for key, rest in _AT_REST.items():
+                copies[key] = arrays.get(key.upper(), rest)
+            first = tables.extend("instances", copies)
+            records[["first_instance", "instance_count"]][index] = first, len(copies)
+    return records

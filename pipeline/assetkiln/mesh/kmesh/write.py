@@ -1,0 +1,113 @@
+"""Writes an optimized scene as a .kmesh, from the same chunks as the GLB."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from assetkiln.mesh.hierarchy import INSTANCING
+from assetkiln.mesh.kmesh import format as fmt
+from assetkiln.mesh.kmesh.bake import DepthAttributes, bake
+from assetkiln.mesh.kmesh.layout import depth_attributes
+from assetkiln.mesh.kmesh.meshes import MeshWriter
+from assetkiln.mesh.kmesh.nodes import add_nodes
+from assetkiln.mesh.kmesh.tables import Tables
+from assetkiln.mesh.lods import Lods
+from assetkiln.mesh.materials import base_color, texture_slots
+from assetkiln.mesh.optimize import Optimized
+from assetkiln.mesh.scene import Json, Scene
+from assetkiln.mesh.settings import MeshSettings
+
+TextureFiles = Sequence[Mapping[str, str]]  # for each material, the file of each slot
+
+_ADDRESS_MODES = {33648: 2, 33071: 3}  # D3D's for glTF's mirror and clamp; wrap is 1
+# Extensions that a .kmesh holds, in a material's JSON or otherwise, or that only store data.
+_HELD = (
+    INSTANCING,
+    "KHR_materials_",
+    "KHR_mesh_quantization",
+    "KHR_texture_",
+    "EXT_texture_",
+    "MSFT_texture_",
+)
+_NOT_HELD = {
+    "KHR_animation_pointer": "animations",
+    "KHR_lights_punctual": "lights",
+    "KHR_materials_variants": "material variants",
+}
+
+
+def kmesh_tables(
+    optimized: Optimized,
+    lods: Lods,
+    textures: TextureFiles,
+    settings: MeshSettings,
+    depth: DepthAttributes = depth_attributes,
+) -> Tables:
+    """`optimized` was made with `repack`. `container.wrap` makes a file of the result."""
+    scene, tables = optimized.scene, Tables()
+    levels = {level: None for chain in lods.values() for level in chain}
+    baked = bake(optimized, (p for level in levels for p in level.indices.items()), depth, settings)
+    writer = MeshWriter(tables, list(baked.values()), settings)
+    for index, geometries in enumerate(optimized.meshes):
+        parts = [(p, baked[g]) for p, g in zip(scene.meshes[index], geometries, strict=True)]
+        writer.add_mesh(scene.document["meshes"][index], parts, lods.get(index, ()))
+    for index, material in enumerate(scene.document.get("materials", ())):
+        _add_material(tables, scene.document, material, textures[index])
+    add_nodes(tables, scene)
+    return tables
+
+
+def relative_to(textures: TextureFiles, source: str) -> TextureFiles:
+    """Paths in the output folder, as seen from a source's .kmesh."""
+    folder = "/" + posixpath.dirname(source)
+    return [
+        {slot: posixpath.relpath("/" + path, folder) for slot, path in files.items()}
+        for files in textures
+    ]
+
+
+def left_out(scene: Scene, textures: TextureFiles) -> list[str]:
+    """What the scene has and its .kmesh has not, in words."""
+    document = scene.document
+    found = [key for key in ("animations", "cameras") if document.get(key)]
+    for name in document.get("extensionsUsed", ()):
+        if name in _NOT_HELD or not name.startswith(_HELD):
+            found.append(_NOT_HELD.get(name, f"the extension {name}"))
+    for primitive in (primitive for mesh in scene.meshes for primitive in mesh):
+        matrices = (name for name, a in primitive.attributes.items() if a.values.ndim > 2)
+        found += [f"the matrix attribute {name}" for name in matrices]
+        found += ["the extras of primitives"] * bool(primitive.properties.get("extras"))
+    for node in document.get("nodes", ()):
+        names = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", ())
+        found += [f"the instance attribute {name}" for name in names if name.startswith("_")]
+    for index, material in enumerate(document.get("materials", ())):
+        if any(slot not in textures[index] for slot in texture_slots(material)):
+            found.append("images that have no DDS")
+    return list(dict.fromkeys(found))
+
+
+def _add_material(tables: Tables, document: Json, material: Json, files: Mapping[str, str]) -> None:
+    slots, mode = texture_slots(material), material.get("alphaMode")
+    tables.add(
+        "materials",
+        name=tables.string(material.get("name")),
+        json=tables.string(msgspec.json.encode(material).decode()),
+        flags=fmt.DOUBLE_SIDED if material.get("doubleSided") else 0,
+        alpha_mode=fmt.ALPHA_MODES.index(mode) if mode in fmt.ALPHA_MODES else 0,
+        alpha_cutoff=material.get("alphaCutoff", 0.5),
+        first_texture=tables.count("textures"),
+        texture_count=len(slots),
+        base_color=base_color(material),
+    )
+    for slot, (index, uv_set) in slots.items():
+        texture = document["textures"][index]
+        sampler = document["samplers"][texture["sampler"]] if "sampler" in texture else {}
+        tables.add(
+            "textures",
+            slot=tables.string(slot),
+            path=tables.string(files.get(slot)),
+            uv_set=uv_set,
+            address_u=_ADDRESS_MODES.get(sampler.get("wrapS", 0), 1),
+            address_v=_ADDRESS_MODES.get(sampler.get("wrapT", 0), 1),
+        )
