@@ -147,9 +147,8 @@ def _real_files(bench: Bench, corpus: Path, models: list[Path]) -> None:
 
 
 def acmr(path: Path) -> float:
-    """Of a GLB's distinct index lists, under the GCN model."""
+    """Over all of a GLB's triangles, under the GCN model."""
     glb = Glb(path.read_bytes())
-    distinct = {p["indices"]: p for p in glb.primitives if p.get("mode", 4) == 4}
-    lists = [glb.indices(primitive).astype(np.uint32) for primitive in distinct.values()]
+    lists = [glb.indices(p).astype(np.uint32) for p in glb.primitives if p.get("mode", 4) == 4]
     runs = sum(native.transformed_vertices(each, int(each.max()) + 1) for each in lists)
     return runs / sum(map(len, lists))
