@@ -1,6 +1,7 @@
 """Folders of images to DDS with mips, beside NVIDIA Texture Tools' `nvcompress` on every core.
 
-PSNR is of the top mip against the source, as Pillow decodes both tools' files.
+The peer and the BC7 efforts run once, as they are slow. PSNR is of the top mip against the source,
+as Pillow decodes both tools' files.
 """
 
 import shutil
@@ -74,7 +75,7 @@ def race(bench: Bench, source: Path, format: str) -> None:
         note(work, f"{ours}, {quality}; install libnvtt-bin to compare")
         return
     bench.clean()
-    theirs = measure(nvcompress(source, bench.out, format), bench.folder)  # too slow to repeat
+    theirs = measure(nvcompress(source, bench.out, format), bench.folder)
     compare(work, ours, "nvcompress", theirs, f"{quality} against {psnr(source, bench.out):.2f}")
 
 
@@ -99,11 +100,10 @@ def largest(bench: Bench, tile: Image.Image) -> None:
 
 def run(bench: Bench) -> None:
     rng = np.random.default_rng(bench.seed)
-    copies = 2 if bench.quick else 4
-    opaque = [paint(rng, alpha=False) for _ in range(3)]
-    race(bench, fill(bench.folder / "opaque", opaque, copies), "bc1")
-    translucent = [paint(rng, alpha=True) for _ in range(3)]
-    race(bench, fill(bench.folder / "translucent", translucent, copies), "bc3")
-    efforts(bench, fill(bench.folder / "default", opaque[:2], 1))
+    opaque = [paint(rng, alpha=False) for _ in range(2)]
+    race(bench, fill(bench.folder / "opaque", opaque, 4), "bc1")
+    translucent = [paint(rng, alpha=True) for _ in range(2)]
+    race(bench, fill(bench.folder / "translucent", translucent, 4), "bc3")
+    efforts(bench, fill(bench.folder / "default", opaque, 1))
     if not bench.quick:
         largest(bench, opaque[0])

@@ -89,10 +89,11 @@ STEP = Step(
     code=("assetkiln.texture",),
     libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
+    preload=("assetkiln.texture.asset",),
     metrics={
         "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
         "texture_size": Metric("Longest side", "texels", total="max"),
-        "psnr": Metric("PSNR", "dB", total="min", headline=True),
+        "psnr": Metric("PSNR", "dB", total="min", headline=True, more_is_better=True),
         "angle_error": Metric("Mean normal error", "°", total="max"),
     },
     verify=verify,
