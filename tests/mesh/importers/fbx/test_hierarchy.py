@@ -64,7 +64,24 @@ def test_a_geometric_transform_moves_the_mesh_but_not_the_children(read):
     file.node("socket", node)
     scene, _ = read(file)
     assert_allclose(bounds(scene)[:, 2], 7)
-    assert_allclose(world_matrices(scene, scene.document["nodes"])[1], np.eye(4))
+    nodes = scene.document["nodes"]
+    assert_allclose(world_matrices(scene, nodes)[nodes.index(named(scene, "socket"))], np.eye(4))
+
+
+def test_a_mirroring_geometric_transform_keeps_fronts_materials_and_blend_shapes(read):
+    file = File()
+    node, mesh = file.model(GeometricScaling=(-1, 1, 1))
+    file.material(node)
+    file.blend(mesh, "wide", {100: {1: (2, 0, 0)}}, percent=100.0)
+    scene, _ = read(file)
+    assert_allclose(bounds(scene), [(-3, 0, 0), (0, 1, 0)])
+    assert (scene.document["meshes"][0]["name"], scene.meshes[0][0].properties) == (
+        "quad",
+        {"material": 0},
+    )
+    # glTF reverses the winding under a mirroring node, so the quad still faces +Z.
+    assert np.linalg.det(world_matrices(scene, scene.document["nodes"])[1]) < 0
+    assert np.cross(*np.diff(corners(scene)[0], axis=0))[2] < 0
 
 
 def test_a_child_that_ignores_its_parents_scale_keeps_its_size(read):

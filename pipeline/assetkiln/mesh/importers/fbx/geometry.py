@@ -75,9 +75,10 @@ def read_curve(curve: ufbx.LineCurve) -> list[Primitive]:
     return [Primitive({"POSITION": positions}, np.stack([points[starts], points[starts + 1]], 1))]
 
 
-def name_of(element: ufbx.Element | ufbx.Mesh) -> str:
-    """Most programs leave a mesh or a curve unnamed, so artists know it by its node."""
-    return element.name or next((node.name for node in element.instances), "")
+def name_of(element: ufbx.Element | ufbx.Mesh | ufbx.Camera | ufbx.Light) -> str:
+    """Most programs leave a mesh or a light unnamed, so artists know it by its node."""
+    nodes = (n.parent if n.is_geometry_transform_helper else n for n in element.instances)
+    return element.name or next((node.name for node in nodes if node), "")
 
 
 def _read_layers(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> dict[str, Layer]:

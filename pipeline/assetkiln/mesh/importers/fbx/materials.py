@@ -23,7 +23,7 @@ class Materials:
         self._textures = textures
         self._warn = textures.context.warn
         self._indices: dict[tuple[object, ...], int] = {}
-        self._pictures: dict[int, Picture | None] = {}
+        self._pictures: dict[bytes | int, Picture | None] = {}
         self._inverses: dict[Picture, Picture | None] = {}
 
     def index(self, material: ufbx.Material, mesh: ufbx.Mesh) -> int:
@@ -49,11 +49,9 @@ class Materials:
         described = scene.document["materials"][index]
         if material.features.double_sided.enabled:
             described["doubleSided"] = True
-        if (
-            material.features.pbr.enabled
-            and (glass := _number(material.pbr.transmission_factor)) > 0
-        ):
-            extend(scene, described, "KHR_materials_transmission", transmissionFactor=min(glass, 1))
+        glass = min(_number(material.pbr.transmission_factor), 1)
+        if glass and material.features.pbr.enabled:
+            extend(scene, described, "KHR_materials_transmission", transmissionFactor=glass)
         strength = _number(material.pbr.emission_factor)
         if "emissiveTexture" in described and strength not in (0, 1):
             extend(scene, described, "KHR_materials_emissive_strength", emissiveStrength=strength)
@@ -65,9 +63,10 @@ class Materials:
         return index
 
     def _map(self, file: ufbx.Texture, texcoord: int) -> Map | None:
-        if file.file_index not in self._pictures:
-            self._pictures[file.file_index] = self._find(file)
-        if (picture := self._pictures[file.file_index]) is None:
+        key = file.content or file.file_index  # embedded images may share a name, or have none
+        if key not in self._pictures:
+            self._pictures[key] = self._find(file)
+        if (picture := self._pictures[key]) is None:
             return None
         placed = Map(picture, texcoord, clamp=file.wrap_u == file.wrap_v == ufbx.WrapMode.CLAMP)
         offset, turn, scale = file.uv_transform
@@ -117,12 +116,9 @@ def _textures_by_role(material: ufbx.Material) -> dict[str, ufbx.Texture]:
         inputs |= {"opacity": clear, "gloss": [old.specular_exponent]}
     if material.shader_type == ufbx.ShaderType.E3DS_MAX_PHYSICAL_MATERIAL:
         inputs["bump"] += inputs.pop("normal")  # it has one input for normals and heights
-    if (
-        _number(pbr.emission_factor)
-        or pbr.emission_factor.texture
-        or not pbr.emission_factor.has_value
-    ):
-        inputs["emissive"] = [pbr.emission_color, pbr.emission_factor]
+    glow = pbr.emission_factor
+    if _number(glow) or glow.texture or not glow.has_value:  # unless it is turned down to zero
+        inputs["emissive"] = [pbr.emission_color, glow]
     return {
         role: each.texture
         for role, candidates in inputs.items()

@@ -78,7 +78,8 @@ class Nodes:
 
 
 def _describe(node: ufbx.Node, scene: Scene) -> Json:
-    described: Json = {"name": node.name, **_describe_transform(node)}
+    described: Json = {"name": node.name} if node.name else {}
+    described |= _describe_transform(node)
     if extras := user_properties(node.props):
         described["extras"] = extras
     if not node.visible:

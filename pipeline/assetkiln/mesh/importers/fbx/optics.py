@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import ufbx
 
+from assetkiln.mesh.importers.fbx.geometry import name_of
 from assetkiln.mesh.scene import Json
 
 _LIGHTS = {
@@ -30,26 +31,27 @@ def describe_camera(node: ufbx.Node, fbx: ufbx.Scene, warn: Callable[[str], None
         kind, lens = "perspective", {"yfov": angle, "aspectRatio": camera.aspect_ratio}
         near = near if near > 0 else 0.01
     if not (all(0 < value < math.inf for value in lens.values()) and near < far < math.inf):
-        warn(f"Camera '{node.name}' is left out. Give it a field of view and clipping planes.")
-        return None
-    return {"name": node.name, "type": kind, kind: {**lens, "znear": near, "zfar": far}}
-
-
-def describe_light(node: ufbx.Node, warn: Callable[[str], None]) -> Json | None:
-    light = node.light
-    assert light
-    if light.type not in _LIGHTS:
         warn(
-            f"The {light.type.name.lower()} light '{node.name}' is left out. Make it a spot light."
+            f"Camera '{name_of(camera)}' is left out. Give it a field of view and clipping planes."
         )
+        return None
+    return {"name": name_of(camera), "type": kind, kind: {**lens, "znear": near, "zfar": far}}
+
+
+def describe_light(light: ufbx.Light, warn: Callable[[str], None]) -> Json | None:
+    if light.type not in _LIGHTS:
+        kind = light.type.name.lower()
+        warn(f"The {kind} light '{name_of(light)}' is left out. Make it a spot light.")
         return None
     numbers = (*light.color, light.intensity, light.inner_angle, light.outer_angle)
     if not all(0 <= number < math.inf for number in numbers):
-        warn(f"Light '{node.name}' is left out. Give it a positive colour, intensity and cone.")
+        warn(
+            f"Light '{name_of(light)}' is left out. Give it a positive colour, intensity and cone."
+        )
         return None
     brightest = max(1, *light.color)
     described: Json = {
-        "name": node.name,
+        "name": name_of(light),
         "type": _LIGHTS[light.type],
         "color": [channel / brightest for channel in light.color],
         "intensity": light.intensity * brightest * light.cast_light,

@@ -56,7 +56,8 @@ def _options(data: memoryview) -> ufbx.LoadOpts:
         space_conversion=spaces.ADJUST_TRANSFORMS if from_blender else spaces.MODIFY_GEOMETRY,
         handedness_conversion_axis=ufbx.MirrorAxis.X,
         pivot_handling=ufbx.PivotHandling.ADJUST_TO_PIVOT,
-        geometry_transform_handling=ufbx.GeometryTransformHandling.MODIFY_GEOMETRY,
+        # If ufbx applies these to vertices, it misses blend shapes and inverts mirrored meshes.
+        geometry_transform_handling=ufbx.GeometryTransformHandling.HELPER_NODES,
         inherit_mode_handling=ufbx.InheritModeHandling.COMPENSATE,
         use_blender_pbr_material=True,
         clean_skin_weights=True,
@@ -103,7 +104,7 @@ def _convert(fbx: ufbx.Scene, context: Context) -> Scene:
             meshes.place(node, node.mesh)
         if node.camera and (camera := describe_camera(node, fbx, context.warn)):
             nodes.json(node)["camera"] = scene.add("cameras", camera)
-        if node.light and (light := describe_light(node, context.warn)):
+        if node.light and (light := describe_light(node.light, context.warn)):
             _add_light(scene, nodes.json(node), light)
     for curve in fbx.line_curves:
         if len(curve.instances) and (lines := read_curve(curve)):
