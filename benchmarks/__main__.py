@@ -1,6 +1,7 @@
 """Runs every `bench_*.py` here, or the named ones, and prints Markdown tables."""
 
 import argparse
+import compileall
 import importlib
 import random
 import tempfile
@@ -17,6 +18,10 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="leave out the largest inputs")
     options = parser.parse_args()
+
+    # As installing a wheel does. Otherwise every timed command might compile our source again.
+    for root in ("pipeline", "shader_flags", "tasks"):
+        compileall.compile_dir(Path(__file__).parents[1] / root, quiet=1)
 
     for name in options.names or known:
         print(f"\n## {name} (seed {options.seed}, median of {options.runs})\n")

@@ -20,6 +20,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = sorted(known)
-    if nearest := get_close_matches(word, choices, n=1):
-        return f"Did you mean '{nearest[0]}'?"
+    spellings = {choice.lower(): choice for choice in choices}
+    if nearest := get_close_matches(word.lower(), spellings, n=1):
+        return f"Did you mean '{spellings[nearest[0]]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

@@ -22,7 +22,7 @@ def parse_toml(data: Bytes) -> dict[str, Any]:
     except RecursionError:
         raise KilnError("the TOML is nested too deeply. Flatten it.") from None
     except ValueError as error:
-        backslash = "\\" in str(error) or "hex value" in str(error)
+        backslash = "Unescaped" in str(error) or "hex value" in str(error)
         hint = " Write paths with forward slashes, or in single quotes." if backslash else ""
         raise KilnError(f"not valid TOML: {error}.{hint}") from None
 

@@ -49,6 +49,8 @@ def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> 
     config = session.configure()
     plan = session.plan(config, result.warn)
     with folder.locked(listener.waiting) as waited:
+        if not hasty:
+            folder.refresh()
         if waited:
             plan = session.plan(config, result.warn)
         result.removed = [] if hasty else session.deleted(plan)

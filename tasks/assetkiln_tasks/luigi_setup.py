@@ -6,29 +6,19 @@ import warnings
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 
-# Luigi and tenacity use these if they are installed, and importing them triples Luigi's own cost.
-_UNUSED_EXTRAS = ("jsonschema", "requests", "requests_unixsocket", "tornado")
-_process_is_ours = False
-
-
-def claim_process() -> None:
-    """Say that no one else's code will use Luigi in this process."""
-    global _process_is_ours
-    _process_is_ours = True
+from assetkiln_tasks.process import without
 
 
 def import_luigi() -> None:
     if "luigi" in sys.modules:
         return
-    hidden = [name for name in _UNUSED_EXTRAS if _process_is_ours and name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
+    with (
+        without("jsonschema", "requests", "requests_unixsocket", "tornado"),
         # The import parses any client.cfg in the working folder, and dies if it is another tool's.
-        with chdir(os.path.dirname(__file__)), warnings.catch_warnings(action="ignore"):
-            from luigi.configuration import LuigiConfigParser
-    finally:
-        for name in hidden:
-            del sys.modules[name]
+        chdir(os.path.dirname(__file__)),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        from luigi.configuration import LuigiConfigParser
     LuigiConfigParser._instance = None  # Whoever uses Luigi next reads their own configuration.
 
 

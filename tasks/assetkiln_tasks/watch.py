@@ -52,8 +52,6 @@ def watch_builds(
         elif not changes and (unsettled or any(stamp_of(p) != was for p, was in outside.items())):
             unsettled = False
             before = {path: stamp_of(path) for path in outside}
-            session.folder.sources.forget()
-            session.folder.outputs.forget()
             result = _try(session, listener, hasty=False)
             outside = {path: before.get(path) or stamp_of(path) for path in _unwatched(session)}
             if isinstance(result, Result):

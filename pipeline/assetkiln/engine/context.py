@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from assetkiln.engine.files import Files, Stamps, digest_of, is_settled, load, stamp_of
+from assetkiln.engine.files import Files, Stamp, Stamps, digest_of, is_settled, load, stamp_of
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
 from assetkiln.paths import is_portable, join
@@ -49,7 +49,7 @@ class AssetContext:
         self.source = source
         self.facts_only = facts_only
         self.record = Record(source, kind)
-        self.stamps: Stamps = {}
+        self._read_at: dict[str, Stamp] = {}
         self.settled: Stamps = {}
         self.reserve = project.reserve
         self.doing = project.doing
@@ -78,9 +78,9 @@ class AssetContext:
         except OSError as error:
             raise AssetError(f"'{path}' cannot be read: {error.strerror}.") from None
         digest = self.record.inputs[path] = digest_of(content)
-        self.stamps[place] = (stamp, digest)
+        self._read_at[place] = stamp
         if settled:
-            self.settled[path] = (stamp, digest)
+            self.settled[path] = (*stamp, digest)
         if bytes(content[:32]) == b"version https://git-lfs.github.c":
             raise AssetError(f"'{path}' is only a Git LFS pointer. Run `git lfs pull`.")
         return content
@@ -91,7 +91,7 @@ class AssetContext:
 
     def was_disturbed(self) -> bool:
         """Whether a file changed after it was read, so that the result may match no version."""
-        return any(stamp_of(place) != stamp for place, (stamp, _) in self.stamps.items())
+        return any(stamp_of(place) != stamp for place, stamp in self._read_at.items())
 
     def exists(self, path: str) -> bool:
         return self._probe("exists:" + _tidy(path))

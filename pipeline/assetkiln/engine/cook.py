@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from assetkiln.engine.context import AssetContext, Outsider, printable
 from assetkiln.engine.files import Files, Stamps, load
-from assetkiln.engine.plan import Job, changed_answer, changed_input
+from assetkiln.engine.plan import Job, changed_answer
 from assetkiln.engine.steps import installed_steps
 from assetkiln.engine.store import CacheError, Store, open_store
 from assetkiln.errors import KilnError
@@ -61,7 +61,7 @@ class Kitchen(Struct):
     def _fetch(self, store: Store, job: Job, project: Outsider) -> Outcome | None:
         files = Files(self.root)
         for record in store.records(job.source, job.recipe.digest, files.digest(job.source)):
-            if changed_input(record.inputs, files):
+            if files.first_unlike(record.inputs):
                 continue
             if changed_answer(record.answers, files, project.digest):
                 continue

@@ -8,6 +8,7 @@ import mmap
 import os
 import stat
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -17,7 +18,7 @@ from assetkiln.model import Bytes
 from assetkiln.paths import fold, is_absolute, is_within
 
 Stamp = tuple[int, int, int]
-Stamps = dict[str, tuple[Stamp, str]]
+Stamps = dict[str, tuple[int, int, int, str]]  # a stamp and the digest that went with it
 
 SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seconds
 MAP_FROM = 1 << 20  # below this, reading beats mapping, and holds no lock on Windows
@@ -71,21 +72,45 @@ class Files:
             digest = self.seen[path] = self._look(path)
         return digest
 
+    def first_unlike(self, digests: Mapping[str, str]) -> str | None:
+        """The first of these files that does not have the digest given for it."""
+        seen = self.seen
+        for path, digest in digests.items():
+            if seen.get(path) != digest and self.digest(path) != digest:
+                return path
+        return None
+
+    def refresh(self) -> None:
+        """Look afresh at every file. In a large tree this loop is most of a build."""
+        self.forget()
+        seen, prefix, gone = self.seen, self._prefix, []
+        for path, (modified, size, changed, digest) in self.stamps.items():
+            try:
+                now = os.stat(prefix + path)
+            except OSError:
+                gone.append(path)
+                continue
+            if now.st_mtime_ns == modified and now.st_ctime_ns == changed and now.st_size == size:
+                seen[path] = digest
+        for path in gone:
+            if not self.locate(path):
+                del self.stamps[path]
+
     def _look(self, path: str) -> str:
         found = self.locate(path)
         if found is None:
             return ""
         place, stamp = found
         known = self.stamps.get(path)
-        if known and known[0] == stamp:
-            return known[1]
+        if known and known[:3] == stamp:
+            return known[3]
         settled = is_settled(stamp)
         try:
             digest = digest_of(load(place))
         except OSError:
             return ""
         if settled:
-            self.learn({path: (stamp, digest)})
+            self.learn({path: (*stamp, digest)})
         return digest
 
     def learn(self, stamps: Stamps) -> None:

@@ -106,14 +106,14 @@ class Plan:
             return "it is new"
         if entry.recipe != recipe.digest:
             return self._recipe_change(entry.recipe, recipe)
-        if reason := changed_input(entry.inputs, self._folder.sources):
-            return reason
+        sources, outputs = self._folder.sources, self._folder.outputs
+        if path := sources.first_unlike(entry.inputs):
+            was, now = entry.inputs[path], sources.digest(path)
+            return f"{path} {'changed' if was and now else 'is gone' if was else 'appeared'}"
         if entry.answers and (reason := self._changed_answer(source, entry)):
             return reason
-        for path, digest in entry.outputs.items():
-            found = self._folder.outputs.digest(path)
-            if found != digest:
-                return f"its output {path} is {'damaged' if found else 'missing'}"
+        if path := outputs.first_unlike(entry.outputs):
+            return f"its output {path} is {'damaged' if outputs.digest(path) else 'missing'}"
         return ""
 
     def _changed_answer(self, source: str, entry: Entry) -> str:
@@ -177,14 +177,6 @@ class Plan:
             for source in self.consulted.get(other, ()):
                 if entry := self._informant(source, self.recipe(other, source)):
                     yield entry
-
-
-def changed_input(inputs: Mapping[str, str], files: Files) -> str:
-    for path, digest in inputs.items():
-        found = files.digest(path)
-        if found != digest:
-            return f"{path} {'is gone' if not found else 'changed' if digest else 'appeared'}"
-    return ""
 
 
 def changed_answer(

@@ -41,8 +41,6 @@ class OutputFolder:
             os.makedirs(self.private, exist_ok=True)
             with lock.hold(self.private, on_wait) as waited:
                 self.reload()
-                if waited:
-                    self.sources.forget()
                 yield waited
                 self._save_hints()
         except OSError as error:
@@ -56,6 +54,10 @@ class OutputFolder:
             self._loaded = stamp
             self.outputs.forget()
 
+    def refresh(self) -> None:
+        self.sources.refresh()
+        self.outputs.refresh()
+
     def has_manifest(self) -> bool:
         """Whether the manifest is there, as it was written."""
         digest = self.state.manifest
@@ -67,12 +69,13 @@ class OutputFolder:
 
     def begin(self) -> None:
         """Get ready to change the folder, and work out which of its files are ours."""
-        self._owned = self._inherited() | self.state.leftovers
+        self._owned = self._inherited()
         self._owners = {}
         for source, entry in self.state.entries.items():
             for path, digest in entry.outputs.items():
                 self._owned[path] = digest
                 self._owners[fold(path)] = source
+        self._owned |= self.state.leftovers
         with suppress(FileNotFoundError), open(self._journal, "rb") as file:
             *whole_lines, _ = file.read().decode(errors="replace").split("\0")
             self._owned |= dict.fromkeys(filter(_is_inside, whole_lines), _ANY)
@@ -103,11 +106,12 @@ class OutputFolder:
         with open(self._journal, "ab") as journal:
             journal.write("".join(path + "\0" for path in entry.outputs).encode())
         for path, digest in entry.outputs.items():
-            self._owned[path] = digest
+            self._owned[path] = _ANY
             if self.outputs.digest(path) == digest:
                 os.remove(staged[path])  # Its old time tells other tools that nothing changed.
             else:
                 self._place(staged[path], path, digest)
+            self._owned[path] = digest
         self._owners |= dict.fromkeys(map(fold, entry.outputs), source)
         self.state.entries[source] = entry
 
@@ -135,7 +139,7 @@ class OutputFolder:
         self.outputs.seen[path] = digest
         stamp = stamp_of(place)
         if stamp and stamp[0] % 10_000_000:  # Coarser clocks cannot tell that moment from now.
-            self.outputs.learn({path: (stamp, digest)})
+            self.outputs.learn({path: (*stamp, digest)})
 
     def withdraw(self, source: str, keep: Mapping[str, str] | None = None) -> None:
         """Forget a source, and remove its outputs."""
@@ -171,7 +175,8 @@ class OutputFolder:
                 del self._owned[path]
             else:
                 self._remove(path)
-        self.state.leftovers = {path: self._owned[path] for path in self._owned.keys() - current}
+        owned = self._owned.items()
+        self.state.leftovers = {p: held for p, held in owned if held == _ANY or p not in current}
 
         parts = manifest.encode((entries[source].line for source in sorted(entries)), summary)
         digest = digest_of(*parts)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cache
 
 from assetkiln.config import Config, Steps
 from assetkiln.engine.state import FOLDER
@@ -16,16 +17,12 @@ def kind_finder(steps: Steps, *, outputs: bool = False) -> Callable[[str], str |
     for step in sorted(steps.values(), key=lambda s: not s.cook.__module__.startswith("assetkiln")):
         kinds |= dict.fromkeys(step.suffixes + (step.output_suffixes if outputs else ()), step.name)
 
-    def kind_of(name: str) -> str | None:
-        name = name.lower()
-        dot = name.find(".")
-        while dot >= 0:
-            if kind := kinds.get(name[dot:]):
-                return kind
-            dot = name.find(".", dot + 1)
-        return None
+    @cache
+    def by_suffixes(suffixes: str) -> str | None:
+        rest = suffixes.partition(".")[2]
+        return kinds.get("." + suffixes.lower()) or (by_suffixes(rest) if rest else None)
 
-    return kind_of
+    return lambda name: by_suffixes(name.partition(".")[2])
 
 
 def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> dict[str, str]:

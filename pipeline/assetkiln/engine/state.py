@@ -66,7 +66,7 @@ class State(Struct):
     entries: dict[str, Entry] = {}
     surveys: dict[str, Entry] = {}  # of sources that were cooked only for their facts
     settings: dict[str, dict[str, Any]] = {}  # by recipe, to say which setting changed
-    leftovers: dict[str, str] = {}  # outputs of ours that could not be removed yet
+    leftovers: dict[str, str] = {}  # files of ours that no entry vouches for
     manifest: str = ""  # its digest when it was written
 
 

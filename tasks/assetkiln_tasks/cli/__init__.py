@@ -3,16 +3,17 @@
 A module has a docstring for its help, `add_arguments(parser)`, and `run(arguments) -> exit code`.
 """
 
-import gc
 import importlib
 import io
 import signal
 import sys
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, HelpFormatter, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 from assetkiln.errors import KilnError, UsageError, suggest
+from assetkiln_tasks.process import claim_process, leave
 
 COMMANDS = {
     "build": "cook what changed in a folder of sources",
@@ -22,6 +23,7 @@ COMMANDS = {
     "diff": "compare two builds",
     "inspect": "print the figures of one source or output",
     "init": "write a commented assetkiln.toml",
+    "sdk": "copy out the C reader and the HLSL for .kmesh files",
     "prune": "shrink a shared cache",
 }
 
@@ -31,17 +33,12 @@ class Terminated(KeyboardInterrupt):
 
 
 def run() -> NoReturn:
-    from assetkiln_tasks.luigi_setup import claim_process
-
     claim_process()
-    gc.set_threshold(200_000)  # The state is many small objects, and none is in a cycle.
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
-    code = main(sys.argv[1:])
-    gc.freeze()  # Collecting everything on the way out would take 20 ms.
-    sys.exit(code)
+    leave(main(sys.argv[1:]))
 
 
 def _terminate(*_: object) -> NoReturn:
@@ -70,7 +67,10 @@ def _dispatch(words: Sequence[str]) -> int:
     if name not in COMMANDS:
         raise UsageError(f"there is no command '{name}'. {suggest(name, COMMANDS)}")
     command = importlib.import_module(f"{__name__}.{name}")
-    parser = ArgumentParser(prog=f"assetkiln {name}", description=command.__doc__)
+    layout = partial(HelpFormatter, width=100)  # Asking the terminal costs 3 ms of imports.
+    parser = ArgumentParser(
+        f"assetkiln {name}", description=command.__doc__, formatter_class=layout
+    )
     command.add_arguments(parser)
     code: int = command.run(parser.parse_args(rest))
     return code

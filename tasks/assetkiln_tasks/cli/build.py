@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from assetkiln_tasks.build import build_once
 from assetkiln_tasks.cli import console
 from assetkiln_tasks.cli.arguments import add_build_arguments, options_from
+from assetkiln_tasks.process import abandon
 from assetkiln_tasks.session import Session
 
 
@@ -29,4 +30,5 @@ def run(arguments: Namespace) -> int:
             print(line)
         console.print_problems(result)
         print(f"{console.tally(result)} in {time.perf_counter() - start:.2f} s.")
+    abandon(session, result)
     return result.exit_code
