@@ -118,7 +118,7 @@ STEP = Step(
         "assetkiln_tasks.steps.model_kmesh",
         "assetkiln_tasks.steps.model_textures",
     ),
-    libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "ufbx"),
+    libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "trimesh", "ufbx"),
     after=("shader",),
     preload=("assetkiln.mesh.figures", "assetkiln.mesh.gltf.write", "assetkiln.mesh.load"),
     metrics={

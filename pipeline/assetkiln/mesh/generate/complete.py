@@ -81,8 +81,10 @@ def with_tangents(primitive: Primitive, uvs: str = "TEXCOORD_0") -> Primitive:
     from assetkiln.mesh.generate.tangents import corner_tangents
 
     primitive = _without_spare_vertices(primitive)
-    given = [primitive.attributes[name].floats() for name in ("POSITION", "NORMAL", uvs)]
-    return _with(primitive, "TANGENT", *corner_tangents(*given, triangles=primitive.indices))
+    points, normals, places = (
+        primitive.attributes[n].floats() for n in ("POSITION", "NORMAL", uvs)
+    )
+    return _with(primitive, "TANGENT", *corner_tangents(points, normals, places, primitive.indices))
 
 
 def _without_spare_vertices(primitive: Primitive) -> Primitive:

@@ -38,7 +38,7 @@ def corner_normals(
     def solve(corners: Corners) -> tuple[Vectors, Array]:
         facing = gather(faces, corners.triangle)
         weighted = facing * angles.take(corners.ids)
-        flat = ~facing.any(axis=0)  # no area, and so no opinion
+        flat = dot(facing, facing) == 0  # no area, and so no opinion
         group = None if groups is None else groups.take(corners.triangle)
 
         def joins(a: Array, b: Array) -> Array:

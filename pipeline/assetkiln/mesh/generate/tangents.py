@@ -10,7 +10,7 @@ import numpy as np
 
 from assetkiln.mesh.blocks import map_blocks
 from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
-from assetkiln.mesh.generate.vectors import Vectors, angle, cross, dot, gather, unit
+from assetkiln.mesh.generate.vectors import Vectors, angle, dot, gather, perpendicular, unit
 from assetkiln.mesh.generate.weld import weld_rows
 from assetkiln.mesh.scene import Array, Floats, Indices
 
@@ -80,7 +80,5 @@ def _level(vectors: Vectors, normal: Vectors) -> Vectors:
 def _or_any(tangents: Vectors, normal: Vectors) -> Vectors:
     """Where the UVs give no direction, one at right angles to the normal."""
     lacking = np.flatnonzero(~(dot(tangents, tangents) > 0.5))
-    normal = normal[:, lacking]
-    least = np.eye(3, dtype=np.float32)[:, np.abs(normal).argmin(axis=0)]
-    tangents[:, lacking] = np.where(normal.any(axis=0), unit(cross(least, normal)), least)
+    tangents[:, lacking] = perpendicular(normal[:, lacking])
     return tangents

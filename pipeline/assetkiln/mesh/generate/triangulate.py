@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.blocks import BLOCK, map_blocks
-from assetkiln.mesh.generate.vectors import Vectors, cross, dot, gather
+from assetkiln.mesh.generate.vectors import Vectors, cross, dot, gather, perpendicular, unit
 
 # Ear clipping takes quadratic time at worst. A convex polygon may be of any size.
 MOST_CONCAVE_CORNERS = 100_000
@@ -67,19 +67,25 @@ def _cut_alike(positions: NDArray[Any], outlines: NDArray[Any]) -> NDArray[Any]:
     # A polygon with no area has no inside to respect, and keeps its fan.
     concave = np.flatnonzero((turns <= 0).any(axis=0) & facing.any(axis=0))
     if len(concave):
-        triangles[:, concave] = _clip_ears(_flatten(points[:, :, concave], facing[:, concave]))
+        points, facing = points[:, :, concave], facing[:, concave]
+        ears = _clip_ears(_flatten(points, facing))
+        # An outline that is folded over itself has no right answer, and earcut leaves out what
+        # does not fit. Where that is more than a nick, the fan at least leaves no hole.
+        a, b, c = (points[:, ears[..., i], np.arange(len(concave))] for i in range(3))
+        lost = cross(b - a, c - a).sum(axis=1) - facing
+        whole = dot(lost, lost) < 0.01**2 * dot(facing, facing)
+        triangles[:, concave[whole]] = ears[:, whole]
     return triangles
 
 
-def _flatten(points: Vectors, facing: Vectors) -> NDArray[np.float64]:
-    """Outlines as (n, size, 2), seen along their main axis so that they run anticlockwise."""
-    each = np.arange(facing.shape[1])
-    axis = np.abs(facing).argmax(axis=0)
-    x, y = points[(axis + 1) % 3, :, each], points[(axis + 2) % 3, :, each]
-    return np.stack([x, y * np.sign(facing[axis, each])[:, None]], axis=2)
+def _flatten(points: Vectors, facing: Vectors) -> Vectors:
+    """Outlines as (n, size, 2), seen from straight ahead, so that they run anticlockwise."""
+    facing = unit(facing)
+    right = perpendicular(facing)
+    return np.stack([dot(points, right).T, dot(points, cross(facing, right)).T], axis=2)
 
 
-def _clip_ears(outlines: NDArray[np.float64]) -> NDArray[np.uint32]:
+def _clip_ears(outlines: Vectors) -> NDArray[np.uint32]:
     from mapbox_earcut import triangulate_float64
 
     count, size, _ = outlines.shape

@@ -31,6 +31,12 @@ def unit(a: Vectors) -> Vectors:
     return a / length
 
 
+def perpendicular(a: Vectors) -> Vectors:
+    """A unit vector at right angles to each. It is exact for those that lie along an axis."""
+    least = np.eye(3, dtype=a.dtype)[:, np.abs(a).argmin(axis=0)]
+    return np.where(a.any(axis=0), unit(cross(least, a)), least)
+
+
 def angle(cosine: Vectors) -> Vectors:
     """The arc cosine, within 1e-4 (Abramowitz and Stegun 4.4.45).
 

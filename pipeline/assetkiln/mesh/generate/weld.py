@@ -51,20 +51,24 @@ def distinct_corners(index: Array, count: int, others: Sequence[Array]) -> tuple
         differs = np.zeros(len(these), bool)
         for other, expected in zip(others, usual, strict=True):
             differs |= other[some] != expected.take(these)
-        return np.flatnonzero(differs) + some.start
+        return np.flatnonzero(differs) + int(some.start)
 
-    vertices = index.astype(np.uint32, copy=False)
+    vertices = as_indices(index)
     if not used.all():
         vertices, examples = (np.cumsum(used, dtype=np.uint32) - 1)[index], examples[used]
     found = map_blocks(on_seams, len(index), _BLOCK) if others else []
     if not any(map(len, found)):
         return vertices, examples
     seams = np.concatenate(found)
-    keys = [column.take(seams).astype(np.uint32, copy=False) for column in (index, *others)]
+    keys = [as_indices(column.take(seams)) for column in (index, *others)]
     ids, rows = weld_rows(np.stack(keys, axis=1))
     vertices = vertices.copy()
     vertices[seams] = ids + len(examples)
     return vertices, np.concatenate([examples, seams.take(rows).astype(np.uint32)])
+
+
+def as_indices(index: Array) -> Indices:
+    return index.view(np.uint32) if index.dtype == np.int32 else index.astype(np.uint32, copy=False)
 
 
 def _examples(index: Array, count: int) -> Indices:

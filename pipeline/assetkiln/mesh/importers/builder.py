@@ -5,6 +5,7 @@ Units and axes are baked into the vertices, as engines expect of a prop.
 
 import posixpath
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
@@ -27,6 +28,8 @@ class Builder:
         self.settings = settings
         self.name = posixpath.splitext(posixpath.basename(context.source))[0]
         self.scene = Scene({"asset": {"version": "2.0"}, "scene": 0})
+        # A format that states these replaces them.
+        self.unit, self.up = METRES[settings.source_unit], settings.source_up
         self._roots: list[int] = []
         self._positions: Floats = np.empty((0, 3), np.float32)
         self._origin = np.zeros(3)
@@ -39,7 +42,7 @@ class Builder:
 
     def set_positions(self, positions: Array) -> None:
         """Take the file's positions, in its own units and precision."""
-        scale = METRES[self.settings.source_unit]
+        scale = self.unit
         if not len(positions):
             raise AssetError("The file holds no vertices. Export the model again, or exclude it.")
         reach = max(-float(positions.min()), float(positions.max()))
@@ -60,35 +63,35 @@ class Builder:
         self._origin = self._upright(origin[None])[0]
 
     def _upright(self, vectors: Array) -> Array:
-        if self.settings.source_up == "y":
+        if self.up == "y":
             return np.ascontiguousarray(vectors)
         return np.stack([vectors[:, 0], vectors[:, 2], 0 - vectors[:, 1]], axis=1)
 
-    def normals(self, values: Array, index: Array | None = None) -> Stream:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = values.astype(np.float32, copy=False)
+    def normals(self, values: Array) -> Floats:
+        """One that is not a number becomes zero, which stands for none."""
+        values = values.astype(np.float32, copy=False)
         if not np.isfinite(values).all():
             values = np.where(np.isfinite(values).all(axis=1, keepdims=True), values, 0)
-        return Stream(self._upright(values), index)
+        return self._upright(values)
 
-    def uvs(self, values: Array, index: Array | None = None) -> Stream:
-        """UVs with V up."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = values.astype(np.float32)
+    def uvs(self, values: Array) -> Floats:
+        """From UVs with V up."""
+        values = values.astype(np.float32)
         if not (finite := np.isfinite(values)).all():
             self.warn("Some UVs are not numbers, and were set to 0. Unwrap the mesh again.")
             values[~finite] = 0
         values[:, 1] = 1 - values[:, 1]
-        return Stream(values, index)
+        return values
 
-    def colors(self, values: Array, index: Array | None = None, *, white: float) -> Stream:
-        """RGB or RGBA from 0 to `white`."""
-        values = (np.nan_to_num(values).clip(0, white) / np.float32(white)).astype(np.float32)
+    def colors(self, values: Array, white: float | None = None) -> Floats:
+        """From RGB or RGBA, with NaN for white. Untyped numbers run to either 1 or 255."""
+        white = white or (255 if (values > 2).any() else 1)
+        values = np.fmin(values / np.float32(white), 1, dtype=np.float32).clip(0, 1)
         if values.shape[1] == 4 and ((alpha := values[:, 3]).min() == 1 or alpha.max() == 0):
             values = values[:, :3]  # scanners that have no alpha write either
         if self.settings.source_colors == "srgb":
             values[:, :3] = _linear_table()[np.rint(values[:, :3] * 65535).astype(np.uint16)]
-        return Stream(np.ascontiguousarray(values), index)
+        return np.ascontiguousarray(values)
 
     def polygons(self, shape: Shape) -> dict[int, Primitive]:
         """The triangles of each part."""
@@ -118,6 +121,16 @@ class Builder:
         return self._unlit(
             Shape(np.arange(count, dtype=np.int32), shapes.uniform(count, 1), streams)
         )
+
+    def scan(self, positions: Array, streams: dict[str, Stream]) -> dict[int, Primitive]:
+        """A scanner's cloud, which has NaN where it saw nothing."""
+        if not np.isfinite(positions).all():
+            seen = np.isfinite(positions).all(axis=1)
+            self.warn(f"Points whose position is not a number were left out: {(~seen).sum():,}.")
+            positions = positions[seen]
+            streams = {name: Stream(stream.values[seen]) for name, stream in streams.items()}
+        self.set_positions(positions)
+        return self.cloud(streams)
 
     def _unlit(self, shape: Shape) -> dict[int, Primitive]:
         """Lines and points have no faces to take normals from."""
@@ -174,6 +187,7 @@ class Builder:
         return self.scene
 
 
+@cache
 def _linear_table() -> Floats:
     """sRGB to linear light, by 16-bit value. Rounded, as `**` differs between processors."""
     coded = np.arange(65536) / 65535

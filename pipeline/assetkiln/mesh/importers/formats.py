@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 GLTF_SUFFIXES = (".glb", ".gltf")
 # Modules with a `read(builder, data)`.
-_READERS = {".obj": "obj", ".ply": "ply", ".stl": "stl"}
+_READERS = {".obj": "obj", ".ply": "ply", ".stl": "stl", ".off": "off", ".xyz": "xyz"}
+_READERS[".3mf"] = "three_mf"
 SUFFIXES = (*GLTF_SUFFIXES, ".fbx", *_READERS)
 
 # Bytes of memory that a reader needs for each byte of its file. Binary PLY is the densest.

@@ -165,7 +165,7 @@ def _metallic_roughness(textures: Textures, maps: dict[str, Map]) -> Map | None:
     if (placed := roughness or metallic) is None:
         return None
     picture = _once(textures, _pack_metallic_roughness, roughness, metallic)
-    return picture and replace(placed, picture=picture)
+    return replace(placed, picture=picture) if picture else None
 
 
 def _pack_metallic_roughness(

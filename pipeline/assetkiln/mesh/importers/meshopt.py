@@ -50,8 +50,8 @@ def decode_view(extension: Json, data: memoryview) -> memoryview:
         or count * stride > len(data) * _BEST_RATIO
     ):
         raise AssetError(
-            f"a meshopt buffer view of {len(data)} bytes cannot hold {count} {packing.mode.lower()} "
-            f"of {stride} bytes with the filter {packing.filter}. Compress the model again."
+            f"a meshopt buffer view of {len(data)} bytes cannot hold {count} items of {stride} "
+            f"bytes as {packing.mode} with the filter {packing.filter}. Compress the model again."
         )
     values = np.empty(count * stride, np.uint8)
     target, source = native.address(values), native.address(np.frombuffer(data, np.uint8))

@@ -6,11 +6,12 @@ Each object is a node, with its groups as children, and each material in one is 
 from collections import defaultdict
 
 import numpy as np
+from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder, listing
-from assetkiln.mesh.importers.obj_text import Block, read_block
+from assetkiln.mesh.importers.obj_text import Block, Elements, read_block
 from assetkiln.mesh.importers.shapes import Shape, Stream
 from assetkiln.mesh.scene import Array, Primitive
 
@@ -20,8 +21,16 @@ _CURVES = {"vp", "cstype", "deg", "bmat", "step", "curv", "curv2", "surf", "parm
 _CURVES |= {"scrv", "sp", "end", "con", "ctech", "stech"}
 
 
+class Piece(Struct):
+    """Some elements of one block, and what they need to know of the blocks before."""
+
+    elements: Elements
+    firsts: Array  # how many positions, UVs and normals come before the block
+    states: Array  # the part and smoothing group at its start, and after each of its statements
+
+
 class Statements:
-    """The state that statements set, before each block's first and after each one."""
+    """What `o`, `g`, `usemtl`, `s` and the like say, followed through the file in order."""
 
     def __init__(self, blocks: list[Block]) -> None:
         self.parts: dict[tuple[str, str, str], int] = {}  # by object, group and material
@@ -66,23 +75,29 @@ def read(builder: Builder, data: memoryview) -> None:
     statements = Statements(blocks)
     _check_ending(data)
     counts = np.array([[len(values) for values in block.vertices] for block in blocks])
-    firsts = np.cumsum(counts, axis=0) - counts
+    firsts, totals = np.cumsum(counts, axis=0) - counts, counts.sum(axis=0)
     colors = _colors(builder, blocks)
     builder.set_positions(_drain(blocks))
-    uvs, normals = builder.uvs(_drain(blocks, spare=1)), builder.normals(_drain(blocks, spare=1))
+    tables = {
+        "TEXCOORD_0": builder.uvs(_drain(blocks, spare=1)),
+        "NORMAL": builder.normals(_drain(blocks, spare=1)),
+    }
 
     parts: dict[int, list[Primitive]] = defaultdict(list)
     for kind, make in (("f", builder.polygons), ("l", builder.lines), ("p", builder.points)):
-        if any(kind in block.elements for block in blocks):
-            shape = _shape(builder, blocks, kind, firsts, statements, uvs, normals)
+        if pieces := [
+            Piece(block.elements.pop(kind), first, states)
+            for block, first, states in zip(blocks, firsts, statements.states, strict=True)
+            if kind in block.elements
+        ]:
+            shape = _shape(builder, pieces, totals, tables, statements.smoothed)
             shape.streams |= colors
             for part, primitive in make(shape).items():
                 parts[part].append(primitive)
     if not parts:
         builder.warn("The file has vertices but no faces, so it was read as a point cloud.")
-        matching = len(normals.values) == counts[:, 0].sum() + 1
-        streams = colors | ({"NORMAL": Stream(normals.values[:-1])} if matching else {})
-        parts[0] = list(builder.cloud(streams).values())
+        normals = {"NORMAL": Stream(tables["NORMAL"][:-1])} if totals[2] == totals[0] else {}
+        parts[0] = list(builder.cloud(colors | normals).values())
     _warn_of_unknown(builder, statements.unknown)
     _add_nodes(builder, statements, parts)
 
@@ -109,53 +124,49 @@ def _colors(builder: Builder, blocks: list[Block]) -> dict[str, Stream]:
                 for block, count in zip(blocks, counts, strict=True)
             ]
         )
-        white = 255 if np.nanmax(colors) > 2 else 1
-        return {"COLOR_0": builder.colors(np.nan_to_num(colors, nan=white), white=white)}
+        return {"COLOR_0": Stream(builder.colors(colors))}
     paint = np.frombuffer(b"".join(block.polypaint for block in blocks), np.uint8).reshape(-1, 4)
     if len(paint) and len(paint) == sum(counts):
-        return {"COLOR_0": builder.colors(paint[:, 1:], white=255)}
+        return {"COLOR_0": Stream(builder.colors(paint[:, 1:], 255))}
     return {}
 
 
 def _shape(
-    builder: Builder,
-    blocks: list[Block],
-    kind: str,
-    firsts: Array,
-    statements: Statements,
-    uvs: Stream,
-    normals: Stream,
+    builder: Builder, pieces: list[Piece], counts: Array, tables: dict[str, Array], smoothed: bool
 ) -> Shape:
-    """Take all the elements of one kind out of the blocks."""
-    having = [i for i, block in enumerate(blocks) if kind in block.elements]
-    pieces = [blocks[i].elements.pop(kind) for i in having]
-
-    def column(which: int) -> Array:
-        indices = []
-        for i, piece in zip(having, pieces, strict=True):
-            if found := piece.columns[which]:
-                found.index[found.relative] += firsts[i, which]
-            indices.append(found.index if found else np.full(piece.sizes.sum(), -1, np.int32))
-            piece.columns[which] = None
-        return np.concatenate(indices)
-
-    shape = Shape(column(0), np.concatenate([piece.sizes for piece in pieces]))
-    for which, name, stream, what in (
-        (1, "TEXCOORD_0", uvs, "UVs"),
-        (2, "NORMAL", normals, "normals"),
-    ):
-        if any(piece.columns[which] for piece in pieces):
-            index, count = column(which), len(stream.values) - 1
-            if index.min() < -1 or index.max() >= count:
+    """One kind of element from all blocks. `counts` is of positions, UVs and normals."""
+    streams = {}
+    for which, (name, table) in enumerate(tables.items(), 1):
+        columns = [piece.elements.columns for piece in pieces]
+        if counts[which] == counts[0] and all(each[which] is each[0] for each in columns):
+            streams[name] = Stream(table[:-1])
+        elif any(each[which] for each in columns):
+            index = _joined(pieces, which)
+            if index.min(initial=0) < -1 or index.max(initial=-1) >= counts[which]:
+                what = "normals" if name == "NORMAL" else "UVs"
                 builder.warn(f"Some faces use {what} that the file does not hold. Export it again.")
-                index[(index < 0) | (index >= count)] = -1
-            shape.streams[name] = Stream(stream.values, index)
+                index[(index < 0) | (index >= counts[which])] = -1
+            streams[name] = Stream(table, index)
 
-    runs = np.concatenate([np.diff(p.cuts, prepend=0, append=len(p.sizes)) for p in pieces])
-    parts, groups = np.concatenate([statements.states[i] for i in having]).T
-    shape.parts = np.repeat(parts, runs)
-    shape.groups = np.repeat(groups, runs) if statements.smoothed else None
+    sizes = [piece.elements.sizes for piece in pieces]
+    runs = np.concatenate(
+        [np.diff(p.elements.cuts, prepend=0, append=len(p.elements.sizes)) for p in pieces]
+    )
+    parts, groups = np.concatenate([piece.states for piece in pieces]).T
+    shape = Shape(_joined(pieces, 0), np.concatenate(sizes), streams, np.repeat(parts, runs))
+    shape.groups = np.repeat(groups, runs) if smoothed else None
     return shape
+
+
+def _joined(pieces: list[Piece], which: int) -> Array:
+    """Take one kind of index out of the pieces, as counted from the start of the file."""
+    indices = []
+    for piece in pieces:
+        if column := piece.elements.columns[which]:
+            column.index[column.relative] += piece.firsts[which]
+        indices.append(column.index if column else np.full(piece.elements.sizes.sum(), -1, "i4"))
+        piece.elements.columns[which] = None
+    return np.concatenate(indices)
 
 
 def _warn_of_unknown(builder: Builder, unknown: set[str]) -> None:

@@ -12,7 +12,6 @@ from msgspec import Struct
 from assetkiln.mesh.importers.words import Offsets, Words, keyword
 from assetkiln.mesh.scene import Array
 
-_COMMENT_OR_CONTINUATION = re.compile(rb"#[^\r\n]*|\\\r?\n")
 _POLYPAINT = re.compile(rb"#MRGB ((?:[0-9a-fA-F]{8})+)")  # ZBrush's vertex colours
 VERTEX_KINDS = ("v", "vt", "vn")
 ELEMENT_KINDS = ("f", "l", "p")
@@ -27,7 +26,7 @@ class Column(Struct):
 
 class Elements(Struct):
     sizes: Array
-    columns: list[Column | None]  # position, UV and normal
+    columns: list[Column | None]  # position, UV and normal; one object if they are equal
     cuts: Offsets  # how many of them come before each of the block's statements
 
 
@@ -40,12 +39,7 @@ class Block(Struct):
 
 
 def read_block(words: Words) -> Block:
-    polypaint = b""
-    if b"#" in words.raw or b"\\" in words.raw:
-        for found in _COMMENT_OR_CONTINUATION.finditer(words.raw):
-            words.blank_out(*found.span())
-        polypaint = bytes.fromhex(b"".join(_POLYPAINT.findall(words.raw)).decode())
-    words.split()
+    polypaint = b"".join(_POLYPAINT.findall(words.raw)) if b"#" in words.raw else b""
     keywords = words.keywords()
     other = np.ones(len(keywords), bool)
     lines = {}
@@ -58,10 +52,10 @@ def read_block(words: Words) -> Block:
         [
             words.finite_floats(words.table(lines["v"], 1, 3, "three numbers")),
             _uvs(words, lines["vt"]),
-            _singles(words.floats(words.table(lines["vn"], 1, 3, "three numbers"))),
+            words.floats(words.table(lines["vn"], 1, 3, "three numbers")).astype(np.float32),
         ],
         _colors(words, lines["v"]),
-        polypaint,
+        bytes.fromhex(polypaint.decode()),
         {
             kind: _elements(words, lines[kind], [lines[v] for v in VERTEX_KINDS], statements)
             for kind in ELEMENT_KINDS
@@ -71,15 +65,10 @@ def read_block(words: Words) -> Block:
     )
 
 
-def _singles(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32)
-
-
 def _uvs(words: Words, lines: Offsets) -> Array:
     """V is optional. In its place is the line's break, which reads as NaN."""
     at = np.column_stack([words.table(lines, 1, 1, "numbers"), words.column(lines, 2)])
-    uvs = _singles(words.floats(at))
+    uvs = words.floats(at).astype(np.float32)
     uvs[words.counts.take(lines) == 2, 1] = 0
     return uvs
 
@@ -89,8 +78,8 @@ def _colors(words: Words, lines: Offsets) -> Array | None:
     if not (colored := counts >= 7).any():
         return None
     colors = np.full((len(lines), 4), np.nan, np.float32)
-    colors[colored, :3] = _singles(words.finite_floats(words.table(lines[colored], 4, 3, "")))
-    colors[counts == 8, 3] = _singles(words.finite_floats(words.column(lines[counts == 8], 7)))
+    colors[colored, :3] = words.finite_floats(words.table(lines[colored], 4, 3, "a colour"))
+    colors[counts == 8, 3] = words.finite_floats(words.column(lines[counts == 8], 7))
     return colors
 
 
@@ -105,17 +94,24 @@ def _elements(
     written = [index]
     follows = words.text.take(at)
     while len(written) < 3 and (slash := follows == ord("/")).any():
-        index, at, present = words.integers(at + slash)
+        index, at, present = words.integers(at + (1 if slash.all() else slash))
         written.append(index if present.all() else index * present)
         follows = words.text.take(at)
     words.refuse(~valid | (follows > ord(" ")), starts, "is not a corner such as 1, 1/2 or 1/2/3")
 
     columns: list[Column | None] = [None, None, None]
     for i, index in enumerate(written):
-        relative = np.flatnonzero(index < 0)
-        if len(relative):
-            before = np.repeat(np.searchsorted(vertices[i], lines), sizes)
-            index[relative] += before[relative] + 1
-        # Clipped, so that an absurd index stays out of range when it is narrowed.
-        columns[i] = Column(index.clip(-(2**30), 2**30).astype(np.int32) - 1, relative)
+        if i and np.array_equal(index, written[0]) and (index > 0).all():
+            columns[i] = columns[0]
+        else:
+            columns[i] = _column(index, lines, sizes, vertices[i])
     return Elements(sizes, columns, np.searchsorted(lines, statements))
+
+
+def _column(written: Array, lines: Offsets, sizes: Array, vertex_lines: Offsets) -> Column:
+    # Clipped, so that an absurd index stays out of range when it is narrowed.
+    index = written.clip(-(2**30), 2**30).astype(np.int32)
+    index -= 1
+    if len(relative := np.flatnonzero(written < 0)):
+        index[relative] += np.repeat(np.searchsorted(vertex_lines, lines), sizes)[relative] + 1
+    return Column(index, relative)

@@ -3,11 +3,10 @@
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.generate.weld import weld_rows
 from assetkiln.mesh.importers.builder import Builder, listing
 from assetkiln.mesh.importers.ply_records import Field, Table, read_tables
-from assetkiln.mesh.importers.shapes import Shape, Stream, uniform
-from assetkiln.mesh.importers.words import ranges
+from assetkiln.mesh.importers.shapes import Shape, Stream, by_corner, by_face, uniform
+from assetkiln.mesh.importers.words import as_integers, ranges
 from assetkiln.mesh.scene import Array, Primitive
 
 _NORMALS = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
@@ -21,10 +20,7 @@ _INDICES = ("vertex_indices", "vertex_index")
 
 
 def read(builder: Builder, data: memoryview) -> None:
-    listed, comments, spare = read_tables(data)
-    if spare > 2:
-        builder.warn(f"The {spare:,} bytes that follow what the header describes were left out.")
-    listed = [table for table in listed if table.count]
+    listed, comments = read_tables(data, builder.warn)
     tables = {table.name: table for table in reversed(listed)}
     vertices = tables.get("vertex")
     if not vertices or (positions := _columns(vertices, ("x", "y", "z"))) is None:
@@ -46,7 +42,7 @@ def read(builder: Builder, data: memoryview) -> None:
         for make, shape in found:
             parts += make(shape).items()
     else:
-        parts += _cloud(builder, positions, streams)
+        parts += builder.scan(positions, streams).items()
     _add_materials(builder, comments, parts)
     builder.add("", (primitive for _, primitive in parts))
     if unread := [f"{table.name} {field.name}" for table in listed for field in table.fields]:
@@ -62,43 +58,33 @@ def _columns(table: Table, *spellings: tuple[str, ...]) -> Array | None:
 
 def _stack(fields: list[Field]) -> Array:
     kind = np.result_type(np.float32, *(field.stored for field in fields))
-    with np.errstate(invalid="ignore"):
-        return np.stack([field.values for field in fields], axis=1, dtype=kind)
+    return np.stack([field.values for field in fields], axis=1, dtype=kind)
 
 
 def _colors(builder: Builder, table: Table) -> Stream | None:
     for names in _COLORS:
         if fields := table.take(*names) or table.take(*names[:3]):
-            values, kind = _stack(fields), fields[0].declared
-            white = {"u2": 65535}.get(kind, 255 if kind[0] != "f" or values.max() > 2 else 1)
-            return builder.colors(values, white=white)
+            kind = fields[0].declared
+            white = None if kind[0] == "f" else 65535 if kind == "u2" else 255
+            return Stream(builder.colors(_stack(fields), white))
     return None
 
 
 def _vertex_streams(builder: Builder, table: Table) -> dict[str, Stream]:
     streams = {}
     if (normals := _columns(table, *_NORMALS)) is not None:
-        streams["NORMAL"] = builder.normals(normals)
+        streams["NORMAL"] = Stream(builder.normals(normals))
     if (uvs := _columns(table, *_UVS)) is not None:
-        streams["TEXCOORD_0"] = builder.uvs(uvs)
+        streams["TEXCOORD_0"] = Stream(builder.uvs(uvs))
     if colors := _colors(builder, table):
         streams["COLOR_0"] = colors
     return streams
 
 
-def _integers(values: Array) -> Array:
-    """Text is read as doubles, and any type may be declared."""
-    with np.errstate(invalid="ignore"):
-        whole = values.astype(np.int32, copy=False)
-        if values.dtype != whole.dtype and (whole != values).any():
-            raise AssetError("An index is not a whole number of 31 bits. Export the model again.")
-    return whole
-
-
 def _faces(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape:
     if (indices := table.take_list(*_INDICES)) is None:
         raise AssetError("The faces have no 'vertex_indices' list. Export the model again.")
-    shape = Shape(_integers(indices.values), indices.sizes, dict(streams))
+    shape = Shape(as_integers(indices.values), indices.sizes, dict(streams))
     if uvs := table.take_list("texcoord"):
         # Faces that have no texture may have no UVs.
         corners = np.repeat(uvs.sizes == 2 * shape.sizes, shape.sizes)
@@ -106,28 +92,26 @@ def _faces(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape:
         pairs[corners] = uvs.values[np.repeat(uvs.sizes == 2 * shape.sizes, uvs.sizes)].reshape(
             -1, 2
         )
-        shape.streams["TEXCOORD_0"] = _welded(builder.uvs(pairs))
+        shape.streams["TEXCOORD_0"] = by_corner(builder.uvs(pairs))
     if numbers := table.take("texnumber"):
-        shape.parts = _integers(numbers[0].values).clip(-1, 0xFFFF) + 1
+        shape.parts = as_integers(numbers[0].values).clip(-1, 0xFFFF) + 1
     # MeshLab writes colours for both faces and vertices, of which one kind was ever painted.
-    painted = (given := streams.get("COLOR_0")) and (given.values != given.values[0]).any()
-    if not painted and (colors := _colors(builder, table)):
-        if not given or (colors.values != colors.values[0]).any():
-            colors = _welded(colors)
-            shape.streams["COLOR_0"] = Stream(colors.values, np.repeat(colors.index, shape.sizes))  # type: ignore[arg-type]
+    given = streams.get("COLOR_0")
+    colors = None if given and _varies(given) else _colors(builder, table)
+    if colors and (not given or _varies(colors)):
+        shape.streams["COLOR_0"] = by_face(colors.values, shape.sizes)
     return shape
 
 
-def _welded(stream: Stream) -> Stream:
-    ids, rows = weld_rows(stream.values)
-    return Stream(stream.values.take(rows, axis=0), ids)
+def _varies(stream: Stream) -> bool:
+    return bool((stream.values != stream.values[0]).any())
 
 
 def _strips(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape:
     """A strip ends with its record, or at -1. Every other triangle is turned over."""
     if (indices := table.take_list(*_INDICES)) is None:
         raise AssetError("The strips have no 'vertex_indices' list. Export the model again.")
-    flat = np.insert(_integers(indices.values), np.cumsum(indices.sizes), -1)
+    flat = np.insert(as_integers(indices.values), np.cumsum(indices.sizes), -1)
     ends = np.flatnonzero(flat == -1)
     starts = np.concatenate([[0], ends[:-1] + 1])
     counts = np.maximum(ends - starts - 2, 0)
@@ -140,19 +124,7 @@ def _strips(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape
 def _edges(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape | None:
     if (ends := _columns(table, ("vertex1", "vertex2"))) is None:
         return None
-    return Shape(_integers(ends).reshape(-1), uniform(table.count, 2), dict(streams))
-
-
-def _cloud(
-    builder: Builder, positions: Array, streams: dict[str, Stream]
-) -> list[tuple[int, Primitive]]:
-    if not np.isfinite(positions).all():
-        seen = np.isfinite(positions).all(axis=1)
-        builder.warn(f"Points whose position is not a number were left out: {(~seen).sum():,}.")
-        positions = positions[seen]
-        streams = {name: Stream(stream.values[seen]) for name, stream in streams.items()}
-    builder.set_positions(positions)
-    return list(builder.cloud(streams).items())
+    return Shape(as_integers(ends).reshape(-1), uniform(table.count, 2), dict(streams))
 
 
 def _add_materials(

@@ -6,13 +6,15 @@ No count is trusted until it is known to fit in the file.
 
 import re
 import struct
+from array import array
+from collections.abc import Callable
 
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.importers import words
-from assetkiln.mesh.importers.words import Words, ranges
+from assetkiln.mesh.importers.words import ranges
 from assetkiln.mesh.scene import Array
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -26,7 +28,7 @@ _AGAIN = "Export or copy it again."
 
 class Field(Struct):
     name: str
-    declared: str  # a key of `_TYPES`'s values, such as "u1"
+    declared: str  # one of the values of `_TYPES`, such as "u1"
     stored: np.dtype[np.generic]
     length: np.dtype[np.generic] | None  # of a list's count
     values: Array = np.empty(0)  # a list's are end to end
@@ -53,29 +55,21 @@ class Table(Struct):
         return None
 
 
-def read_tables(data: memoryview) -> tuple[list[Table], list[str], int]:
-    """The tables, the header's comments, and how many bytes are left over."""
+def read_tables(data: memoryview, warn: Callable[[str], None]) -> tuple[list[Table], list[str]]:
+    """The tables that hold anything, and the header's comments."""
     data = words.without_bom(data)
-    if not (opening := re.match(rb"(?i)\s*ply[ \t]*(\r\n|\r|\n)", data)):
-        raise AssetError(
-            "This is not a PLY file: it does not open with 'ply'. Rename or exclude it."
-        )
-    # The body may open with the byte of a line break, so the header's own kind is matched.
+    if not re.match(rb"(?i)\s*ply\s", data):
+        raise AssetError("This is not a PLY file, as it does not open with 'ply'. Exclude it.")
     closing = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)", data[:_LONGEST_HEADER])
     if not closing:
         raise AssetError(f"The header has no 'end_header'. {_AGAIN}")
     tables, comments, order = _read_header(words.decode(data[: closing.start()]))
-    start = closing.end() - (closing[1] == b"\r\n" and opening[1] == b"\r")
-    body = data[start:]
+    tables = [table for table in tables if table.count and table.fields]
     if not order:
-        body = np.concatenate(words.map_blocks(_numbers, data, start)).view(np.uint8).data
-    at = 0
-    for table in tables:
-        if table.count and table.fields:
-            at = _read_table(table, body, at)
-    if not order and at < len(body):
-        raise AssetError(f"The file holds more numbers than its header describes. {_AGAIN}")
-    return tables, comments, len(body) - at
+        _read_text(tables, data, closing.end(), warn)
+    elif (spare := _read_packed(tables, data[closing.end() :])) > len(b"\r\n"):
+        warn(f"The {spare:,} bytes that follow what the header describes were left out.")
+    return tables, comments
 
 
 def _read_header(text: str) -> tuple[list[Table], list[str], str]:
@@ -110,91 +104,113 @@ def _stored(order: str, kind: str) -> np.dtype[np.generic]:
     return np.dtype(order + _TYPES[kind] if order else "f8")
 
 
-def _numbers(text: Words) -> Array:
-    text.split()
-    at = text.starts[text.text.take(text.starts) > ord(" ")]
-    values = text.floats(at)
-    odd = at[np.isnan(values)]
-    # Scanners write "nan" or "inf" where they saw nothing.
-    letter = text.text.take(odd + (text.text.take(odd) == ord("-"))) | 0x20
-    text.refuse((letter != ord("n")) & (letter != ord("i")), odd, "is not a number such as 1.5")
-    return values
+def _read_text(
+    tables: list[Table], data: memoryview, start: int, warn: Callable[[str], None]
+) -> None:
+    numbers, counts = words.read_numbers(data, start)
+    body = numbers.view(np.uint8).data
+    if len(counts) != sum(table.count for table in tables):  # records are not a line each
+        if _read_packed(tables, body):
+            raise AssetError(f"The file holds more numbers than its header describes. {_AGAIN}")
+        return
+    ends = np.cumsum(counts) * 8
+    splits = np.cumsum([table.count for table in tables])
+    lines = zip(tables, np.split(ends - counts * 8, splits), np.split(ends, splits), strict=False)
+    for table, starts, limits in lines:
+        sizes = limits - starts
+        alike = (sizes == sizes[0]).all() and _view(table, body, int(starts[0]), int(sizes[0]))
+        if not alike and (_gather(table, body, starts, limits) < limits).any():
+            warn(f"Some '{table.name}' lines have more numbers than the header describes.")
 
 
-def _read_table(table: Table, body: memoryview, start: int) -> int:
-    """Fill in the table's fields, and return where it ends."""
-    least = sum((field.length or field.stored).itemsize for field in table.fields)
-    if table.count * least > len(body) - start:
-        raise _cut_short(table)
-    # Nearly always every record is like the first, and then fields are views of the file.
-    lengths, second = _measure(table, body, start, 1)
-    stride = second - start
-    if start + stride * table.count <= len(body) and _view(table, body, start, stride, lengths[0]):
-        return start + stride * table.count
-    lengths, end = _measure(table, body, start, table.count)
-    _gather(table, body, start, lengths)
-    return end
+def _read_packed(tables: list[Table], body: memoryview) -> int:
+    """Read records that follow each other without a gap. Returns how many bytes are left."""
+    at = 0
+    for table in tables:
+        least = sum((field.length or field.stored).itemsize for field in table.fields)
+        if table.count * least > len(body) - at:
+            raise _cut_short(table)
+        # Nearly always every record is like the first, and then fields are views of the file.
+        stride = int(_walk(table, body, at, 1)[1]) - at
+        if at + stride * table.count <= len(body) and _view(table, body, at, stride):
+            at += stride * table.count
+        else:
+            bounds = _walk(table, body, at, table.count)
+            _gather(table, body, bounds[:-1], bounds[1:])
+            at = int(bounds[-1])
+    return len(body) - at
 
 
-def _measure(table: Table, body: memoryview, at: int, count: int) -> tuple[Array, int]:
-    """The length of each list in `count` records, and where they end. Each depends on the last."""
-    steps, skip = [], 0
+def _walk(table: Table, body: memoryview, at: int, count: int) -> Array:
+    """Where `count` records start, and the last one ends. Each depends on the one before."""
+    lists, skip = [], 0
     for field in table.fields:
         if field.length is None:
             skip += field.stored.itemsize
             continue
         order, width = field.length.str[0].replace("|", "<"), field.length.itemsize
-        letter = "d" if field.length.kind == "f" and width == 8 else "BHIQ"[width.bit_length() - 1]
-        read = struct.Struct(f"{order}{skip}x{letter}")
-        steps.append((read.unpack_from, read.size, field.stored.itemsize))
+        letter = "d" if field.length == "f8" else "BHIQ"[width.bit_length() - 1]
+        head = struct.Struct(f"{order}{skip}x{letter}")
+        lists.append((head.unpack_from, head.size, field.stored.itemsize))
         skip = 0
-    lengths = []
+    bounds = array("q", [at])
     try:
         for _ in range(count):
-            for unpack, head, item in steps:
-                length = abs(int(unpack(body, at)[0]))
-                lengths.append(length)
-                at += head + length * item
+            for unpack, size, item in lists:
+                at += size + item * abs(int(unpack(body, at)[0]))
             at += skip
+            bounds.append(at)
     except (struct.error, ValueError, OverflowError):
         raise _cut_short(table) from None
     if at > len(body):
         raise _cut_short(table)
-    return np.array(lengths, np.intp).reshape(count, len(steps)), at
+    return np.frombuffer(bounds, np.int64)
 
 
-def _view(table: Table, body: memoryview, at: int, stride: int, lengths: Array) -> bool:
-    """Read records of one size. False if they turn out to differ."""
-    remaining = lengths.tolist()
+def _view(table: Table, body: memoryview, at: int, stride: int) -> bool:
+    """Read records that fill `stride` bytes each. False if they turn out not to."""
+    end = at + stride
     for field in table.fields:
         size = 1
         if field.length is not None:
-            size = remaining.pop(0)
-            if (np.ndarray(table.count, field.length, body, at, (stride,)) != size).any():
+            if at + field.length.itemsize > end:
+                return False
+            lengths = np.ndarray(table.count, field.length, body, at, (stride,))
+            if not 0 <= lengths[0] <= stride or (lengths != (size := int(lengths[0]))).any():
                 return False
             field.sizes = np.broadcast_to(np.intp(size), table.count)
             at += field.length.itemsize
+        if at + size * field.stored.itemsize > end:
+            return False
         strides = (stride, field.stored.itemsize)
         field.values = np.ndarray((table.count, size), field.stored, body, at, strides).reshape(-1)
         at += size * field.stored.itemsize
-    return True
+    return at == end
 
 
-def _gather(table: Table, body: memoryview, start: int, lengths: Array) -> None:
-    """Read records of differing sizes."""
-    columns = iter(lengths.T)
-    sizes = [
-        np.ones(table.count, np.intp) if f.length is None else next(columns) for f in table.fields
-    ]
-    heads = [0 if field.length is None else field.length.itemsize for field in table.fields]
-    layout = list(zip(table.fields, heads, sizes, strict=True))
-    strides = sum(head + size * field.stored.itemsize for field, head, size in layout)
-    at = start + np.cumsum(strides) - strides
-    for field, head, size in layout:
+def _gather(table: Table, body: memoryview, at: Array, limits: Array) -> Array:
+    """Read the records that start `at` these offsets, and return where they end."""
+
+    def advanced(step: Array | int) -> Array:
+        if not (at + step <= limits).all():
+            raise _cut_short(table)
+        return at + np.asarray(step, np.intp)
+
+    def read(kind: np.dtype[np.generic], offsets: Array) -> Array:
+        return np.ndarray(max(len(body) - kind.itemsize + 1, 0), kind, body, strides=(1,))[offsets]
+
+    for field in table.fields:
         item = field.stored.itemsize
-        everywhere = np.ndarray(max(len(body) - item + 1, 0), field.stored, body, strides=(1,))
-        field.values, field.sizes = everywhere[ranges(at + head, size, item)], size
-        at += head + size * item
+        if field.length is None:
+            offsets, at = at, advanced(item)
+        else:
+            head, at = at, advanced(field.length.itemsize)
+            sizes = np.abs(read(field.length, head).astype(np.float64))
+            first, at = at, advanced(np.floor(sizes) * item)
+            field.sizes = sizes.astype(np.intp)
+            offsets = ranges(first, field.sizes, item)
+        field.values = read(field.stored, offsets)
+    return at
 
 
 def _cut_short(table: Table) -> AssetError:

@@ -7,9 +7,10 @@ a thousand parts cost no more than one.
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.mesh.generate.triangulate import triangulate
-from assetkiln.mesh.generate.weld import distinct_corners
+from assetkiln.mesh.generate.weld import as_indices, distinct_corners, weld_rows
 from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive
 
 
@@ -44,6 +45,17 @@ class Shape(Struct):
         return Shape(self.corners.take(picked), uniform(count, size), streams, parts, groups)
 
 
+def by_corner(values: Array) -> Stream:
+    """An attribute that is written out at every corner."""
+    ids, rows = weld_rows(values)
+    return Stream(values.take(rows, axis=0), ids)
+
+
+def by_face(values: Array, sizes: Array) -> Stream:
+    ids, rows = weld_rows(values)
+    return Stream(values.take(rows, axis=0), np.repeat(ids, sizes))
+
+
 def uniform(count: int, size: int) -> Array:
     """The `sizes` of elements that are all alike."""
     return np.broadcast_to(np.int32(size), count)
@@ -52,6 +64,10 @@ def uniform(count: int, size: int) -> Array:
 def as_triangles(positions: Floats, polygons: Shape) -> Shape:
     if (polygons.sizes == 3).all():
         return polygons
+    if (groups := polygons.groups) is not None:
+        # A flat polygon is still smooth within itself.
+        own = np.arange(len(groups), dtype=np.int32) + groups.max(initial=0) + 1
+        polygons = replace(polygons, groups=np.where(groups == 0, own, groups))
     corners = triangulate(positions, polygons.corners, polygons.sizes)
     return polygons.pick(corners, np.maximum(polygons.sizes - 2, 0))
 
@@ -81,7 +97,7 @@ def fill_normals(positions: Floats, triangles: Shape, lacking: Array, crease: fl
     """The shape's normals, with generated ones for the corners that are `lacking`."""
     from assetkiln.mesh.generate.normals import corner_normals, touching_normals
 
-    corners = triangles.corners.astype(np.uint32, copy=False).reshape(-1, 3)
+    corners = as_indices(triangles.corners).reshape(-1, 3)
     if triangles.groups is None:
         values, index = touching_normals(positions, corners, crease)
     else:
@@ -103,6 +119,9 @@ def primitives(positions: Floats, shape: Shape) -> dict[int, Primitive]:
     several = parts.min() != parts.max()
     if several:
         columns.append(np.repeat(parts, size))
+    if not columns:
+        attributes = {name: Accessor(stream.values) for name, stream in streams.items()}
+        return {int(parts[0]): Primitive(attributes, as_indices(shape.corners).reshape(-1, size))}
     vertices, examples = distinct_corners(shape.corners, len(positions), columns)
     indices = vertices.reshape(-1, size)
     if not several:
@@ -135,6 +154,5 @@ def _attributes(shape: Shape, streams: dict[str, Stream], examples: Array) -> di
     for name, stream in streams.items():
         rows = by_position if stream.index is None else stream.index.take(examples)
         if rows.max() >= 0:
-            values = stream.values
-            attributes[name] = Accessor(values, normalized=values.dtype.kind == "u").take(rows)
+            attributes[name] = Accessor(stream.values).take(rows)
     return attributes

@@ -13,7 +13,7 @@ from assetkiln.errors import AssetError
 from assetkiln.mesh.generate.weld import weld_rows
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder
-from assetkiln.mesh.importers.shapes import Shape, uniform
+from assetkiln.mesh.importers.shapes import Shape, by_face, uniform
 from assetkiln.mesh.importers.words import Words, keyword
 from assetkiln.mesh.scene import Array
 
@@ -51,8 +51,7 @@ def _read_binary(builder: Builder, data: memoryview, count: int) -> None:
     builder.set_positions(positions)
     shape = Shape(corners, uniform(count, 3))
     if (colors := _facet_colors(bytes(data[:80]), facets["color"])) is not None:
-        ids, rows = weld_rows(colors)
-        shape.streams["COLOR_0"] = builder.colors(colors[rows], np.repeat(ids, 3), white=31)
+        shape.streams["COLOR_0"] = by_face(builder.colors(colors, 31), shape.sizes)
     builder.add("", builder.polygons(shape).values())
 
 
@@ -65,7 +64,9 @@ def _facet_colors(header: bytes, stored: Array) -> Array | None:
     channels = stored[:, None] >> np.array([0, 5, 10] if default else [10, 5, 0], np.uint16) & 31
     if default and not stored.any():
         own[:] = False  # the field is unused, and does not mean black
-    fallback = np.float32([value * 31 / 255 for value in default[1]] if default else 31)
+    fallback = np.frombuffer(default[1] if default else b"\xff" * 3, np.uint8) * np.float32(
+        31 / 255
+    )
     return np.where(own[:, None], channels, fallback)
 
 
@@ -84,7 +85,6 @@ class _Block(Struct):
 
 
 def _read_block(text: Words) -> _Block:
-    text.split()
     keywords = text.keywords()
     vertices, loops, solids = (
         np.flatnonzero(keywords == keyword(word)) for word in ("vertex", "endloop", "solid")

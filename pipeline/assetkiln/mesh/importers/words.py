@@ -6,6 +6,7 @@ eight at a time, as one 64-bit integer, so the cost is per number and not per ch
 """
 
 import codecs
+import mmap
 import re
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -19,21 +20,25 @@ from assetkiln.parallel import parallel_map
 T = TypeVar("T")
 Offsets = NDArray[np.intp]
 
-BLOCK = 1 << 19
+BLOCK = 1 << 20
 _MOST_DIGITS = 64
 _POWERS = np.array([float(f"1e{power}") for power in (*range(301), *range(-300, 0))])
 _EACH_BYTE = 0x0101010101010101
 _PADDING = 24  # a read may start a few bytes past the last word
 # A line break that no backslash carries over to the next line.
 _BREAK = re.compile(rb"(?<![\\\r])\r\n?|(?<![\\\r])\n")
+_NO_NUMBER = "is not a finite number such as 1.5 or -2e-3"
+# Older Microsoft runtimes print NaN as "1.#QNAN", which must not pass for 1 and a comment.
+_COMMENT_OR_CONTINUATION = re.compile(rb"#(?<!\d\.#)[^\r\n]*|\\\r?\n")
 _WORD = re.compile(rb"[^\0- ]{0,40}")
 
 
 def without_bom(data: memoryview) -> memoryview:
     """Text as single bytes. Windows editors and PowerShell add a mark, or save as UTF-16."""
-    if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+    head = bytes(data[:3])
+    if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
         return memoryview(str(data, "utf-16", "replace").encode())
-    return data[3:] if data[:3] == codecs.BOM_UTF8 else data
+    return data[3:] if head == codecs.BOM_UTF8 else data
 
 
 def decode(text: bytes | memoryview) -> str:
@@ -46,16 +51,60 @@ def split_statement(line: str) -> tuple[str, str]:
     return word.lower(), rest.strip()
 
 
-def map_blocks(function: Callable[["Words"], T], data: memoryview, start: int = 0) -> list[T]:
+def map_blocks(
+    function: Callable[["Words"], T], data: memoryview, start: int = 0, separator: str = " "
+) -> list[T]:
     """Apply `function` to the words of each block of lines, from the offset `start`."""
     cuts = [start]
     while found := _BREAK.search(data, cuts[-1] + BLOCK):
         cuts.append(found.end())
     spans = zip(cuts, [*cuts[1:], len(data)], strict=True)
-    return parallel_map(lambda span: function(Words(data, *span)), spans)
+    # glibc keeps as much freed memory as the largest block that it has seen freed. Without this,
+    # every block of lines would fault its temporaries in again, which takes as long as reading it.
+    np.empty(30 << 20, np.uint8)
+
+    def read(span: tuple[int, int]) -> T:
+        words = Words(data, *span, separator)
+        _let_go(data, *span)
+        with np.errstate(all="ignore"):  # what overflows is infinite, and is refused or repaired
+            return function(words)
+
+    return parallel_map(read, spans)
 
 
-def ranges(starts: Offsets, counts: Offsets, step: int = 1) -> Offsets:
+def read_numbers(
+    data: memoryview, start: int, separator: str = " "
+) -> tuple[NDArray[np.float64], Offsets]:
+    """The numbers of a text that has nothing else but comments, and how many each line has."""
+
+    def read(words: Words) -> tuple[NDArray[np.float64], Offsets]:
+        at = words.starts[words.text.take(words.starts) > ord(" ")]
+        values = words.floats(at)
+        odd = at[np.isnan(values)]
+        # Scanners write "nan" or "inf" where they saw nothing.
+        letter = words.text.take(odd + (words.text.take(odd) == ord("-"))) | 0x20
+        words.refuse((letter != ord("n")) & (letter != ord("i")), odd, _NO_NUMBER)
+        return values, words.counts
+
+    values, counts = zip(*map_blocks(read, data, start, separator), strict=True)
+    return np.concatenate(values), np.concatenate(counts)
+
+
+def as_integers(values: NDArray[Any]) -> NDArray[np.int32]:
+    """Indices that were read as doubles, or as whatever type a header declared."""
+    whole = values.astype(np.int32, copy=False)
+    if values.dtype != whole.dtype and (whole != values).any():
+        raise AssetError("An index is not a whole number of 31 bits. Export the model again.")
+    return whole
+
+
+def _let_go(data: memoryview, start: int, end: int) -> None:
+    """Stop a mapped file's pages from counting as our memory. They can still be read."""
+    if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and start < end:
+        data.obj.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, end - start)
+
+
+def ranges(starts: Offsets, counts: NDArray[Any], step: int = 1) -> Offsets:
     """The ranges of `counts` numbers from each of `starts`, end to end."""
     before = (np.cumsum(counts) - counts) * step
     return np.repeat(starts - before, counts) + np.arange(0, counts.sum() * step, step)
@@ -68,18 +117,17 @@ class Words:
     firsts: Offsets  # for each line that has words, the place of its first in `starts`
     counts: Offsets  # and how many it has
 
-    def __init__(self, data: memoryview, start: int, end: int) -> None:
-        """Call `split` next, after any `blank_out`."""
+    def __init__(self, data: memoryview, start: int, end: int, separator: str = " ") -> None:
         self._before = data[:start]
         self.raw = b"".join((b"\n", data[start:end], b"\n" * _PADDING))
-        self.text = np.frombuffer(self.raw, np.uint8).copy()
+        # The same, with spaces in place of comments, continuations and separators.
+        self.text = np.frombuffer(self.raw, np.uint8)
+        if b"#" in self.raw or b"\\" in self.raw or separator != " ":
+            self.text = np.frombuffer(bytearray(self.raw.replace(separator.encode(), b" ")), "u1")
+            for found in _COMMENT_OR_CONTINUATION.finditer(self.raw):
+                self.text[found.start() : found.end()] = ord(" ")
         self._eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
 
-    def blank_out(self, start: int, end: int) -> None:
-        self.text[start:end] = ord(" ")
-
-    def split(self) -> None:
-        """Find the words and lines."""
         blank = self.text <= ord(" ")
         marks = (self.text == ord("\n")) | (self.text == ord("\r"))
         marks[1:] |= blank[:-1] > blank[1:]
@@ -122,7 +170,7 @@ class Words:
         shape, at = at.shape, at.ravel()
         negative, at = self._sign(at)
         value, digits = self._digits(at, np.float64)
-        at += digits
+        at = at + digits
         follows = self.text.take(at)
 
         if (some := _where(follows == ord("."))) is not None:
@@ -133,8 +181,7 @@ class Words:
             follows = self.text.take(at)
         if (some := _where(follows | 0x20 == ord("e"))) is not None:
             exponent, at[some], valid = self.integers(at[some] + 1)
-            with np.errstate(over="ignore"):
-                value[some] *= _POWERS.take(exponent.clip(-300, 300))
+            value[some] *= _POWERS.take(exponent.clip(-300, 300))
             digits[some] *= valid
             follows = self.text.take(at)
 
@@ -144,7 +191,7 @@ class Words:
 
     def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
         value = self.floats(at)
-        self.refuse(~np.isfinite(value), at, "is not a finite number such as 1.5 or -2e-3")
+        self.refuse(~np.isfinite(value), at, _NO_NUMBER)
         return value
 
     def integers(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets, NDArray[np.bool_]]:
@@ -153,8 +200,7 @@ class Words:
         value, digits = self._digits(at, np.int64)
         if negative.any():
             value *= 1 - 2 * negative.view(np.int8)
-        at += digits
-        return value, at, digits - 1 < 18  # unsigned, so that no digits at all is too many
+        return value, at + digits, digits - 1 < 18  # unsigned, so that no digits at all is too many
 
     def refuse(self, wrong: NDArray[np.bool_], at: Offsets, problem: str) -> None:
         """Fail on the first word that is `wrong`, and name its line."""
@@ -170,7 +216,8 @@ class Words:
     def _sign(self, at: Offsets) -> tuple[NDArray[np.bool_], Offsets]:
         first = self.text.take(at)
         negative = first == ord("-")
-        return negative, at + (negative | (first == ord("+")))
+        signed = negative | (first == ord("+"))
+        return negative, at + signed if signed.any() else at
 
     def _digits(self, at: Offsets, dtype: type) -> tuple[NDArray[Any], NDArray[np.uint8]]:
         """The value and length of the run of digits at each offset."""
