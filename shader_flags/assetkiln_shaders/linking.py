@@ -43,7 +43,10 @@ class Program:
             }
         if located.keys() - known.keys():
             name = self._module.names.get(min(located.keys() - known.keys()), "a variable")
-            raise AssetError(f"'{name}' has no semantic to place it by. Give it one of its own.")
+            raise AssetError(
+                f"the compiler does not tell the semantic of '{name}', so stages could not agree "
+                "on its location. Give it a semantic of its own, or use dxc."
+            )
         present = {semantic for varying in known.values() for semantic in varying.semantics}
         bound: Bound = [(varying, None) for varying in declared if varying.semantic not in present]
         for item, varying in known.items():
@@ -76,6 +79,8 @@ class Program:
             analysis.threads(module),
             is_pixel and "preserve-inputs" in flags,
         )
+        if is_pixel:
+            edit.flatten_integers(module)
         if reflection.preserves_inputs:
             for varying, (_, variable) in zip(inputs, self._inputs, strict=True):
                 if variable is None:
@@ -85,8 +90,8 @@ class Program:
         edit.make_portable(module)
         if not debug:
             edit.strip_source(module)
-        if "full-precompile" in flags or "strip-name" in flags:
-            edit.strip_names(module)
+            is_anonymous = "full-precompile" in flags or "strip-name" in flags
+            edit.strip_names(module, keep_global=not is_anonymous)
         return module.to_bytes(), reflection
 
     def _place(

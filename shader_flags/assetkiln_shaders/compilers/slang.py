@@ -13,9 +13,10 @@ from assetkiln_shaders.compilers import libslang
 from assetkiln_shaders.compilers.base import Compiled, Unit, preprocessor_defines
 from assetkiln_shaders.compilers.declared import declared_varyings
 from assetkiln_shaders.compilers.libslang import Message, Result
-from assetkiln_shaders.hlsl import truncation
+from assetkiln_shaders.hlsl.conversions import Conversions
 from assetkiln_shaders.hlsl.outline import Item
-from assetkiln_shaders.hlsl.respell import free_position_input, pack_matrices, respell
+from assetkiln_shaders.hlsl.respell import LOOP_SUFFIX, free_position_input, pack_matrices, respell
+from assetkiln_shaders.hlsl.vulkan import respell_for_vulkan
 from assetkiln_shaders.hlsl.source import CompileError, Place, Source
 from assetkiln_shaders.locations import BINDINGS
 from assetkiln_shaders.settings import ShaderSettings
@@ -46,7 +47,7 @@ class Slang:
         self._source = source
         self._matrices = settings.matrices
         self._debug = debug
-        self._arguments = ["-O2" if settings.optimize else "-O0", "-ignore-capabilities"]
+        self._arguments = ["-O2" if settings.optimize else "-O0", "-enable-effect-annotations"]
         if target == "spirv":
             self._profile = "spirv_1_3"
             self._arguments += _SPIRV
@@ -59,8 +60,13 @@ class Slang:
         return unit.entry, unit.stage, " ".join(texts)
 
     def compile(self, unit: Unit) -> Compiled:
+        if unit.stage in ("hull", "domain") and self.target == "spirv":
+            raise AssetError(
+                "Slang crashes on most hull shaders, and does not say which semantics a patch "
+                'has. For tessellation, set `shader.compiler` to "dxc", "fxc" or "glslc".'
+            )
         places = cache(lambda: self._source.places(preprocessor_defines(unit.defines, unit.stage)))
-        draft = _Draft(unit, self._matrices, places)
+        draft = _Draft(unit, self._matrices, self.target, places)
         needed = unit.outline.needed_by(unit.entry)
         items = unit.outline.items if unit.thorough else needed
         result = self._attempt(draft, items)
@@ -78,13 +84,13 @@ class Slang:
             if not result.ok:
                 raise CompileError("Slang cannot add debug information. Unset `debug_info`.")
         return Compiled(
-            result.output, warnings, draft.advice, *declared_varyings(result.reflection, unit)
+            result.output, warnings, draft.advice(), *declared_varyings(result.reflection, unit)
         )
 
     def _attempt(self, draft: "_Draft", items: Sequence[Item]) -> Result:
         for _ in range(_MOST_REPAIRS):
             result = self._run(draft, draft.text(items))
-            if result.ok or not draft.repair(_errors(result)):
+            if result.ok or not draft.conversions.repair(_errors(result)):
                 break
         return result
 
@@ -100,12 +106,13 @@ class Slang:
 class _Draft:
     """A unit's tokens as Slang will see them."""
 
-    def __init__(self, unit: Unit, matrices: str, places: Callable[[], list[Place]]):
+    def __init__(self, unit: Unit, matrices: str, target: str, places: Callable[[], list[Place]]):
         self.unit = unit
-        self.advice: list[str] = []
         self._places = places
         self._tokens = respell(unit.outline)
-        self._repaired: set[tuple[int, str]] = set()
+        self.conversions = Conversions(unit.outline, self._tokens)
+        if target == "spirv":
+            respell_for_vulkan(unit.outline, self._tokens)
         self.packing = pack_matrices(unit.outline, self._tokens, matrices)
         if unit.stage == "vertex":
             for function in unit.outline.functions.get(unit.entry, ()):
@@ -128,24 +135,18 @@ class _Draft:
             pieces.append(self._tokens[at])
         return " ".join(pieces)
 
-    def repair(self, errors: list[Message]) -> bool:
-        """Write out the truncations that these errors are about. False if there were none."""
-        count = len(self.advice)
-        for error in errors:
-            at = error.line - 1
-            if 0 <= at < len(self._tokens) and (at, error.text) not in self._repaired:
-                self._repaired.add((at, error.text))
-                if truncation.repair(self.unit.outline, self._tokens, at, error):
-                    self.advice.append(
-                        f"{self._place(at)}: a vector or matrix is truncated implicitly. "
-                        "Write the swizzle or cast that you mean; it also compiles sooner."
-                    )
-        return len(self.advice) > count
+    def advice(self) -> list[str]:
+        return [
+            f"{self._place(at)}: a vector or matrix is truncated implicitly. Write the swizzle "
+            "that you mean; it also compiles sooner."
+            for at in self.conversions.implicit
+        ]
 
     def describe(self, message: Message) -> str:
+        text = LOOP_SUFFIX.sub("", message.text)
         if message.path != "shader" or not message.line:
-            return message.text
-        return f"{self._place(message.line - 1)}: {message.text}"
+            return text
+        return f"{self._place(message.line - 1)}: {text}"
 
     def _place(self, at: int) -> Place:
         places = self._places()

@@ -12,6 +12,8 @@ from assetkiln_shaders.hlsl.source import PACK
 
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 _BLOCKS = frozenset({"struct", "class", "cbuffer", "tbuffer", "namespace", "enum", "interface"})
+TECHNIQUES = frozenset({"technique", "technique10", "technique11"})
+_SELF_ENDING = TECHNIQUES | {"cbuffer", "tbuffer", "namespace"}  # these need no semicolon
 
 
 class Item(NamedTuple):
@@ -66,7 +68,7 @@ class Outline:
             ends_block = (
                 token == "{"
                 and at in self.partners
-                and (name is not None or tokens[start] in ("cbuffer", "tbuffer", "namespace"))
+                and (name is not None or tokens[start] in _SELF_ENDING)
             )
             if token == ";" or ends_block or token.startswith(PACK):
                 stop = (self.partners[at] if ends_block else at) + 1

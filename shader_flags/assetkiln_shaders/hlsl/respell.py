@@ -7,7 +7,8 @@ error still leads back to the user's file.
 import re
 from functools import cache
 
-from assetkiln_shaders.hlsl.outline import Field, Item, Outline
+from assetkiln_shaders.hlsl.expressions import enclosing
+from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
 from assetkiln_shaders.hlsl.source import PACK
 
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
@@ -24,12 +25,13 @@ _SCALARS = {
 _TYPE = re.compile(rf"({'|'.join(_SCALARS)})([1-4](?:x[1-4])?)?")
 _HALF_LITERAL = re.compile(r"[\d.]+(?:[eE][-+]?\d+)?[hH]")
 _MATRIX = re.compile(r"matrix|[a-z]+\d*[1-4]x[1-4]")
-_ATTRIBUTES = frozenset(
-    "numthreads earlydepthstencil unroll loop branch flatten maxvertexcount shader".split()  # noqa: SIM905
+_ATTRIBUTES = re.compile(
+    r"numthreads|earlydepthstencil|shader|unroll|loop|branch|flatten|maxvertexcount|instance"
+    r"|outputtopology|outputcontrolpoints|domain|partitioning|patchconstantfunc"
 )
+LOOP_SUFFIX = re.compile(r"__loop\d+")
 _SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
 _EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
-_TECHNIQUES = frozenset({"technique", "technique10", "technique11"})
 
 
 def respell(outline: Outline) -> list[str]:
@@ -41,6 +43,7 @@ def respell(outline: Outline) -> list[str]:
             edit(outline, edited, at)
     for item in outline.items:
         _drop_effect_syntax(outline, edited, item)
+        _free_type_name(outline, edited, item)
     return edited
 
 
@@ -74,11 +77,51 @@ def _register(outline: Outline, edited: list[str], at: int) -> None:
 def _attribute(outline: Outline, edited: list[str], at: int) -> None:
     """Direct3D ignores their case, and Slang ignores those that it does not know."""
     name, before = outline.tokens[at + 1].lower(), outline.tokens[at - 1] if at else ";"
-    if name in _ATTRIBUTES and before in (";", "{", "}", "]", ")", "else"):
+    if _ATTRIBUTES.fullmatch(name) and before in (";", "{", "}", "]", ")", "else"):
         edited[at + 1] = name
 
 
+def _buffer(outline: Outline, edited: list[str], at: int) -> None:
+    if outline.tokens[at + 1].isidentifier():
+        edited[at] += "<float4>"
+
+
+def _loop(outline: Outline, edited: list[str], at: int) -> None:
+    """A loop's variable lives on to the end of the block, until another takes its name.
+
+    Slang finds two of one name ambiguous, so each is renamed for as long as it is the latest.
+    """
+    tokens = outline.tokens
+    block = enclosing(outline, at)
+    if tokens[at + 1] != "(" or block not in outline.partners or ";" not in tokens[at:]:
+        return
+    start = list(outline.level(at + 2, tokens.index(";", at)))
+    if len(start) < 2 or not (tokens[at + 2].isidentifier() and tokens[at + 3].isidentifier()):
+        return
+    names = [
+        tokens[i] for i in start if tokens[i + 1] in ("=", ",", ";") and _is_declared(tokens, i)
+    ]
+    for name in names:
+        suffix = f"__loop{tokens[block:at].count('for')}"
+        for here in range(at + 3, outline.partners[block]):
+            if tokens[here] == name and tokens[here - 1] != ".":
+                is_later = here > start[-1] and _is_declared(tokens, here, after_comma=False)
+                if is_later and enclosing(outline, here) == block:
+                    break
+                edited[here] = name + suffix
+
+
+def _is_declared(tokens: list[str], at: int, *, after_comma: bool = True) -> bool:
+    before = tokens[at - 1]
+    return (before.isidentifier() and before not in ("return", "else")) or (
+        after_comma and before == ","
+    )
+
+
 _IN_CONTEXT = {
+    "for": _loop,
+    "Buffer": _buffer,
+    "RWBuffer": _buffer,
     "sampler": _sampler,
     "unsigned": _unsigned,
     "register": _register,
@@ -91,12 +134,22 @@ def _drop_effect_syntax(outline: Outline, edited: list[str], item: Item) -> None
     """Techniques and state blocks are for the Effects library, and no part of any stage."""
     tokens, span = outline.tokens, item.span
     first = tokens[span.start]
-    if first in _TECHNIQUES | _EFFECT_STATE | _SAMPLERS and item.function is None:
+    if first in TECHNIQUES | _EFFECT_STATE | _SAMPLERS and item.function is None:
         body = next((at for at in span if tokens[at] == "{"), None)
         if body in outline.partners:
             start = body if first in _SAMPLERS else span.start
             for at in range(start, outline.partners[body] + 1):
                 edited[at] = ""
+
+
+def _free_type_name(outline: Outline, edited: list[str], item: Item) -> None:
+    """In `ConstantBuffer<Scene> Scene`, Slang will not let the variable hide the type."""
+    tokens = outline.tokens
+    match outline.words(item.span[:5]):
+        case [_, "<", struct, ">", name] if struct == name:
+            for at in range(1, item.span.start + 3):
+                if tokens[at] == name and tokens[at - 1] != ".":
+                    edited[at] += "_Type"
 
 
 def pack_matrices(outline: Outline, edited: list[str], initial: str) -> str:

@@ -55,6 +55,12 @@ _BUILT_IN_CAUSES = {22: "depth write", 20: "coverage write", 5014: "stencil writ
 _CONSERVATIVE_DEPTH = {14, 15}
 _LOCAL_SIZE = 17
 _STAGES = dict(enumerate(("vertex", "hull", "domain", "geometry", "pixel", "compute")))
+_STAGES |= {5267: "amplification", 5268: "mesh", 5364: "amplification", 5365: "mesh"}
+# Where each varying is an array with an element for each vertex.
+_PER_VERTEX = {
+    *((stage, Storage.Input) for stage in ("hull", "domain", "geometry")),
+    *((stage, Storage.Output) for stage in ("hull", "mesh")),
+}
 
 
 class Behaviour(Struct):
@@ -141,10 +147,14 @@ def located(module: Module, storage: int) -> dict[int, int]:
 
 def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
     """The varyings of a module from dxc or glslc, which write each one's semantic into it."""
+    per_vertex = (entry_point(module)[1], storage) in _PER_VERTEX
     found = {}
     for variable, location in located(module, storage).items():
         if semantic := module.decoration(variable, Decoration.UserSemantic):
-            kind, count = _varying_type(module, module.type_of(variable))
+            shape = module.type_of(variable)
+            if per_vertex and not module.decoration(variable, Decoration.Patch):
+                shape = module.definitions[shape[2]]
+            kind, count = _varying_type(module, shape)
             modes = (name for name, d in INTERPOLATIONS.items() if module.decoration(variable, d))
             name = spell_semantic(text_of(semantic[3:]))
             found[variable] = Varying(name, kind, location, True, count, tuple(modes))

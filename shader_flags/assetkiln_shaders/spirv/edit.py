@@ -8,16 +8,21 @@ from assetkiln_shaders.spirv.module import (
     DECORATING,
     EARLY_FRAGMENT_TESTS,
     INTERPOLATIONS,
+    TYPES,
     Decoration,
     Instruction,
     Module,
     Op,
     Storage,
     text_of,
+    words_of,
 )
 
 _SAMPLE_RATE_SHADING = 35
 _HLSL = 5
+# ShaderLayer and ShaderViewportIndex, and what says the same before SPIR-V 1.5.
+_OLDER_CAPABILITIES = {69: 2, 70: 57}
+_VERTEX, _VIEWPORT_INDEX_LAYER = 0, 5254
 _SOURCE = frozenset(
     {Op.SourceContinued, Op.Source, Op.SourceExtension, Op.Line, Op.NoLine, Op.ModuleProcessed}
 )
@@ -46,12 +51,22 @@ def add_input(module: Module, varying: Varying) -> None:
     module.head.append([Op.Variable, pointer, variable, Storage.Input])
     module.find(Op.EntryPoint)[0].append(variable)
 
-    # Every module decorates something or has a type; decorations end where the types begin.
-    first_type = next(at for at, item in enumerate(module.head) if 19 <= item[0] < 39)
-    module.head[first_type:first_type] = [
-        [Op.Decorate, variable, Decoration.Location, varying.location],
-        *([Op.Decorate, variable, INTERPOLATIONS[mode]] for mode in varying.interpolation),
-    ]
+    _decorate(module, variable, Decoration.Location, varying.location)
+    for mode in varying.interpolation:
+        _decorate(module, variable, INTERPOLATIONS[mode])
+
+
+def _decorate(module: Module, target: int, *operands: int) -> None:
+    first_type = next(at for at, item in enumerate(module.head) if item[0] in TYPES)
+    module.head.insert(first_type, [Op.Decorate, target, *operands])
+
+
+def flatten_integers(module: Module) -> None:
+    """Vulkan wants a pixel shader's integer inputs flat. Slang forgets some system values."""
+    for variable in module.variables(Storage.Input):
+        is_integer = module.type_of(variable)[0] == Op.TypeInt
+        if is_integer and not module.decoration(variable, Decoration.Flat):
+            _decorate(module, variable, Decoration.Flat)
 
 
 def _scalar(module: Module, name: str) -> int:
@@ -87,8 +102,12 @@ def strip_source(module: Module) -> None:
     ]
 
 
-def strip_names(module: Module) -> None:
-    module.head = [item for item in module.head if item[0] not in (Op.Name, Op.MemberName)]
+def strip_names(module: Module, *, keep_global: bool) -> None:
+    """The names of locals go in any case, as they alone can make equal code differ."""
+    kept = module.definitions if keep_global else {}
+    module.head = [
+        item for item in module.head if item[0] not in (Op.Name, Op.MemberName) or item[1] in kept
+    ]
 
 
 def make_portable(module: Module) -> None:
@@ -96,11 +115,21 @@ def make_portable(module: Module) -> None:
     module.head = [item for item in module.head if not _only_reflects(item)]
     for item in module.find(Op.Source):
         item[1] = _HLSL  # Slang names itself, with a number that older tools reject
-    # Slang forgets the capability that the `sample` modifier needs.
-    capability: Instruction = [Op.Capability, _SAMPLE_RATE_SHADING]
-    per_sample = any(item[2] == Decoration.Sample for item in module.find(Op.Decorate))
-    if per_sample and capability not in module.head:
-        module.head.insert(0, capability)
+    _mend_capabilities(module)
+
+
+def _mend_capabilities(module: Module) -> None:
+    """Slang forgets the one that `sample` needs, and uses two that are newer than its output."""
+    listed = [item[1] for item in module.find(Op.Capability)]
+    if any(item[2] == Decoration.Sample for item in module.find(Op.Decorate)):
+        listed.append(_SAMPLE_RATE_SHADING)
+    added: list[Instruction] = []
+    if _OLDER_CAPABILITIES.keys() & listed and module.find(Op.EntryPoint)[0][1] == _VERTEX:
+        listed.append(_VIEWPORT_INDEX_LAYER)
+        added.append([Op.Extension, *words_of("SPV_EXT_shader_viewport_index_layer")])
+    needed = dict.fromkeys(_OLDER_CAPABILITIES.get(number, number) for number in listed)
+    rest = [item for item in module.head if item[0] != Op.Capability]
+    module.head = [*([Op.Capability, number] for number in needed), *added, *rest]
 
 
 def _only_reflects(item: Instruction) -> bool:

@@ -76,6 +76,7 @@ class Decoration(IntEnum):
     BuiltIn = 11
     NoPerspective = 13
     Flat = 14
+    Patch = 15
     Centroid = 16
     Sample = 17
     NonWritable = 24
@@ -105,7 +106,7 @@ INTERPOLATIONS = {
 }
 EARLY_FRAGMENT_TESTS = 9
 DECORATING = frozenset({Op.Decorate, Op.DecorateId, Op.DecorateString})
-_TYPES = range(19, 39)
+TYPES = range(19, 39)
 
 
 class Module:
@@ -128,7 +129,7 @@ class Module:
 
     def _index(self, item: Instruction) -> None:
         op = item[0]
-        if op in _TYPES:
+        if op in TYPES:
             self.definitions[item[1]] = item
         elif op in (Op.Constant, Op.Variable):
             self.definitions[item[2]] = item
@@ -183,3 +184,8 @@ def _instructions(words: list[int]) -> Iterator[Instruction]:
 
 def text_of(words: list[int]) -> str:
     return array("I", words).tobytes().partition(b"\0")[0].decode(errors="replace")
+
+
+def words_of(text: str) -> list[int]:
+    data = text.encode()
+    return array("I", data + bytes(4 - len(data) % 4)).tolist()

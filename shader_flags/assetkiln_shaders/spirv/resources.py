@@ -34,10 +34,13 @@ def separate_counters(module: Module) -> None:
 def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
     storage = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
     found = [_resource(module, item) for item in module.variables(*storage) if item in used]
+    # Slang declares a byte buffer once for each type that is read from it.
+    found = list({(item.set, item.binding, item.name): item for item in found}.values())
     found.sort(key=lambda item: (item.set, item.binding, item.name))
     for first, second in zip(found, found[1:], strict=False):  # noqa: RUF007
         shared = (first.set, first.binding) == (second.set, second.binding)
-        if shared and {first.kind, second.kind} != {"texture", "sampler"}:  # a combined sampler
+        is_combined_sampler = {first.kind, second.kind} == {"texture", "sampler"}
+        if shared and not is_combined_sampler:
             raise AssetError(
                 f"'{first.name}' and '{second.name}' are both used, and share binding "
                 f"{first.binding} of space {first.set}. Give one of them another register."

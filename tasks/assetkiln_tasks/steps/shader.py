@@ -45,6 +45,7 @@ STEP = Step(
     cook=cook,
     code=("assetkiln_shaders",),
     libraries=("slangpy",),
+    preload=("assetkiln_shaders.outputs",),
     metrics={
         "permutations": Metric("Permutations", headline=True),
         "compiles": Metric("Compiles"),
