@@ -29,7 +29,8 @@ class MeshChunk(Struct, eq=False):
 
     @property
     def positions(self) -> Array:
-        return np.array(self.origin) + self.step * self.attributes["POSITION"][:, :3]
+        decoded: Array = np.array(self.origin) + self.step * self.attributes["POSITION"][:, :3]
+        return decoded
 
 
 def split_mesh(
