@@ -99,7 +99,8 @@ def coverage_uvs(material: Json) -> set[str]:
 
 
 def base_color(material: Json) -> tuple[float, float, float, float]:
-    return convert(material.get("pbrMetallicRoughness", {}), _Factors).base_color_factor
+    factors: _Factors = convert(material.get("pbrMetallicRoughness", {}), _Factors)
+    return factors.base_color_factor
 
 
 def _slots(material: Json) -> Iterator[tuple[str, _Slot]]:
