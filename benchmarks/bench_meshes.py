@@ -20,13 +20,13 @@ from tests.support.gltf import Builder, Glb
 def run(bench: Bench) -> None:
     seed, million = bench.seed, shapes.rock(1_000_000, bench.seed)
     if not bench.quick:
-        _one_file(bench, "5M triangles", _model(shapes.rock(5_000_000, seed)), ("normal", "fast"))
-    _one_file(bench, "1M triangles", _model(million))
-    _one_file(bench, "1M triangles, shuffled", _model(shapes.shuffled(million, seed)))
-    _one_file(bench, "1M triangles, unindexed", _model(shapes.soup(million), indexed=False))
+        _one_file(bench, "5M triangles", model(shapes.rock(5_000_000, seed)), ("normal", "fast"))
+    _one_file(bench, "1M triangles", model(million))
+    _one_file(bench, "1M triangles, shuffled", model(shapes.shuffled(million, seed)))
+    _one_file(bench, "1M triangles, unindexed", model(shapes.soup(million), indexed=False))
     _one_file(bench, "500k triangles, skinned, 8 morph targets", _character(seed))
     tiny = [shapes.rock(24, seed + number, 0.5) for number in range(5000)]
-    _one_file(bench, "5,000 meshes of 24 triangles", _model(*tiny))
+    _one_file(bench, "5,000 meshes of 24 triangles", model(*tiny))
     _many_files(bench, 60 if bench.quick else 600)
     _one_small_file(bench)
     if corpus := os.environ.get("ASSETKILN_CORPUS"):
@@ -42,7 +42,7 @@ def _primitive(builder: Builder, shape: shapes.Shape, indexed: bool = True, **mo
     return builder.primitive(shape.positions, indices, material=0, **attributes, **more)
 
 
-def _model(*meshes: shapes.Shape, indexed: bool = True) -> Builder:
+def model(*meshes: shapes.Shape, indexed: bool = True) -> Builder:
     builder = Builder()
     builder.textured_material()  # gltfpack drops UVs that no material uses
     for number, shape in enumerate(meshes):
@@ -104,7 +104,7 @@ def _many_files(bench: Bench, count: int) -> None:
     folder.mkdir()
     sizes = np.random.default_rng(bench.seed).integers(4_000, 80_000, count)
     for number, size in enumerate(sizes):
-        _model(shapes.rock(size, bench.seed + number, 2.0)).save(folder / f"{number}.glb")
+        model(shapes.rock(size, bench.seed + number, 2.0)).save(folder / f"{number}.glb")
     each = shlex.join(map(str, _gltfpack("many/{}", "out/{}")))
     peer = f"ls many | xargs -P{os.cpu_count()} -I{{}} {each}"
     commands = {effort: _ours(bench, folder, effort) for effort in ("normal", "fast")}
@@ -115,7 +115,7 @@ def _many_files(bench: Bench, count: int) -> None:
 
 
 def _one_small_file(bench: Bench) -> None:
-    source = _model(shapes.rock(2000, bench.seed)).save(bench.folder / "small.glb")
+    source = model(shapes.rock(2000, bench.seed)).save(bench.folder / "small.glb")
     imports = [sys.executable, "-c", "import numpy, luigi"]
     timings = bench.race({"ours": _ours(bench, source), "imports": imports})
     compare("One small model", timings["ours"], "import numpy, luigi", timings["imports"])

@@ -10,8 +10,8 @@ from pathlib import Path
 from benchmarks.harness import Bench, Timing
 
 
-def watch_latency(bench: Bench, source: Path, save: Callable[[], object], *outputs: Path) -> Timing:
-    """`save` must change the outputs. The first round is not counted: it warms a worker."""
+def watch_latency(bench: Bench, source: Path, save: Callable[[], object], output: Path) -> Timing:
+    """`save` must change the output. The first round is not counted: it warms a worker."""
     command = [str(word) for word in bench.build(source, "--json")]
     command[1] = "watch"
     quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -20,12 +20,12 @@ def watch_latency(bench: Bench, source: Path, save: Callable[[], object], *outpu
             times = []
             for _ in range(bench.runs + 3):
                 watcher.stdout.readline()
-                before = [_identity(output) for output in outputs]
+                before = _identity(output)
                 save()
                 start = time.perf_counter()
-                while [_identity(output) for output in outputs] == before:
+                while _identity(output) == before:
                     if time.perf_counter() - start > 60:
-                        raise SystemExit(f"watch never rebuilt {outputs[0]}")
+                        raise SystemExit(f"watch never rebuilt {output}")
                     time.sleep(0.0005)
                 times.append(time.perf_counter() - start)
             status = Path(f"/proc/{watcher.pid}/status").read_text()
