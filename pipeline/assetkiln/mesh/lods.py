@@ -26,7 +26,7 @@ from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.simplify import Surface
 
 _BATCH = 100_000  # triangles: a batch takes more chunks until it has this many
-_RUIN = 0.1  # of a mesh's diagonal: an error at which a ratio is not worth reaching
+_RUIN = 0.25  # of a mesh's diagonal: an error at which a ratio is not worth reaching
 
 
 class Level(Struct, eq=False):

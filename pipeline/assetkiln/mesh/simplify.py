@@ -19,7 +19,8 @@ from assetkiln.mesh.optimize import Geometry
 from assetkiln.mesh.repair import kind_of, skin_sets
 from assetkiln.mesh.scene import Array, Floats, Indices
 
-_LOCK_BORDER, _ABSOLUTE_ERROR = 1, 4
+# Without _SPARSE, a vertex that no triangle uses still counts towards locking its point.
+_LOCK_BORDER, _SPARSE, _ABSOLUTE_ERROR = 1, 2, 4
 _NORMAL_WEIGHT = 0.5
 _MAX_WEIGHT = 10.0  # beyond it, float32 quadrics turn an attribute's rounding into error
 _MAX_COLUMNS = 32
@@ -59,7 +60,7 @@ class Surface:
         borders: str,
     ) -> None:
         self._pieces, self._points, self._locked = pieces, points, locked
-        self._options = _ABSOLUTE_ERROR | (_LOCK_BORDER if borders == "locked" else 0)
+        self._options = _SPARSE | _ABSOLUTE_ERROR | (_LOCK_BORDER if borders == "locked" else 0)
         self._starts = np.cumsum([0, *(len(c.vertices) for _, c in pieces)]).astype(np.uint32)
         self.triangles: Indices = np.concatenate(
             [chunk.indices + start for (_, chunk), start in zip(pieces, self._starts, strict=False)]

@@ -23,6 +23,7 @@ COMMANDS = {
     "diff": "compare two builds",
     "inspect": "print the figures of one source or output",
     "init": "write a commented assetkiln.toml",
+    "schema": "print the JSON Schema of assetkiln.toml or the manifest",
     "sdk": "copy out the C reader and the HLSL for .kmesh files",
     "prune": "shrink a shared cache",
 }

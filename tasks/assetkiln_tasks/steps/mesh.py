@@ -84,15 +84,22 @@ def _report(
 
 def verify(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
     from assetkiln.mesh.gltf.read import read_gltf
+    from assetkiln.mesh.kmesh.read import Kmesh
     from assetkiln.mesh.load import load
     from assetkiln.mesh.verify.compare import compare, working_memory
+    from assetkiln.mesh.verify.kmesh import compare_kmesh
+    from assetkiln.mesh.verify.lods import without_lods
     from assetkiln_tasks.steps.model_textures import verify_model_textures
 
     scene = load(context, settings)
     context.reserve(working_memory(scene))
     for output in cooked.record.outputs:
         if output.path.lower().endswith(".glb"):
-            compare(scene, read_gltf(context, cooked.read(output.path)), settings)
+            written = read_gltf(context, cooked.read(output.path))
+            has_lods = settings.lods or settings.lod_errors
+            compare(scene, without_lods(scene, written) if has_lods else written, settings)
+        elif output.path.endswith(".kmesh"):
+            compare_kmesh(scene, Kmesh(cooked.read(output.path)), settings)
     verify_model_textures(context, scene, cooked)
 
 
@@ -100,8 +107,12 @@ def inspect(context: Context, settings: MeshSettings) -> dict[str, Any]:
     from msgspec.structs import replace
 
     from assetkiln.mesh.inspect import inspect_scene
+    from assetkiln.mesh.kmesh.read import Kmesh
+    from assetkiln.mesh.kmesh.summary import summarize
     from assetkiln.mesh.load import load
 
+    if context.source.lower().endswith(".kmesh"):
+        return summarize(Kmesh(context.read()))
     return inspect_scene(load(context, replace(settings, normals="never", tangents="never")))
 
 
@@ -111,7 +122,9 @@ STEP = Step(
     settings=MeshSettings,
     cook=cook,
     verify=verify,
+    page="assetkiln_tasks.pages.mesh",
     inspect=inspect,
+    output_suffixes=(".kmesh",),
     code=(
         "assetkiln.mesh",
         "assetkiln.texture.roles",

@@ -72,7 +72,7 @@ def arrange(attributes: Sequence[Attribute], depth: Collection[str] | None) -> L
         )
     elements = [
         Element(a.name, *semantic, a.format, *places[a.name], a.shape[0])
-        for a, semantic in zip(ordered, _semantics(ordered), strict=True)
+        for a, semantic in zip(ordered, semantics_of([a.name for a in ordered]), strict=True)
     ]
     return Layout(tuple(elements), tuple(len(stream) for stream in streams if stream))
 
@@ -107,14 +107,14 @@ def _place(streams: list[bytearray], size: int, last: int) -> tuple[int, int]:
     return last, offset
 
 
-def _semantics(attributes: Sequence[Attribute]) -> list[tuple[str, int]]:
+def semantics_of(names: Sequence[str]) -> list[tuple[str, int]]:
     """An HLSL semantic is an identifier, blind to case, whose last digits are its index."""
     found: list[tuple[str, int]] = []
-    for attribute in attributes:
-        name = re.sub(r"[^A-Z0-9_]", "_", attribute.name.upper())
+    for attribute in names:
+        name = re.sub(r"[^A-Z0-9_]", "_", attribute.upper())
         stem = name.rstrip("0123456789")
         index = int(name[len(stem) :][-4:] or 0)
-        kind = kind_of(attribute.name)
+        kind = kind_of(attribute)
         stem = _SEMANTICS.get(kind, kind) or "_" + stem.removeprefix("_")
         while (stem, index) in found:
             index += 1

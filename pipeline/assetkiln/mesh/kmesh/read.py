@@ -1,6 +1,7 @@
 """Reads a .kmesh back, doing to its bytes what an engine and the shipped HLSL do."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -31,6 +32,15 @@ _RANGES = {
     "meshlet_sets": {"meshlet": "meshlets"},
     "meshlets": {"vertex": "meshlet_vertices", "triangle": "meshlet_triangles"},
 }
+
+
+@contextmanager
+def following_references() -> Iterator[None]:
+    """Ranges are checked on opening. Any other reference is checked by NumPy, when it is used."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError):
+        raise damaged("a record refers to something that is not there") from None
 
 
 class Kmesh:
@@ -79,6 +89,7 @@ class Kmesh:
             properties = _references(part, "material")
             yield Primitive(self._attributes(part, first, count), indices, targets, properties)
 
+    @following_references()
     def scene(self) -> Scene:
         """With the source's numbers for nodes, meshes, skins and materials."""
         scene, tables = Scene({"asset": {"version": "2.0"}}), self.tables

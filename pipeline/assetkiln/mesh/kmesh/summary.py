@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.dxgi import FORMATS
-from assetkiln.mesh.kmesh.read import Kmesh, Record
+from assetkiln.mesh.kmesh.read import Kmesh, Record, following_references
 from assetkiln.mesh.scene import Json
 
 
@@ -14,6 +14,7 @@ def gpu_bytes(counts: Mapping[str, int]) -> int:
     return sum(counts.get(name, 0) * table.dtype.itemsize for name, table in uploaded.items())
 
 
+@following_references()
 def summarize(file: Kmesh) -> Json:
     tables, header = file.tables, file.tables["header"]
     counts = {name: len(tables[name]) for name in fmt.TABLES}

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from assetkiln.mesh.blocks import hash_rows
 from assetkiln.mesh.hierarchy import instances, parents_first
+from assetkiln.mesh.kmesh.format import DOUBLE_SIDED
 from assetkiln.mesh.kmesh.read import Kmesh, Record
+from assetkiln.mesh.materials import base_color, texture_slots
 from assetkiln.mesh.repair import mesh_label
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -31,6 +33,7 @@ def compare_kmesh(source: Scene, file: Kmesh, settings: MeshSettings) -> None:
     for what in expected:
         if expected[what] != found[what]:
             raise Mismatch(f"its {what} differ")
+    _compare_materials(source, file)
     _compare_transforms(source, output, file.tables["nodes"])
     for index, (mesh, chunks) in enumerate(zip(file.tables["meshes"], output.meshes, strict=True)):
         _check_mesh(file, mesh, chunks, mesh_label(source, index), settings)
@@ -75,6 +78,29 @@ def _outline(scene: Scene) -> dict[str, list[Any]]:
         ],
         "materials": document.get("materials", []),
     }
+
+
+def _compare_materials(source: Scene, file: Kmesh) -> None:
+    """Their JSON is already known to be equal. The fields beside it must agree with it."""
+    pairs = zip(source.document.get("materials", ()), file.tables["materials"], strict=True)
+    for index, (material, record) in enumerate(pairs):
+        textures = file.run(record, "texture", "textures")
+        found = (
+            record["alpha_mode"],
+            record["alpha_cutoff"],
+            bool(record["flags"] & DOUBLE_SIDED),
+            tuple(record["base_color"]),
+            {file.string(texture["slot"]): texture["uv_set"] for texture in textures},
+        )
+        expected = (
+            {"MASK": 1, "BLEND": 2}.get(material.get("alphaMode"), 0),
+            np.float32(material.get("alphaCutoff", 0.5)),
+            bool(material.get("doubleSided")),
+            tuple(map(np.float32, base_color(material))),
+            {slot: uv_set for slot, (_, uv_set) in texture_slots(material).items()},
+        )
+        if found != expected:
+            raise Mismatch(f"the record of material {index} differs")
 
 
 def _compare_transforms(source: Scene, output: Scene, records: Array) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from assetkiln.mesh import native
+from assetkiln.mesh.gltf import extensions, schema
 from assetkiln.mesh.hierarchy import channels
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene
 from assetkiln.mesh.verify.documents import Mismatch, as_written
@@ -62,6 +63,10 @@ def without_lods(source: Scene, output: Scene) -> Scene:
     if chains:
         del document["meshes"][count:]
         _remove_stand_ins(scene, chains)
+        # The reader takes MSFT_lod for an unknown extension, and so keeps accessors that are spare.
+        if not extensions.unknown_in(source.document):
+            wanted = schema.indices_at(document, schema.OTHER_ACCESSORS)
+            scene.accessors = {index: output.accessors[index] for index in sorted(wanted)}
     if _EXTENSION not in source.document.get("extensionsUsed", ()):
         document["extensionsUsed"] = [
             n for n in document.get("extensionsUsed", ()) if n != _EXTENSION

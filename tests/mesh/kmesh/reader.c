@@ -1,0 +1,163 @@
+/* Uses kmesh.h as an engine would: follows every reference that it vouches for, unchecked.
+   Each file is in a heap block of its exact size, so a sanitizer sees any stray read.
+
+   reader MESHOPTIMIZER show FILE      prints the result of opening it, and what it holds
+   reader MESHOPTIMIZER damage FILE    prints how many damaged copies were accepted */
+#define KMESH_IMPLEMENTATION
+#include "kmesh.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define EACH(i, first, count) for (uint32_t i = (first); i - (first) < (count); ++i)
+
+/* The decoders come from Python's meshoptimizer module, which wants these to load but not to run. */
+char PyCapsule_Type, PyExc_ImportError, PyExc_ModuleNotFoundError, PyExc_RuntimeError, _Py_NoneStruct;
+
+static kmesh_decoders decoders;
+static volatile uint32_t sink;
+
+static void touch(const void* bytes, size_t size) {
+    if (size) sink = sink + ((const uint8_t*)bytes)[0] + ((const uint8_t*)bytes)[size - 1];
+}
+
+static void text(const kmesh_file* f, kmesh_string string) {
+    sink = sink + (uint32_t)strlen(kmesh_text(f, string));
+}
+
+static void fetch(const kmesh_file* f, const kmesh_layout* layout, uint32_t vertex) {
+    if (vertex >= layout->vertex_count) abort();
+    EACH(i, layout->first_element, layout->element_count) {
+        const kmesh_element* e = kmesh_element_at(f, i);
+        size_t at = layout->offsets[e->stream] + (size_t)vertex * layout->strides[e->stream];
+        touch(f->gpu + f->vertices.gpu_offset + at + e->offset, kmesh_format_size(e->format));
+    }
+}
+
+static void draw(const kmesh_file* f, const kmesh_layout* layout, uint32_t number) {
+    const kmesh_draw* d = kmesh_draw_at(f, number);
+    EACH(i, d->first_index, d->index_count) fetch(f, layout, *kmesh_index_at(f, i) + (uint32_t)d->base_vertex);
+    if (!f->meshlet_sets.count) return;
+    EACH(i, kmesh_meshlet_set_at(f, number)->first_meshlet, kmesh_meshlet_set_at(f, number)->meshlet_count) {
+        const kmesh_meshlet* m = kmesh_meshlet_at(f, i);
+        EACH(t, m->first_triangle, m->triangle_count) EACH(c, 0u, 3u) {
+            uint32_t corner = *kmesh_meshlet_triangle_at(f, t) >> 8 * c & 255;
+            fetch(f, layout, *kmesh_meshlet_vertex_at(f, m->first_vertex + corner));
+        }
+    }
+}
+
+static void use_part(const kmesh_file* f, const kmesh_mesh* mesh, const kmesh_part* part) {
+    const kmesh_layout* layout = kmesh_layout_at(f, part->layout);
+    touch(kmesh_decode_at(f, part->decode), sizeof(kmesh_decode));
+    EACH(i, layout->first_element, layout->element_count) text(f, kmesh_element_at(f, i)->semantic);
+    EACH(l, mesh->first_level, mesh->level_count) EACH(i, 0u, part->chunk_count) {
+        draw(f, layout, kmesh_part_draw(mesh, part, kmesh_level_at(f, l)->first_draw) + i);
+        draw(f, layout, kmesh_part_draw(mesh, part, kmesh_level_at(f, l)->first_depth_draw) + i);
+    }
+    EACH(i, part->first_morph, part->morph_count) {
+        const kmesh_morph* m = kmesh_morph_at(f, i);
+        text(f, kmesh_target_at(f, mesh->first_target + m->target)->name);
+        EACH(n, 0u, m->count) {
+            uint32_t vertex = n;
+            if (m->vertices != KMESH_NONE) memcpy(&vertex, kmesh_vertex_byte_at(f, m->vertices + 4 * n), 4);
+            fetch(f, layout, part->first_vertex + vertex);
+            touch(kmesh_vertex_byte_at(f, m->values + n * m->stride), kmesh_format_size(m->format));
+        }
+    }
+    if (part->material == KMESH_NONE) return;
+    const kmesh_material* material = kmesh_material_at(f, part->material);
+    text(f, material->json);
+    EACH(i, material->first_texture, material->texture_count) text(f, kmesh_texture_at(f, i)->path);
+}
+
+static void use_node(const kmesh_file* f, const kmesh_node* node) {
+    text(f, node->name);
+    text(f, node->extras);
+    EACH(i, node->first_weight, node->weight_count) touch(kmesh_weight_at(f, i), 4);
+    EACH(i, node->first_instance, node->instance_count) touch(kmesh_instance_at(f, i), 40);
+    if (node->mesh != KMESH_NONE) text(f, kmesh_mesh_at(f, node->mesh)->name);
+    if (node->skin != KMESH_NONE) {
+        EACH(i, kmesh_skin_at(f, node->skin)->first_joint, kmesh_skin_at(f, node->skin)->joint_count) {
+            text(f, kmesh_node_at(f, kmesh_joint_at(f, i)->node)->name);
+        }
+    }
+    while (node->parent != KMESH_NONE) node = kmesh_node_at(f, node->parent);
+}
+
+static void use(const kmesh_file* f) {
+    touch(f->gpu, f->gpu_size);
+    EACH(m, 0u, f->meshes.count) {
+        const kmesh_mesh* mesh = kmesh_mesh_at(f, m);
+        EACH(p, mesh->first_part, mesh->part_count) use_part(f, mesh, kmesh_part_at(f, p));
+    }
+    EACH(i, 0u, f->nodes.count) use_node(f, kmesh_node_at(f, i));
+    EACH(s, 0u, f->scenes.count) EACH(i, kmesh_scene_at(f, s)->first_root, kmesh_scene_at(f, s)->root_count) {
+        text(f, kmesh_node_at(f, *kmesh_root_at(f, i))->name);
+    }
+}
+
+static void show(const kmesh_file* f) {
+#define SHOW(field, name, type, tag) printf("%s %u %u\n", tag, (unsigned)f->field.count, (unsigned)sizeof(type));
+    KMESH_TABLES(SHOW)
+    EACH(i, 0u, f->nodes.count) {
+        const kmesh_node* node = kmesh_node_at(f, i);
+        printf("node '%s' at y %g\n", kmesh_text(f, node->name), node->world[1][3]);
+    }
+}
+
+static kmesh_result load(const uint8_t* bytes, size_t size, int verbose) {
+    void *copy = memcpy(malloc(size + !size), bytes, size), *unpacked = NULL;
+    kmesh_file file;
+    kmesh_result result = kmesh_open(&file, copy, size, 0);
+    if (result == KMESH_COMPRESSED) {
+        size_t needed = kmesh_unpacked_size(&file);
+        result = kmesh_unpack(&file, unpacked = malloc(needed), needed, decoders, 0);
+    }
+    use(&file); /* which is empty after a failure */
+    if (verbose) puts(kmesh_describe(result));
+    if (verbose && result == KMESH_OK) show(&file);
+    free(copy);
+    free(unpacked);
+    return result;
+}
+
+static void damage(uint8_t* bytes, size_t size) {
+    unsigned truncated = 0, flipped = 0, forged = 0, tries = 0;
+    for (size_t length = 0; length < size; ++length) truncated += load(bytes, length, 0) == KMESH_OK;
+    for (size_t at = 0; at < size; at += at < 1024 ? 1 : 7) {
+        bytes[at] ^= (uint8_t)(1 << at % 8);
+        flipped += load(bytes, size, 0) == KMESH_OK;
+        bytes[at] ^= (uint8_t)(1 << at % 8);
+    }
+    /* With the checksum put right, only the other checks stand between a lie and `use`. */
+    uint32_t* words = (uint32_t*)(void*)bytes;
+    for (size_t at = 3; at < size / 4; ++at) {
+        const uint32_t was = words[at], lies[] = {was + 1, was + 256, 0x40000000u + was, 0xFFFFFFFFu};
+        EACH(i, 0u, 4u) {
+            words[at] = lies[i];
+            words[2] = kmesh_crc(bytes + 12, size - 12);
+            forged += load(bytes, size, 0) == KMESH_OK;
+            ++tries;
+        }
+        words[at] = was;
+    }
+    printf("%u %u %u %u\n", truncated, flipped, forged, tries);
+}
+
+int main(int count, char** arguments) {
+    static uint32_t bytes[1 << 22];
+    if (count != 4) return 2;
+    void* library = dlopen(arguments[1], RTLD_LAZY);
+    FILE* file = fopen(arguments[3], "rb");
+    if (!library || !file) return 2;
+    *(void**)&decoders.vertex_buffer = dlsym(library, "meshopt_decodeVertexBuffer");
+    *(void**)&decoders.index_buffer = dlsym(library, "meshopt_decodeIndexBuffer");
+    *(void**)&decoders.index_sequence = dlsym(library, "meshopt_decodeIndexSequence");
+    size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    if (!strcmp(arguments[2], "damage")) damage((uint8_t*)bytes, size);
+    else load((const uint8_t*)bytes, size, 1);
+    return 0;
+}

@@ -1,0 +1,150 @@
+"""The C reader, under sanitizers, and ours: what they accept and what they refuse."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh import native
+from assetkiln.mesh.kmesh import dxgi
+from assetkiln.mesh.kmesh.format import TABLES
+from assetkiln.mesh.kmesh.read import Kmesh
+from assetkiln.mesh.kmesh.summary import summarize
+from support import kmesh, needs
+
+HERE = Path(__file__).parent
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
+# Written by the first release, from `kmesh.full_model`. Never write these again.
+STORED = [HERE / "version1.kmesh", HERE / "version1-compressed.kmesh"]
+
+
+@pytest.fixture(scope="session")
+def c_reader(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("c")
+    sanitizers = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    sources = [
+        f"-I{kmesh.INCLUDE}",
+        HERE / "reader.c",
+        "-o",
+        folder / "reader",
+        "-ldl",
+        "-rdynamic",
+    ]
+    subprocess.run([needs.program("cc"), "-std=c99", *STRICT, *sanitizers, *sources], check=True)
+
+    def run(data, action="show"):
+        (folder / "file").write_bytes(data)
+        command = [folder / "reader", native._library._name, action, folder / "file"]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
+
+    return run
+
+
+def listing(data):
+    """What reader.c should show: its structs are as long as our records, and as many."""
+    tables = Kmesh(memoryview(data)).tables | {"blocks": []}
+    return [f"{t.tag.decode()} {len(tables[n])} {t.dtype.itemsize}" for n, t in TABLES.items()]
+
+
+def test_c_reads_all_that_we_write(c_reader, full):
+    result, *lines = c_reader(full.data)
+    assert result == "ok"
+    assert lines[: len(TABLES)] == listing(full.data)
+    assert lines[len(TABLES) :][:3] == ["node 'foot' at y 0", "node '' at y 1", "node 'rig' at y 0"]
+
+
+def test_c_reads_a_model_with_no_mesh(c_reader, built, model):
+    model.accessor([(0, 0, 0)])
+    model.node(name="socket")
+    assert c_reader(built(model).data)[-1] == "node 'socket' at y 0"
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_c_refuses_truncated_and_corrupted_files(c_reader, path):
+    truncated, flipped, forged, tries = map(int, c_reader(path.read_bytes(), "damage")[0].split())
+    assert (truncated, flipped) == (0, 0)
+    assert 0 < forged < tries  # a changed coordinate is harmless; the sanitizers judge the rest
+
+
+def test_the_header_compiles_as_cpp():
+    command = [needs.program("c++"), "-fsyntax-only", "-DKMESH_IMPLEMENTATION", "-x", "c++"]
+    subprocess.run([*command, *STRICT, kmesh.INCLUDE / "kmesh.h"], check=True)
+
+
+def test_the_header_agrees_with_us_on_fields_and_formats():
+    text = (kmesh.INCLUDE / "kmesh.h").read_text()
+    for name, struct in re.findall(r"X\((\w+), \w+, (kmesh_\w+),", text):
+        body = re.search(rf"struct {struct} {{(.*?)}}", text, re.S)[1]
+        fields = re.findall(r"(\w+)(?:\[\d\])*[,;]", re.sub(r"/\*.*?\*/", "", body))
+        assert tuple(fields) == TABLES[name].dtype.names
+    cases = re.findall(r"((?:case \d+:\s*)+)return (\d+);", text)
+    sizes = {int(code): int(size) for codes, size in cases for code in re.findall(r"\d+", codes)}
+    assert sizes == {code: format.size for code, format in dxgi.FORMATS.items()}
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_version_1_files_still_open_and_mean_the_same(c_reader, full, path):
+    data = path.read_bytes()
+    assert c_reader(data)[: len(TABLES) + 1] == ["ok", *listing(data)]
+    full.verify(data)
+
+
+def test_a_later_minor_version_opens(c_reader, full):
+    """It has a section that we do not know, and longer records."""
+    parts = [(b"NEW!", 0, 4, b"12345678")]
+    for tag, flags, stride, content in kmesh.sections(full.data):
+        if tag in (b"MESH", b"NODE", b"PART", b"MATL"):
+            rows = np.frombuffer(content, np.uint8).reshape(-1, stride)
+            stride, content = (
+                stride + 8,
+                np.pad(rows, ((0, 0), (0, 8)), constant_values=7).tobytes(),
+            )
+        parts.append((tag, flags, stride, content))
+    later = kmesh.assembled(parts, minor=3)
+    assert c_reader(later) == c_reader(full.data)
+    full.verify(later)
+
+
+def test_a_file_that_needs_a_later_reader_says_so(c_reader, full):
+    required = kmesh.assembled([(b"NEW!", 1, 4, b"1234"), *kmesh.sections(full.data)])
+    for data in (required, kmesh.sealed(full.data[:12] + b"\2\0" + full.data[14:])):
+        assert c_reader(data) == ["too new for this kmesh.h"]
+        with pytest.raises(AssetError, match="later release"):
+            Kmesh(memoryview(data))
+
+
+def test_a_copy_in_text_mode_is_named(c_reader, full):
+    data = full.data.replace(b"\r\n", b"\n")
+    assert c_reader(data) == ["not a .kmesh"]
+    with pytest.raises(AssetError, match="copied as text"):
+        Kmesh(memoryview(data))
+
+
+@given(st.sampled_from(STORED), st.data())
+@settings(max_examples=100, derandomize=True, deadline=None)
+def test_we_refuse_truncated_and_corrupted_files(path, choices):
+    data = bytearray(path.read_bytes())
+    at = choices.draw(st.integers(0, len(data) - 1))
+    data[at] ^= choices.draw(st.integers(1, 255))
+    for damaged in (data, path.read_bytes()[:at]):
+        with pytest.raises(AssetError):
+            Kmesh(memoryview(damaged))
+
+
+def test_forged_records_are_refused_or_harmless_to_inspect(full):
+    refused = 0
+    for at in range(3, int(full.tables["header"]["gpu_offset"]) // 4):
+        words = np.frombuffer(full.data, np.uint32).copy()
+        words[at] ^= 0x10000
+        try:
+            summarize(Kmesh(memoryview(kmesh.sealed(words.tobytes()))))
+        except AssetError:
+            refused += 1
+    assert refused > 100
