@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from assetkiln.mesh import native
-from assetkiln.mesh.blocks import map_blocks
+from assetkiln.mesh.blocks import hash_rows, map_blocks
 from assetkiln.mesh.scene import Array, Indices
 
 _BLOCK = 1 << 17
@@ -15,24 +15,40 @@ _UNUSED = np.uint32(0xFFFFFFFF)
 def weld_rows(values: Array) -> tuple[Indices, Indices]:
     """An id for each row of a 2D array, shared by equal rows, and a row for each id.
 
-    Ids count up in order of first appearance. Blocks are welded first, in cache and on threads,
-    which leaves a fraction of a triangle soup for the one large hash table.
+    One large hash table would miss the CPU cache on every row. So blocks are welded first, on
+    threads, and then only the survivors whose hashes show that they may have a twin elsewhere.
     """
     if len(values) <= _BLOCK:
         return _weld(values)
-    blocks = map_blocks(lambda some: _weld(values[some]), len(values), _BLOCK)
-    survivors = np.concatenate([rows + i * _BLOCK for i, (_, rows) in enumerate(blocks)])
-    ids, rows = _weld(values.take(survivors, axis=0))
-    parts = np.split(ids, np.cumsum([len(rows) for _, rows in blocks[:-1]]))
-    ids = np.concatenate([part.take(block[0]) for part, block in zip(parts, blocks, strict=True)])
-    return ids, survivors.take(rows)
+
+    def weld_block(some: slice) -> tuple[Indices, Indices, Array]:
+        ids, rows = _weld(values[some])
+        return ids, rows + some.start, hash_rows([values[some].take(rows, axis=0) + 0])
+
+    local_ids, kept, hashes = zip(*map_blocks(weld_block, len(values), _BLOCK), strict=True)
+    survivors = np.concatenate(kept)
+    suspects = _with_equal_hashes(np.concatenate(hashes))
+    ids, rows = _weld(values[survivors.take(suspects)])
+    is_example = np.ones(len(survivors), bool)
+    is_example[suspects] = False
+    is_example[suspects[rows]] = True
+    final = np.cumsum(is_example, dtype=np.uint32) - 1
+    final[suspects] = final[suspects[rows]][ids]
+    parts = np.split(final, np.cumsum([len(rows) for rows in kept[:-1]]))
+    return np.concatenate(list(map(np.take, parts, local_ids))), survivors[is_example]
 
 
 def _weld(values: Array) -> tuple[Indices, Indices]:
-    ids, count = native.number_distinct(
-        [np.add(values, 0, order="C")]
-    )  # adding zero turns -0.0 into 0.0
+    ids, count = native.number_distinct([np.add(values, 0, order="C")])  # -0.0 + 0 is 0.0
     return ids, _examples(ids, count)
+
+
+def _with_equal_hashes(hashes: Array) -> Array:
+    """Places are packed beneath the hashes, because sorting is much quicker than `argsort`."""
+    keys = hashes >> 32 << 32 | np.arange(len(hashes), dtype=np.uint64)
+    keys.sort()
+    equal = (keys[1:] ^ keys[:-1]) >> 32 == 0
+    return (keys[np.append(equal, False) | np.append(False, equal)] & 0xFFFFFFFF).astype(np.intp)
 
 
 def distinct_corners(index: Array, count: int, others: Sequence[Array]) -> tuple[Indices, Indices]:
