@@ -42,10 +42,10 @@ def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
         sum(len(chunk.indices) for chunk in chunks if chunk.indices.shape[1] == 3),
         sum(len(primitive.indices) for primitive in before if primitive.corners == 3),
     )
-    vertex_bytes = sum(map(_vertex_bytes, after)), _source_vertex_bytes(before)
+    vertex_bytes = sum(map(_vertex_bytes, after)), source_vertex_bytes(before)
     index_bytes = (
         sum(chunk.indices.nbytes for chunk in chunks if chunk.indices.shape[1] > 1),
-        sum({id(p.indices): _source_index_bytes(p) for p in before}.values()),
+        sum({id(p.indices): source_index_bytes(p) for p in before}.values()),
     )
     runs = sum(chunk.transformed for chunk in chunks), sum(g.transformed_before for g in after)
     corners = (
@@ -142,12 +142,12 @@ def _vertex_bytes(geometry: Geometry) -> int:
     return stride * sum(len(chunk.vertices) for chunk in geometry.chunks)
 
 
-def _source_index_bytes(primitive: Primitive) -> int:
+def source_index_bytes(primitive: Primitive) -> int:
     narrowest = primitive.indices.size * (2 if primitive.vertex_count < 65536 else 4)
     return primitive.index_bytes or (narrowest if primitive.indexed else 0)
 
 
-def _source_vertex_bytes(primitives: list[Primitive]) -> int:
+def source_vertex_bytes(primitives: list[Primitive]) -> int:
     accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
     return sum(len(accessor) * _stride(accessor.values) for accessor in accessors)
 

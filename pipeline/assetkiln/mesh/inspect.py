@@ -7,9 +7,9 @@ are the manifest's "after". Only `drawn_triangles` counts every node and instanc
 from collections import Counter
 
 from assetkiln.mesh import native
-from assetkiln.mesh.figures import format_name
+from assetkiln.mesh.figures import format_name, source_index_bytes, source_vertex_bytes
 from assetkiln.mesh.hierarchy import instances
-from assetkiln.mesh.scene import Accessor, Json, Primitive, Scene
+from assetkiln.mesh.scene import Json, Primitive, Scene
 
 _COUNTED = ("meshes", "nodes", "materials", "images", "skins", "animations", "cameras")
 
@@ -49,21 +49,13 @@ def _drawn_triangles(scene: Scene) -> int:
 
 def _memory(primitives: list[Primitive]) -> Json:
     vertices = sum(map(len, {primitive.attributes["POSITION"] for primitive in primitives}))
-    accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
-    vertex_bytes = sum(map(_aligned_bytes, accessors))
-    index_bytes = sum(
-        p.indices.size * (2 if p.vertex_count < 65536 else 4) for p in primitives if p.indexed
-    )
+    vertex_bytes = source_vertex_bytes(primitives)
+    index_bytes = sum({id(p.indices): source_index_bytes(p) for p in primitives}.values())
     return {
         "vertices": vertices,
         "gpu_bytes": vertex_bytes + index_bytes,
         "bytes_per_vertex": round(vertex_bytes / (vertices or 1), 2),
     }
-
-
-def _aligned_bytes(accessor: Accessor) -> int:
-    size = accessor.values[:1].nbytes
-    return len(accessor) * (size + -size % 4)
 
 
 def _cache(primitives: list[Primitive]) -> Json:
