@@ -12,7 +12,9 @@ from assetkiln.model import Figure, Metric
 from assetkiln.units import show
 
 
-class Overrun(Struct, frozen=True):
+class Budget(Struct, frozen=True):
+    """A figure beside its limit."""
+
     subject: str  # a source's path, or the patterns of a total
     total: bool
     metric: str
@@ -20,6 +22,8 @@ class Overrun(Struct, frozen=True):
     limit: float
     unit: str
 
+
+class Overrun(Budget, frozen=True):
     def __str__(self) -> str:
         value, limit = show(self.value, self.unit), show(self.limit, self.unit)
         if value == limit:
@@ -29,13 +33,19 @@ class Overrun(Struct, frozen=True):
         return f"{self.subject}: {self.metric} is {value}, {side} the limit of {limit} ({key})"
 
 
-def check_budgets(
-    config: Config, kinds: Mapping[str, str], figures_of: Callable[[str], Mapping[str, Figure]]
-) -> list[Overrun]:
+Figures = Callable[[str], Mapping[str, Figure]]
+
+
+def check_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures) -> list[Overrun]:
     """The budgets that are exceeded. `kinds` gives the kind of each built source."""
+    return [b for b in weigh_budgets(config, kinds, figures_of) if isinstance(b, Overrun)]
+
+
+def weigh_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures) -> list[Budget]:
+    """Every budget that applies. One that is exceeded is an `Overrun`."""
     if not any(rule.budgets or rule.totals for rule in config.rules):
         return []
-    overruns = []
+    budgets = []
     # A later rule for the same patterns replaces a total, as it does any other key.
     totals = {(*rule.patterns, name): rule for rule in config.rules for name in rule.totals}
     shares: dict[tuple[str, ...], tuple[Metric, list[float]]] = {}
@@ -47,9 +57,8 @@ def check_budgets(
             continue
         step, figures = config.steps[kind], figures_of(source)
         for name, limit in limits.items():
-            metric = step.metric(name)
-            if name in figures and metric.breaks(value := figures[name].after, limit):
-                overruns.append(Overrun(source, False, name, value, limit, metric.unit))
+            if figure := figures.get(name):
+                budgets.append(_weigh(source, False, name, step.metric(name), figure.after, limit))
         for key in counted:
             if figure := figures.get(key[-1]):
                 shares.setdefault(key, (step.metric(key[-1]), []))[1].append(figure.after)
@@ -57,7 +66,13 @@ def check_budgets(
     for key, (metric, values) in sorted(shares.items()):
         *patterns, name = key
         value, limit = metric.combine(values), totals[key].totals[name]
-        if metric.breaks(value, limit):
-            subject = ", ".join(patterns) or "all assets"
-            overruns.append(Overrun(subject, True, name, value, limit, metric.unit))
-    return overruns
+        subject = ", ".join(patterns) or "all assets"
+        budgets.append(_weigh(subject, True, name, metric, value, limit))
+    return budgets
+
+
+def _weigh(
+    subject: str, total: bool, name: str, metric: Metric, value: float, limit: float
+) -> Budget:
+    verdict = Overrun if metric.breaks(value, limit) else Budget
+    return verdict(subject, total, name, value, limit, metric.unit)

@@ -5,7 +5,8 @@ and an unchanged asset's line is reused without encoding it again.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from assetkiln.model import Bytes, Figure, Record
 
 FILE_NAME = "manifest.json"
 FORMAT = 1
-_PUBLIC = ("source", "kind", "status", "outputs", "metrics", "diagnostics")
+PUBLIC = ("source", "kind", "status", "outputs", "metrics", "diagnostics")
 
 
 class Manifest(Struct):
@@ -35,12 +36,12 @@ class _Measured(Struct):
 
 
 def encode_line(record: Record) -> bytes:
-    return msgspec.json.encode({name: getattr(record, name) for name in _PUBLIC} | record.details)
+    return msgspec.json.encode({name: getattr(record, name) for name in PUBLIC} | record.details)
 
 
 def decode_line(line: Bytes | Raw) -> Record:
     details = msgspec.json.decode(line, type=dict[str, Any])
-    public = {name: details.pop(name) for name in _PUBLIC if name in details}
+    public = {name: details.pop(name) for name in PUBLIC if name in details}
     record = msgspec.convert(public, Record)
     record.details = details
     return record
@@ -71,9 +72,21 @@ def read_lines(path: str | os.PathLike[str]) -> tuple[list[Raw], dict[str, Any]]
     return stored.assets, stored.summary
 
 
+def decode_outlines(lines: Iterable[Raw], path: str | os.PathLike[str]) -> list[Record]:
+    """Records without their details, which are most of a manifest and slow to decode."""
+    with _blaming(path):
+        return list(map(msgspec.json.Decoder(Record).decode, lines))
+
+
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     lines, summary = read_lines(path)
-    try:
+    with _blaming(path):
         return Manifest([decode_line(line) for line in lines], summary)
+
+
+@contextmanager
+def _blaming(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except msgspec.MsgspecError as error:
         raise UsageError(f"{path}: the manifest is damaged ({error}). Build again.") from None

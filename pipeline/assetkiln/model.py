@@ -190,6 +190,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     output_suffixes: tuple[str, ...] = ()
     # Findings across all assets of this kind, for the manifest's `summary`.
     summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None
+    # The module that adds to its pages in the report: see `assetkiln.report.sections`.
+    page: str | None = None
 
     def metric(self, name: str) -> Metric:
         """How to show one of its figures, declared or not."""

@@ -36,6 +36,13 @@ class Options(Struct, frozen=True, kw_only=True):
     scheduler_url: str | None = None
 
 
+def hire_crew(jobs: int | None) -> "Crew":
+    from assetkiln.engine.crew import Crew
+
+    # Windows waits on at most 64 handles at once.
+    return Crew(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
+
+
 class Session:
     def __init__(self, options: Options):
         self.options = options
@@ -77,11 +84,7 @@ class Session:
     @property
     def crew(self) -> "Crew":
         if self._crew is None:
-            from assetkiln.engine.crew import Crew
-
-            # Windows waits on at most 64 handles at once.
-            most = 60 if os.name == "nt" else 1024
-            self._crew = Crew(min(self.options.jobs or core_count(), most))
+            self._crew = hire_crew(self.options.jobs)
         return self._crew
 
     def configure(self) -> Config:

@@ -30,6 +30,8 @@ def add_build_arguments(parser: ArgumentParser) -> None:
     add("--cache-read-only", action="store_true", help="take from the cache, but never add to it")
     add("--scheduler-url", metavar="URL", help="share the work through this luigid")
     add("--explain", action="store_true", help="say why each asset is rebuilt")
+    add("--report", action="store_true", help="also write OUT/report, as `assetkiln report` does")
+    add("--junit", metavar="FILE", help="write failures and exceeded budgets as JUnit XML")
 
 
 def options_from(arguments: Namespace) -> Options:

@@ -22,13 +22,17 @@ def run(arguments: Namespace) -> int:
             result = build_once(session, progress)
         finally:
             progress.clear()
-    if arguments.json:
-        console.print_problems(result)
-        console.print_json(console.as_json(result))
-    else:
-        for line in console.gains(result, session.steps):
-            print(line)
-        console.print_problems(result)
-        print(f"{console.tally(result)} in {time.perf_counter() - start:.2f} s.")
+        if arguments.json:
+            console.print_problems(result)
+            console.print_json(console.as_json(result))
+        else:
+            for line in console.gains(result, session.steps):
+                print(line)
+            console.print_problems(result)
+            print(f"{console.tally(result)} in {time.perf_counter() - start:.2f} s.")
+        if arguments.report or arguments.junit:
+            from assetkiln_tasks.cli.extras import write_extras
+
+            write_extras(arguments, session, result)
     abandon(session, result)
     return result.exit_code

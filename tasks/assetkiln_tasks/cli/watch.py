@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from assetkiln.errors import KilnError
 from assetkiln_tasks.cli import console
 from assetkiln_tasks.cli.arguments import add_build_arguments, options_from
+from assetkiln_tasks.cli.extras import write_extras
 from assetkiln_tasks.session import Session
 from assetkiln_tasks.watch import watch_builds
 
@@ -20,6 +21,10 @@ def run(arguments: Namespace) -> int:
                 console.say(f"error: {result}")
                 continue
             console.print_problems(result)
+            try:
+                write_extras(arguments, session, result)
+            except KilnError as error:
+                console.say(f"error: {error}")
             if arguments.json:
                 console.print_json(console.as_json(result))
             else:

@@ -108,11 +108,14 @@ STEP = Step(
     libraries=("highspy",),
     metrics={
         "frame_memory": Metric("Target memory (estimate)", "bytes", headline=True),
-        "esram_share": Metric("ESRAM share of traffic (estimate)", "%", "mean", headline=True),
+        "esram_share": Metric(
+            "ESRAM share of traffic (estimate)", "%", "mean", headline=True, more_is_better=True
+        ),
         "memory_time": Metric("Memory time (estimate)", "ms", "max", headline=True),
     },
     profiles={"pc": {"platform": "pc"}},
     verify=verify,
+    page="assetkiln_tasks.pages.frame",
     inspect=inspect,
     output_suffixes=(SUFFIX + ".json",),
 )

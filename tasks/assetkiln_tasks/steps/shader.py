@@ -62,6 +62,7 @@ STEP = Step(
         },
     },
     verify=verify,
+    page="assetkiln_tasks.pages.shader",
     inspect=inspect,
     output_suffixes=(".spv",),
     summarize=summarize,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def cook(context: Context, settings: TextureSettings) -> None:
     from assetkiln.texture import asset
 
-    requests = _requests(context, settings)
+    requests = requests_of(context, settings)
     main, *variants = [asset.cook(context, suffix, context.read(), r) for suffix, r in requests]
     asset.report(context, requests[0][1].notes)
     entries = [main, *variants]
@@ -38,7 +38,7 @@ def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
     from assetkiln.errors import AssetError
     from assetkiln.texture import asset
 
-    requests, details = _requests(context, settings), cooked.record.details
+    requests, details = requests_of(context, settings), cooked.record.details
     entries = [details, *details.get("variants", [])]
     if len(entries) != len(requests):
         raise AssetError("Materials now use it in other ways. Build again.")
@@ -53,7 +53,7 @@ def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
     data = context.read()
     if dds.is_dds(data):
         return asset.describe(dds.read_header(data))
-    source = asset.load(context, data, _requests(context, settings)[0][1])
+    source = asset.load(context, data, requests_of(context, settings)[0][1])
     height, width, channels = source.layers[0].shape
     return {
         "container": kind_of(data),
@@ -68,7 +68,7 @@ def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
     }
 
 
-def _requests(context: Context, settings: TextureSettings) -> "list[tuple[str, Request]]":
+def requests_of(context: Context, settings: TextureSettings) -> "list[tuple[str, Request]]":
     from assetkiln.texture import asset
     from assetkiln.texture.choose import Request
     from assetkiln.texture.roles import Use
@@ -97,6 +97,7 @@ STEP = Step(
         "angle_error": Metric("Mean normal error", "°", total="max"),
     },
     verify=verify,
+    page="assetkiln_tasks.pages.texture",
     inspect=inspect,
     output_suffixes=(".dds",),
 )

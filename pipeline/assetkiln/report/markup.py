@@ -1,0 +1,54 @@
+"""HTML built from elements. A plain `str` is always escaped, so a name can never become markup."""
+
+from collections.abc import Iterable
+from html import escape
+
+# In every file of a report. A file without it is someone else's, and is left alone.
+SIGNATURE = "written-by-assetkiln-report"
+
+_VOID = {"img", "input", "link", "meta"}
+
+
+class Html(str):
+    """Text that is markup already."""
+
+
+Child = str | None | Iterable["Child"]
+
+
+def join(*children: Child) -> Html:
+    return Html("".join(map(_markup, children)))
+
+
+def _markup(child: Child) -> str:
+    if isinstance(child, str):
+        return child if isinstance(child, Html) else escape(child, quote=False)
+    return "" if child is None else "".join(map(_markup, child))
+
+
+def element(selector: str, *children: Child, **attributes: str | None) -> Html:
+    """`element("td.number", ...)` has the class "number". `data_x=` is the attribute data-x."""
+    name, *classes = selector.split(".")
+    attributes["class"] = " ".join(filter(None, classes)) or None
+    pairs = "".join(
+        f' {key.replace("_", "-")}="{escape(value)}"'
+        for key, value in attributes.items()
+        if value is not None
+    )
+    end = "" if name in _VOID else f"</{name}>"
+    return Html(f"<{name}{pairs}>{_markup(children)}{end}")
+
+
+def document(title: str, home: str, *body: Child) -> bytes:
+    """A whole page. `home` leads from it to the report's folder."""
+    head = element(
+        "head",
+        element("meta", charset="utf-8"),
+        element("meta", name="generator", content=SIGNATURE),
+        element("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        element("title", title),
+        element("link", rel="icon", href="data:,"),
+        element("link", rel="stylesheet", href=home + "report.css"),
+    )
+    page = element("html", head, element("body", element("main", body)), lang="en")
+    return f"<!doctype html>\n{page}\n".encode()

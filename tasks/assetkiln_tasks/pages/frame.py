@@ -1,0 +1,72 @@
+"""A frame's page: the ESRAM timeline, and each format with its reason."""
+
+import msgspec
+
+from assetkiln.frame.plan import Plan
+from assetkiln.report.sections import (
+    Cell,
+    Gallery,
+    Picture,
+    Section,
+    Subject,
+    Table,
+    bar,
+    code,
+    number,
+)
+
+
+def timeline(subject: Subject) -> Section:
+    picture = Picture(subject.read(subject.record.source + ".svg"), "image/svg+xml")
+    return Section("ESRAM timeline", [Gallery([picture])], wide=True)
+
+
+def formats(subject: Subject) -> Section:
+    rows: list[list[Cell | str]] = []
+    for name, target in subject.record.details["targets"].items():
+        was, share = target["was"], target["esram_page_count"] / (target["pages"] or 1)
+        changed = was not in (None, target["format"])
+        rows.append(
+            [
+                name,
+                code(was if changed else "", "faint"),
+                code(target["format"], "good" if changed else ""),
+                number(target["bytes"], "bytes"),
+                bar(share, f"{share:.0%}") if share else "",
+                target["reason"].replace("`", "'"),
+            ]
+        )
+    head = ["Target", "Was", "Format", "Size", "In ESRAM", "Why"]
+    note = f"The generated header has all of this. {subject.record.details['estimate']}"
+    return Section("Formats", [Table(head, rows)], note, wide=True)
+
+
+def _plan(subject: Subject) -> Plan:
+    return msgspec.json.decode(subject.read(subject.record.source + ".json"), type=Plan)
+
+
+def rejected(subject: Subject) -> Section | None:
+    rows: list[list[Cell | str]] = [
+        [name, code(format), why]
+        for name, target in subject.once(_plan).targets.items()
+        for format, why in target.rejected.items()
+    ]
+    table = Table(["Target", "Format", "Why not"], rows)
+    return Section("Formats that were ruled out", [table], wide=True) if rows else None
+
+
+def ladder(subject: Subject) -> Section | None:
+    rows: list[list[Cell | str]] = [
+        [
+            "{} × {}".format(*step.resolution),
+            number(step.totals.bytes, "bytes"),
+            number(step.totals.esram_share * 100, "%"),
+            number(step.totals.modelled_ms, "ms"),
+        ]
+        for step in subject.once(_plan).ladder
+    ]
+    table = Table(["Resolution", "Target memory", "ESRAM share", "Memory time"], rows)
+    return Section("Resolution ladder (estimates)", [table], wide=True) if len(rows) > 1 else None
+
+
+SECTIONS = (timeline, formats, rejected, ladder)

@@ -1,0 +1,121 @@
+"""Cache, fetch and overdraw figures. The last two would slow a build, so they are measured here."""
+
+import ctypes
+from ctypes import c_float, c_size_t, c_uint, c_void_p
+
+import numpy as np
+
+from assetkiln.mesh import native
+from assetkiln.mesh.scene import Primitive, Scene
+from assetkiln.model import Figure, Metric
+from assetkiln.parallel import parallel_map
+from assetkiln.report.page import figure_row
+from assetkiln.report.sections import Block, Section, Subject, Table
+from assetkiln_tasks.pages.mesh.scenes import joined, output_scene, source_scene
+
+_MOST_MESHES = 16  # whose overdraw is measured, the largest first
+_MOST_PIXELS = 2e8  # that the analyzer may visit for one mesh
+_VIEWPORT = 256  # the analyzer's
+_WIDEST_VERTEX = 256  # that the fetch analyzer takes
+
+_METRICS = {
+    "acmr": Metric("Vertex shader runs per triangle (ACMR)"),
+    "atvr": Metric("Vertex shader runs per vertex (ATVR)"),
+    "fetched": Metric("Vertex data fetched", "bytes"),
+    "overfetch": Metric("Times each byte is fetched"),
+    "overdraw": Metric("Times each pixel is shaded (overdraw)"),
+}
+
+
+class _Fetch(ctypes.Structure):
+    _fields_ = (("fetched", c_uint), ("overfetch", c_float))
+
+
+class _Overdraw(ctypes.Structure):
+    _fields_ = (("covered", c_uint), ("shaded", c_uint), ("overdraw", c_float))
+
+
+_P, _N = c_void_p, c_size_t
+_analyze_fetch = native.function("analyzeVertexFetch", _Fetch, _P, _N, _N, _N)
+_analyze_overdraw = native.function("analyzeOverdraw", _Overdraw, _P, _N, _P, _N, _N)
+
+
+def efficiency(subject: Subject) -> Section | None:
+    if "acmr" not in subject.record.metrics:
+        return None
+    output, source = subject.once(output_scene), subject.once(source_scene)
+    meshes = _triangle_meshes(output, len(subject.record.details["meshes"]))
+    largest = sorted(meshes, key=lambda m: -sum(len(p.indices) for p in meshes[m]))[:_MOST_MESHES]
+    sides = [meshes, _triangle_meshes(source, len(source.meshes)) if source else {}]
+    after, before = parallel_map(lambda side: measure(side, largest), sides)
+    if not any(output.path.lower().endswith(".glb") for output in subject.record.outputs):
+        after.pop("fetched", None)  # A .kmesh is read back as floats, not as it is stored.
+        after.pop("overfetch", None)
+
+    figures = subject.record.metrics | {
+        name: Figure(before=before.get(name), after=value) for name, value in after.items()
+    }
+    rows = [figure_row(m, figures[name]) for name, m in _METRICS.items() if name in figures]
+    blocks: list[Block] = [Table(["", "Before", "After", "Change"], rows), *_advice(figures)]
+    note = "Lower is better. These come from models of a GPU, not from hardware. Overdraw is each "
+    note += "mesh's over itself, from six sides"
+    note += f", for the {len(largest)} largest." if len(largest) < len(meshes) else "."
+    return Section("Cache, fetch and overdraw", blocks, note)
+
+
+def _advice(figures: dict[str, Figure]) -> list[str]:
+    advice = []
+    if figures["acmr"].after > 1.5 and figures["triangles"].after > 1000:
+        advice.append(
+            "Few triangles share vertices. In the source, smooth the hard edges and join the UV "
+            "islands that need not be apart."
+        )
+    if "overdraw" in figures and figures["overdraw"].after > 1.5:
+        advice.append(
+            "Much of it is shaded and then hidden. Delete faces that are never seen, and set "
+            "`mesh.overdraw = true` if it is not set."
+        )
+    return advice
+
+
+def _triangle_meshes(scene: Scene, count: int) -> dict[int, list[Primitive]]:
+    """Of the first `count` meshes, as any others are LODs."""
+    meshes = ([p for p in mesh if p.corners == 3 and p.indices.size] for mesh in scene.meshes)
+    return {index: mesh for index, mesh in zip(range(count), meshes, strict=False) if mesh}
+
+
+def measure(meshes: dict[int, list[Primitive]], largest: list[int]) -> dict[str, float]:
+    distinct = {(id(p.indices), p.attributes["POSITION"]): p for m in meshes.values() for p in m}
+    fetches = [_fetch(primitive) for primitive in distinct.values()]
+    pixels = [_overdraw(meshes[index]) for index in largest if index in meshes]
+    figures: dict[str, float] = {}
+    if fetches:
+        fetched, stored = map(sum, zip(*fetches, strict=True))
+        figures |= {"fetched": fetched, "overfetch": round(fetched / stored, 3)}
+    if covered := sum(covered for covered, _ in pixels):
+        figures["overdraw"] = round(sum(shaded for _, shaded in pixels) / covered, 3)
+    return figures
+
+
+def _fetch(primitive: Primitive) -> tuple[float, float]:
+    """Bytes fetched and bytes used, were its attributes interleaved."""
+    sizes = (accessor.values[:1].nbytes for accessor in primitive.attributes.values())
+    stride = min(sum(size + -size % 4 for size in sizes), _WIDEST_VERTEX)
+    indices = np.ascontiguousarray(primitive.indices, np.uint32)
+    found = _analyze_fetch(native.address(indices), indices.size, primitive.vertex_count, stride)
+    return found.fetched, found.fetched / found.overfetch
+
+
+def _overdraw(mesh: list[Primitive]) -> tuple[int, int]:
+    """Pixels covered and shaded. None of either if heaps of large triangles would take minutes."""
+    positions, triangles = joined(mesh)
+    positions = np.ascontiguousarray(positions)
+    extent = max(float(np.ptp(axis)) for axis in positions.T)
+    sample = positions[triangles[:: len(triangles) // 1000 + 1]]
+    x, y, z = np.ptp(sample, axis=1).T.astype(np.float64) * _VIEWPORT / (extent or 1)
+    if not extent or (x * y + y * z + z * x).mean() * len(triangles) > _MOST_PIXELS:
+        return 0, 0
+    found = _analyze_overdraw(
+        native.address(triangles), triangles.size, native.address(positions), len(positions), 12
+    )
+    return found.covered, found.shaded

@@ -1,0 +1,136 @@
+"""The parts of a model's page that its record gives."""
+
+from collections import Counter
+from typing import Any
+
+from assetkiln.report.sections import (
+    Block,
+    Cell,
+    Field,
+    Section,
+    Strips,
+    Subject,
+    Table,
+    bar,
+    code,
+    number,
+)
+from assetkiln.units import count, show
+
+Row = list[Cell | str]
+Json = dict[str, Any]
+
+_MOST_LAYOUTS = 6
+_SETTINGS = {
+    "POSITION": "position",
+    "NORMAL": "normal",
+    "TANGENT": "normal",
+    "TEXCOORD": "uv",
+    "COLOR": "color",
+    "WEIGHTS": "weight",
+}
+
+
+def layouts(subject: Subject) -> Section | None:
+    details = subject.record.details
+    uses = Counter(p["layout"] for mesh in details["meshes"] for p in mesh["primitives"])
+    groups = {}
+    for index, primitives in sorted(uses.most_common(_MOST_LAYOUTS)):
+        title = f"Layout {index}, in {count(primitives, 'primitive')}" if len(uses) > 1 else ""
+        layout = details["layouts"][index]
+        before = [Field(a["name"], a["source_format"], a["source_bytes"]) for a in layout]
+        after = [Field(a["name"], a["format"], a["bytes"]) for a in layout]
+        groups[title] = {"Before": before, "After": after}
+    note = "One vertex, with a tick for each byte. To save more, export fewer attributes."
+    if len(uses) > _MOST_LAYOUTS:
+        note += f" The manifest has {len(uses) - _MOST_LAYOUTS:,} more layouts."
+    return Section("Vertex layout", [Strips(groups)], note, wide=True) if groups else None
+
+
+def errors(subject: Subject) -> Section | None:
+    rows = list(map(_error_row, subject.record.details["attributes"]))
+    head = ["Attribute", "Was", "Is", "Worst error", "Tolerance", "Share of it", "Setting"]
+    note = "Lower a tolerance for more precision, or raise it for a smaller format."
+    return Section("Precision", [Table(head, rows)], note, wide=True) if rows else None
+
+
+def _error_row(attribute: Json) -> Row:
+    error, tolerance, unit = attribute["error"], attribute["tolerance"], attribute["unit"]
+    setting = _SETTINGS.get(attribute["name"].partition("_")[0]) if tolerance else None
+    share = error / tolerance if tolerance else 0
+    return [
+        attribute["name"] + " (morph)" * ("morph" in attribute),
+        code(attribute["source_format"], "faint"),
+        code(attribute["format"]),
+        _amount(error, unit) if error else Cell("exact", "number"),
+        _amount(tolerance, unit) if tolerance else "",
+        bar(share, f"{share:.0%}", "good" if share <= 1 else "warning") if tolerance else "",
+        code(f"mesh.{setting}_tolerance" if setting else "", "faint"),
+    ]
+
+
+def _amount(value: float, unit: str) -> Cell:
+    return (
+        number(value * 1000, "mm") if unit == "m" else number(value, unit.replace("degrees", "°"))
+    )
+
+
+def dropped(subject: Subject) -> Section:
+    metrics, rows = subject.record.metrics, list[Row]()
+    vertices, repeated = metrics["vertices"], metrics["duplicated_vertices"].after
+    if degenerate := metrics["degenerate_triangles"].before:
+        why = "They have no area. Merge close vertices in the source."
+        rows.append([count(int(degenerate), "triangle"), why])
+    if (merged := (vertices.before or 0) - (vertices.after - repeated)) > 0:
+        why = "Unused, or the same as another once packed. Nothing is lost."
+        rows.append([f"{merged:,.0f} of the vertices", why])
+    blocks: list[Block] = [Table(["What", "Why"], rows) if rows else "No geometry was dropped."]
+    if any(diagnostic.level == "warning" for diagnostic in subject.record.diagnostics):
+        blocks.append("The warnings above name whatever else was left out.")
+    return Section("What was dropped", blocks, wide=True)
+
+
+def meshes(subject: Subject) -> Section | None:
+    details = subject.record.details
+    uses = [primitive for mesh in details["meshes"] for primitive in mesh["primitives"]]
+    rows: list[Row] = [
+        [
+            _mesh_name(details, index),
+            number(len(mesh["primitives"])),
+            number(sum(primitive["chunks"] for primitive in mesh["primitives"])),
+        ]
+        for index, mesh in enumerate(details["meshes"])
+    ]
+    note = "Each material is a primitive, and costs a draw. To save draws, share materials."
+    table = Table(["Mesh", "Primitives", "Chunks"], rows)
+    return Section("Meshes", [table], note, wide=True) if len(uses) > 1 else None
+
+
+def _mesh_name(details: Json, index: int) -> str:
+    return str(details["meshes"][index].get("name", f"mesh {index}"))
+
+
+def lods(subject: Subject) -> Section | None:
+    details = subject.record.details
+    rows: list[Row] = [
+        [
+            "" if level else _mesh_name(details, chain["mesh"]),
+            f"LOD {level}" if level else "Full",
+            bar(triangles / (chain["triangles"][0] or 1), show(triangles)),
+            number(error if level else None),
+        ]
+        for chain in details.get("lods", ())
+        for level, (triangles, error) in enumerate(
+            zip(chain["triangles"], chain["errors"], strict=True)
+        )
+    ]
+    note = "Errors are in the mesh's own units. Set the levels in `mesh.lods` or `mesh.lod_errors`."
+    table = Table(["Mesh", "Level", "Triangles", "Error"], rows)
+    return Section("Levels of detail", [table], note) if rows else None
+
+
+def kmesh(subject: Subject) -> Section | None:
+    if not (file := subject.record.details.get("kmesh")):
+        return None
+    facts = {"GPU bytes": number(file["gpu_bytes"], "bytes"), "Draws": number(file["draws"])}
+    return Section("The .kmesh", [facts])

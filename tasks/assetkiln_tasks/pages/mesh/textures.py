@@ -1,0 +1,35 @@
+"""The images that a model embeds. Those that are files of their own have their own pages."""
+
+from assetkiln.report.sections import Block, Cell, Gallery, Section, Subject, Table, code, number
+from assetkiln.texture.dds import read_header
+
+_MOST_PICTURES = 16
+
+
+def embedded(subject: Subject) -> Section | None:
+    entries = subject.record.details.get("textures")
+    if not entries:
+        return None
+    from assetkiln_tasks.pages.texture import views
+
+    pictures = []
+    for entry in entries[:_MOST_PICTURES]:
+        file = subject.read(entry["dds"])
+        if views.can_show((header := read_header(file)).format):
+            image = views.Texture(header, file, entry.get("role") == "normal").small_mips()[1][0]
+            pictures.append(views.picture(image, f"image {entry['image']}", exact=False))
+    rows: list[list[Cell | str]] = [
+        [
+            f"image {entry['image']}",
+            entry.get("role", ""),
+            code(entry["format"]),
+            " × ".join(map(str, entry["size"])),
+            number(entry["gpu_bytes"], "bytes"),
+            number(entry["psnr"][0] if "psnr" in entry else None, "dB"),
+        ]
+        for entry in entries
+    ]
+    table = Table(["Image", "Role", "Format", "Size", "GPU bytes", "PSNR"], rows)
+    blocks: list[Block] = [Gallery(pictures, small=True), table]
+    note = "To shrink them, set `texture.max_size` in a rule for this model."
+    return Section("Embedded textures", blocks, note, wide=True)

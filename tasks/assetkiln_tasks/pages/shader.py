@@ -1,0 +1,188 @@
+"""A shader's page. The manifest has all of it, so it needs neither source nor compiler."""
+
+from collections.abc import Iterable, Mapping
+from functools import reduce
+from operator import and_, or_
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from assetkiln.report.sections import Cell, Section, Subject, Table, Tone, bar, code, number, tag
+from assetkiln_shaders.flags import DEFINES
+from assetkiln_shaders.permutations import spell
+from assetkiln_shaders.reflection import Reflection
+
+T = TypeVar("T")
+Row = list[Cell | str]
+
+_MOST_NAMES = 8
+_DEPTH_TONES: dict[str, Tone] = {"early": "good", "late": "warning"}
+_FLAGS = {
+    "preserve-inputs": "Keeps unused pixel inputs, so that shaders can share a signature.",
+    "full-precompile": "Lets the driver free what it keeps for compiling at run time.",
+    "early-z": "Tests depth before the pixel shader.",
+    "re-z": "Tests depth both before and after the pixel shader.",
+    "late-z": "Tests depth after the pixel shader.",
+    "strip-dxbc": "Leaves the DXBC out. Captures then need the PDB.",
+    "strip-name": "Leaves the shader's name out.",
+    "strip-hash": "Leaves the shader's hash out.",
+}
+
+
+class _Variant(Struct):
+    entry: str
+    stage: str
+    defines: dict[str, Any]
+    file: str
+    reflection: Reflection | None
+
+
+class _Entry:
+    """One entry point. Sets of its permutations are bit masks, as there may be thousands."""
+
+    def __init__(self, name: str, variants: list[_Variant]):
+        self.name, self.variants = name, variants
+        self._bits = {id(variant): 1 << at for at, variant in enumerate(variants)}
+        self._all = (1 << len(variants)) - 1
+        having = _grouped((word, variant) for variant in variants for word in _words(variant))
+        self._having = {w: self._set(v) for w, v in having.items() if len(v) < len(variants)}
+
+    def _set(self, variants: list[_Variant]) -> int:
+        return reduce(or_, (self._bits[id(variant)] for variant in variants))
+
+    def which(self, some: list[_Variant]) -> str:
+        """A few words for some permutations, such as "FOG=1 LIT=0" or "FOG=1 or LIT=1"."""
+        wanted, having = self._set(some), self._having
+        if wanted == self._all:
+            return "all"
+        needed = [word for word, bits in having.items() if wanted & ~bits == 0]
+        if reduce(and_, map(having.__getitem__, needed), self._all) == wanted:
+            return " ".join(needed)
+        enough = [word for word, bits in having.items() if bits & ~wanted == 0]
+        if reduce(or_, map(having.__getitem__, enough), 0) == wanted:
+            return " or ".join(enough)
+        return _few([" ".join(w for w in _words(v) if w in having) for v in some], " or ")
+
+
+def _words(variant: _Variant) -> list[str]:
+    return [f"{name}={spell(value) or 'off'}" for name, value in variant.defines.items()]
+
+
+def _entries(subject: Subject) -> list[_Entry]:
+    details = subject.record.details
+    reflections = dict(enumerate(details["reflections"]))
+    rows = [r | {"reflection": reflections.get(r["reflection"])} for r in details["permutations"]]
+    variants = msgspec.convert(rows, list[_Variant])
+    return [_Entry(*pair) for pair in _grouped((v.entry, v) for v in variants).items()]
+
+
+def _few(names: list[str], between: str = ", ") -> str:
+    more = len(names) - _MOST_NAMES
+    return between.join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _grouped(pairs: Iterable[tuple[Any, T]]) -> dict[Any, list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for key, item in pairs:
+        groups.setdefault(key, []).append(item)
+    return groups
+
+
+def permutations(subject: Subject) -> Section | None:
+    entries, rows = subject.once(_entries), list[Row]()
+    longest = subject.record.metrics.get("instructions")
+    for entry in entries:
+        for file, merged in _grouped((v.file, v) for v in entry.variants).items():
+            size = merged[0].reflection.instructions if merged[0].reflection else 0
+            rows.append(
+                [
+                    entry.name,
+                    tag(merged[0].stage),
+                    code(entry.which(merged)),
+                    tag(f"{len(merged):,} merged", "good") if len(merged) > 1 else "",
+                    code(file.removeprefix(subject.record.source), "faint"),
+                    bar(size / longest.after, f"{size:,}") if size and longest else "",
+                ]
+            )
+    head = ["Entry point", "Stage", "Permutations", "", "Module", "Instructions"]
+    note = "Each row is one module. Permutations that compile to the same code share it."
+    return Section("Permutations", [Table(head, rows)], note, wide=True) if rows else None
+
+
+def inputs(subject: Subject) -> Section | None:
+    rows: list[Row] = []
+    for entry in subject.once(_entries):
+        declared = [(v, i) for v in entry.variants if v.reflection for i in v.reflection.inputs]
+        readers = _grouped((str(item), variant) for variant, item in declared if item.used)
+        for text in dict.fromkeys(str(item) for _, item in declared):
+            which = entry.which(readers[text]) if text in readers else None
+            use = tag("always", "good") if which == "all" else code(which or "")
+            rows.append([entry.name, code(text), use if which else tag("never", "warning")])
+    note = (
+        "Remove an input that is never used, unless it is there to share a signature. "
+        "For vertex inputs, set `mesh.shader` so that meshes leave them out."
+    )
+    table = Table(["Entry point", "Declared", "Used"], rows)
+    return Section("Inputs", [table], note) if rows else None
+
+
+def depth(subject: Subject) -> Section | None:
+    rows: list[Row] = []
+    for entry in subject.once(_entries):
+        groups = _grouped((v.reflection and v.reflection.depth, v) for v in entry.variants)
+        groups.pop(None, None)
+        for found, some in groups.items():
+            causes = ", ".join([*found.causes, *["forced"] * found.forced])
+            order = tag(found.order, _DEPTH_TONES.get(found.order, ""))
+            rows.append([entry.name, code(entry.which(some)), order, causes])
+    note = (
+        "An early test skips hidden pixels. To keep it, confine `discard` and writes of depth or "
+        "UAVs to the permutations that need them."
+    )
+    table = Table(["Entry point", "Permutations", "Depth test", "Because of"], rows)
+    return Section("Depth order", [table], note) if rows else None
+
+
+def signatures(subject: Subject) -> Section | None:
+    rows: list[Row] = [
+        [
+            code(group["signature"] or "no inputs"),
+            ", ".join(group["entries"]),
+            number(group["size"]),
+            group["shaders"],
+            group["preserve_inputs"],
+        ]
+        for group in subject.share or ()
+    ]
+    head = ["Signature", "Here", "Shaders", "Members", "What preserve-inputs does"]
+    note = (
+        "Switching between groups rolls the GPU's context, so sort draws by group. "
+        'To merge groups, declare the same inputs and add "preserve-inputs" to `shader.flags`.'
+    )
+    return Section("Signature groups", [Table(head, rows)], note, wide=True) if rows else None
+
+
+def flags(subject: Subject) -> Section:
+    details = subject.record.details
+    facts = {"Compiler": details["compiler"], "Target": details["target"]}
+    rows: list[Row] = [
+        [tag(flag), code(DEFINES.get(flag, "")), _FLAGS.get(flag, "")] for flag in details["flags"]
+    ]
+    if not rows:
+        return Section("Flags", [facts | {"Flags": "none; set them in shader.flags"}], wide=True)
+    return Section("Flags", [facts, Table(["Flag", "Define", "Effect"], rows)], wide=True)
+
+
+SECTIONS = (permutations, inputs, depth, signatures, flags)
+
+
+def share(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """The signature groups that each source has a shader in."""
+    shares: dict[str, list[dict[str, Any]]] = {}
+    for group in summary.get("signature_groups", ()):
+        names = group["shaders"]
+        short = group | {"size": len(names), "shaders": _few(names)}
+        for source, entries in _grouped(name.rpartition(":")[::2] for name in names).items():
+            shares.setdefault(source, []).append(short | {"entries": entries})
+    return shares

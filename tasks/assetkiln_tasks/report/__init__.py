@@ -1,0 +1,168 @@
+"""`assetkiln report`: decides which pages are stale, has workers make them, and writes the index.
+
+The manifest is all that it needs. Outputs and sources add pictures where they are still what the
+build saw, and a page never loses a picture because one of them has since gone.
+"""
+
+import importlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from typing import Any
+
+from msgspec import Struct, structs
+
+from assetkiln import manifest
+from assetkiln.budgets import Budget
+from assetkiln.engine.crew import Crew, Lost
+from assetkiln.engine.files import digest_of, digest_of_value
+from assetkiln.engine.plan import Recipe
+from assetkiln.engine.publish import OutputFolder
+from assetkiln.engine.steps import installed_steps, version_of
+from assetkiln.errors import UsageError
+from assetkiln.model import Record, Settings
+from assetkiln.report.figures import memory
+from assetkiln.report.index import Listing, index_page
+from assetkiln.report.page import findings
+from assetkiln.units import count
+from assetkiln_tasks.report.author import Author, PageJob
+from assetkiln_tasks.report.folder import Made, ReportFolder, icon_name, page_name
+from assetkiln_tasks.report.sources import Sources
+from assetkiln_tasks.session import hire_crew
+
+_CODE = ("assetkiln.report", "assetkiln.units", "assetkiln_tasks.pages", "assetkiln_tasks.report")
+
+
+class Report(Struct):
+    index: str  # the file to open
+    written: list[str]  # the sources whose pages were made
+    unchanged: int
+    warnings: list[str]
+
+
+def write_report(
+    out: str | os.PathLike[str],
+    crew: Crew | None = None,
+    *,
+    on_wait: Callable[[str], None] = lambda holder: None,
+    on_page: Callable[[int, int], None] = lambda done, of: None,
+) -> Report:
+    """Bring OUT/report up to date with OUT/manifest.json. `crew` has workers to reuse."""
+    path = os.path.abspath(out)
+    if not os.path.isfile(os.path.join(path, manifest.FILE_NAME)):
+        raise UsageError(f"{out} holds no {manifest.FILE_NAME}. Name the output folder of a build.")
+    output = OutputFolder(path, "")
+    with ExitStack() as stack:
+        stack.enter_context(output.locked(on_wait))
+        build = _Build(output)
+        folder = ReportFolder(output, build.sources.root)
+        jobs = [job for job in build.jobs() if not folder.has(job.source, job.made)]
+        stack.callback(folder.remember)  # even after Ctrl-C, so that finished pages are kept
+        crew = crew or stack.enter_context(closing(hire_crew(None)))
+        warnings = _make_pages(build, jobs, folder, crew, on_page)
+        warnings += build.missing(folder.made)
+        folder.finish(build.index(folder.made), build.records)
+
+    index = os.path.join(out, "report", "index.html")
+    written = sorted(job.source for job in jobs)
+    return Report(index, written, len(build.records) - len(jobs), warnings)
+
+
+class _Build:
+    """What is known of the build that an output folder holds."""
+
+    def __init__(self, output: OutputFolder):
+        self.output, self.steps = output, installed_steps()
+        lines, self.summary = manifest.read_lines(output.path)
+        outlines = manifest.decode_outlines(lines, output.path)
+        self.records = {record.source: record for record in outlines}
+        self.lines = {record.source: line for record, line in zip(outlines, lines, strict=True)}
+        self.sources = Sources(output, self.records)
+        self.budgets: dict[str | None, list[Budget]] = {}  # by source; None has the totals
+        for budget in self.sources.budgets():
+            self.budgets.setdefault(None if budget.total else budget.subject, []).append(budget)
+
+    def jobs(self) -> Iterator[PageJob]:
+        kinds = {record.kind for record in self.records.values()}
+        versions = {kind: self._version(kind) for kind in kinds}
+        shares = {kind: self._shares(kind) for kind in kinds}
+        for source, record in self.records.items():
+            line, kind = bytes(self.lines[source]), record.kind
+            share, budgets = shares[kind].get(source), self.budgets.get(source, [])
+            inputs, recipe = self.sources.inputs(source), self.sources.recipe(source, line)
+            key = digest_of(line, digest_of_value([versions[kind], share, inputs]).encode())
+            limits = None if self.sources.problem else digest_of_value(budgets)
+            intact = all(self.output.outputs.digest(o.path) == o.hash for o in record.outputs)
+            yield PageJob(
+                source,
+                recipe or Recipe(kind, Settings(), ""),
+                line=line,
+                share=share,
+                budgets=budgets,
+                made=Made(key, limits, had_source=recipe is not None, had_outputs=intact),
+            )
+
+    def _version(self, kind: str) -> str:
+        """A digest of the code that makes a kind's pages."""
+        if step := self.steps.get(kind):
+            code = (*step.code, *_CODE, *filter(None, [step.page]))
+            return version_of(structs.replace(step, code=code), self.output.outputs)
+        return ""
+
+    def _shares(self, kind: str) -> Mapping[str, Any]:
+        step, summary = self.steps.get(kind), self.summary.get(kind)
+        if not (step and step.page and summary):
+            return {}
+        share = getattr(importlib.import_module(step.page), "share", None)
+        return share(summary) if share else {}
+
+    def missing(self, made: Mapping[str, Made]) -> list[str]:
+        """What the report lacks, and why."""
+        pages = [made[source] for source in self.records]
+        gaps = {
+            "outputs": sum(not page.had_outputs for page in pages),
+            "source": sum(not page.had_source for page in pages),
+        }
+        return [self.sources.problem] * bool(self.sources.problem) + [
+            f"Pictures or figures are missing from {count(number, 'page')}, as the {what} had gone "
+            "or changed since the build. Build again with `--report`."
+            for what, number in gaps.items()
+            if number
+        ]
+
+    def index(self, made: Mapping[str, Made]) -> bytes:
+        assets = [
+            Listing(
+                record,
+                page_name(source),
+                icon_name(source) if made[source].has_icon else None,
+                memory(record),
+                findings(record, self.budgets.get(source, ())),
+            )
+            for source, record in self.records.items()
+        ]
+        return index_page(assets, self.steps, self.budgets.get(None, []), self.missing(made))
+
+
+def _make_pages(
+    build: _Build,
+    jobs: Sequence[PageJob],
+    folder: ReportFolder,
+    crew: Crew,
+    on_page: Callable[[int, int], None],
+) -> list[str]:
+    """Returns what went wrong. A page that cannot be made whole says so, and stops no other."""
+    author, sources, warnings = Author(build.sources.root, build.output.path), build.sources, []
+    largest_first = sorted(jobs, key=lambda job: -_size(build.records[job.source]))
+    with closing(crew.run(author, largest_first, sources.answer, sources.limits)) as results:
+        for done, (job, result) in enumerate(results, 1):
+            assert isinstance(job, PageJob)
+            page = author.bare(job, result.message) if isinstance(result, Lost) else result
+            folder.put(job.source, page.html, page.icon, page.made)
+            warnings += [f"{job.source}: {fault}" for fault in page.faults]
+            on_page(done, len(jobs))
+    return sorted(warnings)
+
+
+def _size(record: Record) -> int:
+    return sum(output.bytes for output in record.outputs)

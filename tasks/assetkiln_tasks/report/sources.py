@@ -1,0 +1,72 @@
+"""The sources and configuration behind an output folder, as far as they are still there.
+
+A source counts only while its files and settings are those that were built. Otherwise a page would
+compare a result with something that it was not made from.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from assetkiln.budgets import Budget, weigh_budgets
+from assetkiln.config import BuildSettings
+from assetkiln.engine.context import Outsider
+from assetkiln.engine.plan import Plan, Recipe
+from assetkiln.engine.publish import OutputFolder
+from assetkiln.errors import UsageError
+from assetkiln.model import Record
+from assetkiln_tasks.session import Options, Session
+
+_GONE = "The sources are not here, so budgets are not shown. Build with `--report` where they are."
+_BROKEN = "assetkiln.toml has an error, so budgets are not shown. Run `assetkiln build` to see it."
+
+
+class Sources:
+    def __init__(self, output: OutputFolder, records: Mapping[str, Record]):
+        self.root = self.problem = ""
+        self.limits = BuildSettings()
+        self._entries, self._records = output.state.entries, records
+        self._plan: Plan | None = None
+        origin = output.state.origin
+        options = Options(
+            source=origin.source, out=output.path, profile=origin.profile, effort=origin.effort
+        )
+        try:
+            if not origin.source:
+                raise UsageError("the folder has no state")
+            self._open(Session(options), output)
+        except UsageError:  # Its message has absolute paths, which no page may hold.
+            self.problem = _BROKEN if self.root else _GONE
+
+    def _open(self, session: Session, output: OutputFolder) -> None:
+        self.root, self._files = session.root, session.folder.sources
+        session.folder.state = output.state
+        config = session.configure()
+        kinds = {s: r.kind for s, r in self._records.items() if r.kind in config.steps}
+        plan = Plan(config, session.folder, kinds, kinds, config.steps)
+        self._recipes = {source: plan.recipe(kind, source) for source, kind in kinds.items()}
+        self._plan, self.limits = plan, config.build
+
+    def budgets(self) -> list[Budget]:
+        if self._plan is None:
+            return []
+        return weigh_budgets(
+            self._plan.config, self._plan.sources, lambda source: self._records[source].metrics
+        )
+
+    def inputs(self, source: str) -> Mapping[str, str]:
+        """The digest of each file that an asset was built from."""
+        entry = self._entries.get(source)
+        return entry.inputs if entry else {}
+
+    def recipe(self, source: str, line: bytes) -> Recipe | None:
+        """How the asset with this line in the manifest was built, if its source still counts."""
+        entry, recipe = self._entries.get(source), self._plan and self._recipes.get(source)
+        if not (entry and recipe) or entry.line != line:
+            return None
+        same_settings = entry.recipe.partition(".")[2] == recipe.digest.partition(".")[2]
+        return recipe if same_settings and not self._files.first_unlike(entry.inputs) else None
+
+    def answer(self, source: str, kind: str, question: str) -> tuple[Any, str | None]:
+        if self._plan is None:
+            return Outsider().answer(question), None
+        return self._plan.answer(source, kind, question)
