@@ -134,7 +134,10 @@ class _Mender:
             self._note(f"some {name.lower()}s are zero or NaN, and were replaced. Recompute them.")
             vectors[lost] = _stand_ins(name, primitive, lost)
         else:
-            self._note(f"{name.lower()}s were not of unit length, and were normalized.")
+            self._note(
+                f"{name.lower()}s were not of unit length, and were normalized. "
+                "Recalculate them in the source."
+            )
         values[:, :3] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         values[:, 3:] = np.where(values[:, 3:] < 0, -1, 1)
         return Accessor(values, False, accessor.properties)
@@ -159,7 +162,10 @@ class _Mender:
         np.maximum(weights, 0, out=weights)
         totals = weights.sum(axis=0)
         if np.abs(totals - 1).max() > 0.01:  # anything less is an exporter's rounding
-            self._note("skin weights did not sum to one, and were normalized.")
+            self._note(
+                "skin weights did not sum to one, and were normalized. "
+                "Normalize them in the source."
+            )
         weights[0, totals == 0] = 1
         weights /= weights.sum(axis=0)
         parts = np.split(weights, len(sets))

@@ -82,7 +82,9 @@ class _PrimitiveReader:
 
     def read(self, source: Json) -> Primitive | None:
         if "POSITION" not in source["attributes"]:
-            self._context.warn("A primitive has no positions, so it is left out.")
+            self._context.warn(
+                "A primitive has no positions, so it is left out. Delete it in the source."
+            )
             return None
         if DRACO in source.get("extensions", ()):
             attributes, order = self._decompress(source)
@@ -137,7 +139,10 @@ class _PrimitiveReader:
         if mode in (POINTS, LINES, TRIANGLES):
             corners = {POINTS: 1, LINES: 2, TRIANGLES: 3}[mode]
             if spare := len(order) % corners:
-                self._context.warn("A primitive ends in a partial triangle or line; it is dropped.")
+                self._context.warn(
+                    "A primitive ends in a partial triangle or line; it is dropped. "
+                    "Export the model again."
+                )
             return order[: len(order) - spare].reshape(-1, corners)
         if mode == LINE_LOOP:
             return np.stack([order, np.roll(order, -1)], axis=1)

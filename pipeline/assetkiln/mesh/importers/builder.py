@@ -97,7 +97,10 @@ class Builder:
         """The triangles of each part."""
         self._check(shape)
         if short := np.count_nonzero(shape.sizes < 3):
-            self.warn(f"Faces with fewer than three corners were left out: {short:,}.")
+            self.warn(
+                f"Faces with fewer than three corners were left out: {short:,}. "
+                "Delete them in the source."
+            )
         shape = shapes.as_triangles(self._positions, shape)
         if not len(shape.sizes):
             return {}
@@ -126,7 +129,10 @@ class Builder:
         """A scanner's cloud, which has NaN where it saw nothing."""
         if not np.isfinite(positions).all():
             seen = np.isfinite(positions).all(axis=1)
-            self.warn(f"Points whose position is not a number were left out: {(~seen).sum():,}.")
+            self.warn(
+                f"Points whose position is not a number were left out: {(~seen).sum():,}. "
+                "Delete them in the source."
+            )
             positions = positions[seen]
             streams = {name: Stream(stream.values[seen]) for name, stream in streams.items()}
         self.set_positions(positions)

@@ -110,7 +110,10 @@ def _phong(
         if word in said and (values := _numbers(said[word].partition("#")[0])):
             return values
         if word in said:
-            builder.warn(f"In '{path}', '{word} {said[word]}' is not numbers, and was left out.")
+            builder.warn(
+                f"In '{path}', '{word} {said[word]}' is not numbers, and was left out. "
+                "Correct that line."
+            )
         return list(default)
 
     def color(word: str, default: float) -> Color:
@@ -135,7 +138,10 @@ def _phong(
             phong.maps[_ROLES[word]] = found
         # 3ds Max repeats the colour map as the ambient one.
         elif word.startswith(_OTHER_MAPS) and word not in _ROLES and rest != said.get("map_kd"):
-            builder.warn(f"glTF has no place for the MTL texture '{word}', so it was left out.")
+            builder.warn(
+                f"glTF has no place for the MTL texture '{word}', so it was left out. "
+                "Remove it, or bake it into another map."
+            )
     kept = {
         w: rest
         for w, rest in said.items()

@@ -95,7 +95,10 @@ def read(builder: Builder, data: memoryview) -> None:
             for part, primitive in make(shape).items():
                 parts[part].append(primitive)
     if not parts:
-        builder.warn("The file has vertices but no faces, so it was read as a point cloud.")
+        builder.warn(
+            "The file has vertices but no faces, so it was read as a point cloud. "
+            "If it has a surface, export its faces."
+        )
         normals = {"NORMAL": Stream(tables["NORMAL"][:-1])} if totals[2] == totals[0] else {}
         parts[0] = list(builder.cloud(colors | normals).values())
     _warn_of_unknown(builder, statements.unknown)
@@ -173,7 +176,9 @@ def _warn_of_unknown(builder: Builder, unknown: set[str]) -> None:
     if unknown & _CURVES:
         builder.warn("Free-form curves and surfaces were left out. Convert them to polygons.")
     if unknown - _CURVES:
-        builder.warn(f"Lines that are not OBJ were left out: {listing(unknown - _CURVES)}.")
+        builder.warn(
+            f"Lines that are not OBJ were left out: {listing(unknown - _CURVES)}. Remove them."
+        )
 
 
 def _add_nodes(builder: Builder, statements: Statements, parts: dict[int, list[Primitive]]) -> None:

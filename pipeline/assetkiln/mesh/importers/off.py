@@ -38,7 +38,10 @@ def read(builder: Builder, data: memoryview) -> None:
     if has_colors:
         streams["COLOR_0"] = Stream(builder.colors(extra[:, :4]))
     elif extra.size:
-        builder.warn("Vertices have more numbers than the header describes; those were left out.")
+        builder.warn(
+            "Vertices have more numbers than the header describes; those were left out. "
+            "Export the file again."
+        )
 
     if face_count:
         builder.set_positions(vertices[:, :3])

@@ -46,7 +46,10 @@ def read(builder: Builder, data: memoryview) -> None:
     _add_materials(builder, comments, parts)
     builder.add("", (primitive for _, primitive in parts))
     if unread := [f"{table.name} {field.name}" for table in listed for field in table.fields]:
-        builder.warn(f"The output has no place for these properties: {listing(unread)}.")
+        builder.warn(
+            f"The output has no place for these properties: {listing(unread)}. "
+            "Export without them, or as glTF if they matter."
+        )
 
 
 def _columns(table: Table, *spellings: tuple[str, ...]) -> Array | None:

@@ -68,7 +68,10 @@ def read_tables(data: memoryview, warn: Callable[[str], None]) -> tuple[list[Tab
     if not order:
         _read_text(tables, data, closing.end(), warn)
     elif (spare := _read_packed(tables, data[closing.end() :])) > len(b"\r\n"):
-        warn(f"The {spare:,} bytes that follow what the header describes were left out.")
+        warn(
+            f"The {spare:,} bytes that follow what the header describes were left out. "
+            "Export the file again."
+        )
     return tables, comments
 
 
@@ -120,7 +123,10 @@ def _read_text(
         sizes = limits - starts
         alike = (sizes == sizes[0]).all() and _view(table, body, int(starts[0]), int(sizes[0]))
         if not alike and (_gather(table, body, starts, limits) < limits).any():
-            warn(f"Some '{table.name}' lines have more numbers than the header describes.")
+            warn(
+                f"Some '{table.name}' lines have more numbers than the header describes. "
+                "Export the file again."
+            )
 
 
 def _read_packed(tables: list[Table], body: memoryview) -> int:

@@ -42,10 +42,16 @@ def _read_binary(builder: Builder, data: memoryview, count: int) -> None:
             f"cut short or is not STL. {_AGAIN}"
         )
     if count < room and not spare and any(data[-_FACET.itemsize :]):
-        builder.warn(f"The header says {count:,} triangles, but the file's {room:,} were all read.")
+        builder.warn(
+            f"The header says {count:,} triangles, but the file's {room:,} were all read. "
+            "Export it again to mend the count."
+        )
         count = room
     elif count < room:
-        builder.warn(f"What follows the {count:,} triangles in the header's count was left out.")
+        builder.warn(
+            f"What follows the {count:,} triangles in the header's count was left out. "
+            "Export the file again."
+        )
     facets = np.frombuffer(data, _FACET, count, _HEADER)
     positions, corners = _welded(facets["corners"])
     builder.set_positions(positions)
