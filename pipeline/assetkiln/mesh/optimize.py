@@ -150,7 +150,7 @@ def _without_unused_vertices(scene: Scene) -> Scene:
         return Primitive(own.attributes, own.indices, own.targets, primitive.properties)
 
     meshes = [[trim(primitive) for primitive in mesh] for mesh in scene.meshes]
-    return Scene(scene.document, meshes, scene.accessors)
+    return Scene(scene.document, meshes, scene.accessors, color_gain=scene.color_gain)
 
 
 def _transformed(primitive: Primitive) -> int:

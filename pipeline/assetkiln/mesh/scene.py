@@ -85,6 +85,9 @@ class Scene(Struct, eq=False):
     images: dict[int, Image] = {}
     views: dict[int, tuple[Json, Bytes]] = {}  # buffer views that only an extension can want
 
+    # How many times an error in a vertex colour grows when it is coded as the source coded it.
+    color_gain: float = 1.0
+
     def add_accessor(self, accessor: Accessor) -> int:
         """Keep data that the document will refer to, and return its index. Keys stay ascending."""
         index = next(reversed(self.accessors), -1) + 1
@@ -96,6 +99,24 @@ class Scene(Struct, eq=False):
         items = self.document.setdefault(collection, [])
         items.append(item)
         return len(items) - 1
+
+    def extend(self, owner: Json, name: str, **properties: Any) -> Json:
+        """Put an extension on part of the document, and return it."""
+        used = self.document.setdefault("extensionsUsed", [])
+        if name not in used:
+            used.append(name)
+        extension: Json = owner.setdefault("extensions", {}).setdefault(name, {})
+        extension.update(properties)
+        return extension
+
+    def extend(self, owner: Json, name: str, **properties: Any) -> Json:
+        """Put an extension on part of the document, and return it."""
+        used = self.document.setdefault("extensionsUsed", [])
+        if name not in used:
+            used.append(name)
+        extension: Json = owner.setdefault("extensions", {}).setdefault(name, {})
+        extension.update(properties)
+        return extension
 
     def add_mesh(self, primitives: list[Primitive], **properties: Any) -> int:
         self.meshes.append(primitives)

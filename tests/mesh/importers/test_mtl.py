@@ -137,6 +137,7 @@ def test_textured_faces_without_uvs_get_some(styled, paint):
         ("map_Kd https://textures.invalid/a.png", "is a URL"),
         ("map_Kd ../notes.txt", "outside the source folder"),
         ("map_Kd My Look.mtl", "cannot go into a GLB"),
+        ("map_Kd torn.png", "'torn.png' is damaged"),
         ("bump grey.png", "holds heights"),
         ("map_Ks grey.png", "'map_ks'"),
         ("Kd 0,5 0,5 0,5", "is not numbers"),
@@ -144,6 +145,7 @@ def test_textured_faces_without_uvs_get_some(styled, paint):
 )
 def test_a_statement_that_cannot_be_used_is_named(styled, paint, tmp_path, statement, warning):
     paint("src/grey.png", (90, 90, 90))
+    (tmp_path / "src/torn.png").write_bytes((tmp_path / "src/grey.png").read_bytes()[:20])
     (tmp_path / "notes.txt").write_text("not for the output")
     model = styled(statement)
     assert warning in model.warnings

@@ -5,6 +5,9 @@ from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.importers import words
+from assetkiln_tasks.steps.mesh import STEP
+from support.cooking import cook
+from support.gltf import Glb
 
 SQUARE = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
 TRIANGLE = [[0, 0, 0], [1, 0, 0], [1, 1, 0]]
@@ -67,7 +70,7 @@ def test_corners_get_their_values_by_any_index_in_any_block(read, steps, block):
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, save):
-    model = read("Café 1.OBJ", save(SQUARE + "f 1 2 3\n"))
+    model = read("Café 1.OBJ", save(SQUARE + "f 1 2 3\np 4\n"))
     assert model.corners().tolist() == [TRIANGLE]
     assert not model.warnings
 
@@ -148,6 +151,12 @@ def test_vertex_colours_become_linear(read, vertices, coding, half):
     np.testing.assert_allclose(colors[0], [[1, 0, half], [1, 1, 1], [0, 0, 0]], atol=1e-4)
 
 
+def test_every_dark_shade_survives_into_the_output(tmp_path):
+    (tmp_path / "a.obj").write_text("".join(f"v {n} 0 0 {n} {n} {n}\n" for n in range(256)))
+    glb = Glb(cook(STEP, tmp_path / "a.obj").read("a.obj.glb"))
+    assert len(np.unique(glb.values(glb.primitives[0]["attributes"]["COLOR_0"])[:, 0])) == 256
+
+
 def test_units_and_up_axis_are_baked_in(read):
     model = read("a.obj", SQUARE + "vn 0 0 1\nf 1//1 2//1 3//1\n", source_unit="cm", source_up="z")
     np.testing.assert_allclose(model.corners()[0], [[0, 0, 0], [0.01, 0, 0], [0.01, 0, -0.01]])
@@ -169,6 +178,7 @@ def test_a_surveyed_site_keeps_its_millimetres(read):
         ("vt nan 0\nf 1/1 2/1 3/1\n", "UVs are not numbers"),
         ("f 1 2\nf 1 2 3\n", "fewer than three corners were left out: 1"),
         ("f 1 2 3\ncstype bspline\ncurv 0 1 1 2\n", "Free-form curves"),
+        ("f 1 2 3\n", "part of no face or line were left out: 1."),
         ("f 1 2 3\nvc 1 1 1\n", "'vc'"),
     ],
 )

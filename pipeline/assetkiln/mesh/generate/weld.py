@@ -48,7 +48,8 @@ def _with_equal_hashes(hashes: Array) -> Array:
     keys = hashes >> 32 << 32 | np.arange(len(hashes), dtype=np.uint64)
     keys.sort()
     equal = (keys[1:] ^ keys[:-1]) >> 32 == 0
-    return (keys[np.append(equal, False) | np.append(False, equal)] & 0xFFFFFFFF).astype(np.intp)
+    suspects: Array = keys[np.append(equal, False) | np.append(False, equal)]
+    return suspects.astype(np.uint32)
 
 
 def distinct_corners(index: Array, count: int, others: Sequence[Array]) -> tuple[Indices, Indices]:

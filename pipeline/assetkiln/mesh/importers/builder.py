@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import map_blocks
 from assetkiln.mesh.importers import shapes
 from assetkiln.mesh.importers.shapes import Shape, Stream
 from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
@@ -33,6 +34,8 @@ class Builder:
         self._roots: list[int] = []
         self._positions: Floats = np.empty((0, 3), np.float32)
         self._origin = np.zeros(3)
+        self._used = np.empty(0, bool)  # by position
+        self._left_out = 0
         self._warned: set[str] = set()
 
     def warn(self, message: str) -> None:
@@ -61,6 +64,8 @@ class Builder:
             positions = positions * np.float64(scale) - origin
         self._positions = self._upright(positions.astype(np.float32, copy=False))
         self._origin = self._upright(origin[None])[0]
+        self._left_out += int(np.count_nonzero(~self._used))
+        self._used = np.zeros(len(positions), bool)
 
     def _upright(self, vectors: Array) -> Array:
         if self.up == "y":
@@ -90,12 +95,13 @@ class Builder:
         if values.shape[1] == 4 and ((alpha := values[:, 3]).min() == 1 or alpha.max() == 0):
             values = values[:, :3]  # scanners that have no alpha write either
         if self.settings.source_colors == "srgb":
+            self.scene.color_gain = 12.92  # the slope near black, where 8 linear bits would band
             values[:, :3] = _linear_table()[np.rint(values[:, :3] * 65535).astype(np.uint16)]
         return np.ascontiguousarray(values)
 
     def polygons(self, shape: Shape) -> dict[int, Primitive]:
         """The triangles of each part."""
-        self._check(shape)
+        self._account(shape)
         if short := np.count_nonzero(shape.sizes < 3):
             self.warn(
                 f"Faces with fewer than three corners were left out: {short:,}. "
@@ -142,18 +148,22 @@ class Builder:
         """Lines and points have no faces to take normals from."""
         if not len(shape.sizes):
             return {}
-        self._check(shape)
+        self._account(shape)
         if shapes.lacking_normals(shape).all():
             shape.streams.pop("NORMAL", None)
         return shapes.primitives(self._positions, shape)
 
-    def _check(self, shape: Shape) -> None:
+    def _account(self, shape: Shape) -> None:
+        """Check the shape's indices, and note which positions it uses."""
         count = len(self._positions)
         if shape.corners.min(initial=0) < 0 or shape.corners.max(initial=0) >= count:
             raise AssetError(
                 f"A face or line uses a vertex that is not among the file's {count:,}. "
                 "The file is damaged or cut short: export it again."
             )
+        map_blocks(
+            lambda some: self._used.put(shape.corners[some], True), len(shape.corners), 1 << 18
+        )
 
     def assign(self, primitive: Primitive, material: int) -> None:
         """Give a primitive its material, and the UVs that the material needs to be valid."""
@@ -188,6 +198,11 @@ class Builder:
         if not self.scene.meshes:
             raise AssetError(
                 "The file holds no usable faces. Export the model again, or exclude it."
+            )
+        if loose := self._left_out + np.count_nonzero(~self._used):
+            self.warn(
+                f"Vertices that are part of no face or line were left out: {loose:,}. "
+                "If they are a point cloud, export them without the faces."
             )
         self.scene.add("scenes", {"nodes": self._roots})
         return self.scene

@@ -16,8 +16,7 @@ _READERS = {".obj": "obj", ".ply": "ply", ".stl": "stl", ".off": "off", ".xyz": 
 _READERS[".3mf"] = "three_mf"
 SUFFIXES = (*GLTF_SUFFIXES, ".fbx", *_READERS)
 
-# Bytes of memory that a reader needs for each byte of its file. Binary PLY is the densest.
-_MEMORY_FACTOR = 4
+_MEMORY_FACTOR = 5  # about how many bytes a reader needs for each byte of its file
 
 
 def read_scene(context: Context, settings: MeshSettings) -> "Scene":

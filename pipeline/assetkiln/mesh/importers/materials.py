@@ -81,7 +81,7 @@ def add_material(textures: Textures, phong: Phong) -> int:
     if (peak := max(glow)) > 0:
         material["emissiveFactor"] = _fractions(*(value / max(peak, 1) for value in glow))
     if peak > 1:
-        _extend(textures, material, "KHR_materials_emissive_strength", {"emissiveStrength": peak})
+        textures.scene.extend(material, "KHR_materials_emissive_strength", emissiveStrength=peak)
     if phong.extras:
         material["extras"] = phong.extras
     return textures.scene.add("materials", material)
@@ -101,13 +101,6 @@ def _roughness(phong: Phong) -> float:
     return math.sqrt(math.sqrt(2 / (max(phong.shininess, 0) + 2)))
 
 
-def _extend(textures: Textures, owner: Json, name: str, extension: Json) -> None:
-    owner.setdefault("extensions", {})[name] = extension
-    used = textures.scene.document.setdefault("extensionsUsed", [])
-    if name not in used:
-        used.append(name)
-
-
 def _texture_info(textures: Textures, source: Map) -> Json | None:
     if (index := textures.add(source.picture, source.clamp)) is None:
         return None
@@ -117,7 +110,7 @@ def _texture_info(textures: Textures, source: Map) -> Json | None:
         # The same placement, with V down both before and after it.
         offset = [u - height * math.sin(turn), 1 - v - height * math.cos(turn)]
         transform = {"offset": offset, "rotation": turn, "scale": [width, height]}
-        _extend(textures, info, "KHR_texture_transform", transform)
+        textures.scene.extend(info, "KHR_texture_transform", **transform)
     return info
 
 

@@ -2,7 +2,7 @@
 
 Exporters write the path that a texture had on the artist's machine, so it is also looked for near
 the model. A texture that is missing or unreadable costs a warning, never the model. PNG and JPEG
-files are embedded as they are; Pillow is imported only when pixels are needed.
+files are embedded as they are. Pillow is imported only for a model that has textures.
 """
 
 import io
@@ -115,19 +115,22 @@ class Textures:
 
     def _add_image(self, picture: Picture) -> int | None:
         data, kind = picture.data, media_type(picture.data)
-        if kind not in ("image/png", "image/jpeg"):
-            if (pixels := self.decode(picture)) is None:
-                return None
+        as_it_is = kind in ("image/png", "image/jpeg")
+        if (pixels := self.decode(picture, header_only=as_it_is)) is None:
+            return None
+        if not as_it_is:
             data, kind = as_png(pixels), "image/png"
         return self.scene.add_image(Image(data, picture.path), name=picture.name, mimeType=kind)
 
-    def decode(self, picture: Picture) -> "Pixels | None":
+    def decode(self, picture: Picture, header_only: bool = False) -> "Pixels | None":
         """The pixels as 8-bit RGB or RGBA, or None after a warning."""
         import PIL.Image
 
         try:
             with warnings.catch_warnings(action="ignore"):
                 pixels: Pixels = PIL.Image.open(io.BytesIO(picture.data), formats=_DECODERS)
+                if header_only:
+                    return pixels
                 if pixels.mode.startswith("I;16"):  # `convert` would clip these
                     pixels = pixels.convert("I").point(lambda value: value / 257)
                 return pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")

@@ -12,7 +12,7 @@ from assetkiln.mesh.importers.builder import METRES, Builder
 from assetkiln.mesh.importers.shapes import Shape, uniform
 from assetkiln.mesh.scene import Array
 
-MOST_UNPACKED = 2**31  # bytes; about 20 million triangles
+MOST_UNPACKED = 2**29  # bytes; about 7 million triangles, which take 10 GB to read
 
 _UNITS = {"micron": 1e-6, "millimeter": 1e-3, "centimeter": 1e-2, "meter": 1.0}
 _UNITS |= {"inch": METRES["in"], "foot": METRES["ft"]}
@@ -59,8 +59,8 @@ def _load(builder: Builder, file: io.BytesIO) -> Any:
     with zipfile.ZipFile(file) as archive:
         size = sum(member.file_size for member in archive.infolist())
         if size > MOST_UNPACKED:
-            raise AssetError(f"It unpacks to over {MOST_UNPACKED >> 30} GiB. Export it as PLY.")
-        builder.context.reserve(16 * size)
+            raise AssetError(f"It unpacks to over {MOST_UNPACKED >> 20} MiB. Export it as PLY.")
+        builder.context.reserve(22 * size)
         models = (name for name in archive.namelist() if name.lower().endswith(".model"))
         if any(_UNREAD.search(archive.read(name)) for name in models):
             builder.warn(

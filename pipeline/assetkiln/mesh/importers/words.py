@@ -107,7 +107,9 @@ def _let_go(data: memoryview, start: int, end: int) -> None:
 def ranges(starts: Offsets, counts: NDArray[Any], step: int = 1) -> Offsets:
     """The ranges of `counts` numbers from each of `starts`, end to end."""
     before = (np.cumsum(counts) - counts) * step
-    return np.repeat(starts - before, counts) + np.arange(0, counts.sum() * step, step)
+    numbers: Offsets = np.arange(0, counts.sum() * step, step)
+    numbers += np.repeat(starts - before, counts)
+    return numbers
 
 
 class Words:

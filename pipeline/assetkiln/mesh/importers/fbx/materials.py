@@ -11,7 +11,7 @@ from statistics import fmean
 import ufbx
 
 from assetkiln.mesh.importers.fbx.geometry import name_of, uv_sets
-from assetkiln.mesh.importers.fbx.nodes import extend, user_properties
+from assetkiln.mesh.importers.fbx.nodes import user_properties
 from assetkiln.mesh.importers.materials import Color, Map, Phong, add_material
 from assetkiln.mesh.importers.textures import Picture, Textures, as_png, locate
 
@@ -51,10 +51,10 @@ class Materials:
             described["doubleSided"] = True
         glass = min(_number(material.pbr.transmission_factor), 1)
         if glass and material.features.pbr.enabled:
-            extend(scene, described, "KHR_materials_transmission", transmissionFactor=glass)
+            scene.extend(described, "KHR_materials_transmission", transmissionFactor=glass)
         strength = _number(material.pbr.emission_factor)
         if "emissiveTexture" in described and strength not in (0, 1):
-            extend(scene, described, "KHR_materials_emissive_strength", emissiveStrength=strength)
+            scene.extend(described, "KHR_materials_emissive_strength", emissiveStrength=strength)
         if lost := _left_out(material):
             self._warn(
                 f"Material '{material.name}' loses its {', '.join(lost)}. "

@@ -83,7 +83,7 @@ def _describe(node: ufbx.Node, scene: Scene) -> Json:
     if extras := user_properties(node.props):
         described["extras"] = extras
     if not node.visible:
-        extend(scene, described, "KHR_node_visibility", visible=False)
+        scene.extend(described, "KHR_node_visibility", visible=False)
     return described
 
 
@@ -95,16 +95,6 @@ def _describe_transform(node: ufbx.Node) -> Json:
     rounded = [[round(number, 13) + 0.0 for number in part] for part in transform]
     parts = zip(transform._fields, rounded, ufbx.identity_transform, strict=True)
     return {name: value for name, value, identity in parts if value != list(identity)}
-
-
-def extend(scene: Scene, owner: Json, name: str, **properties: Any) -> Json:
-    """Put an extension on part of the document, and return it."""
-    used = scene.document.setdefault("extensionsUsed", [])
-    if name not in used:
-        used.append(name)
-    extension: Json = owner.setdefault("extensions", {}).setdefault(name, {})
-    extension.update(properties)
-    return extension
 
 
 def user_properties(props: ufbx.Props) -> Json:

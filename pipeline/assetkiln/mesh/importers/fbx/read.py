@@ -15,7 +15,7 @@ from assetkiln.mesh.importers.fbx.animation import add_animations
 from assetkiln.mesh.importers.fbx.geometry import has_smoothing, read_curve
 from assetkiln.mesh.importers.fbx.losses import losses
 from assetkiln.mesh.importers.fbx.meshes import Meshes
-from assetkiln.mesh.importers.fbx.nodes import Nodes, extend
+from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.importers.fbx.optics import describe_camera, describe_light
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context
@@ -117,6 +117,6 @@ def _convert(fbx: ufbx.Scene, context: Context) -> Scene:
 
 def _add_light(scene: Scene, node: Json, light: Json) -> None:
     name = "KHR_lights_punctual"
-    lights = extend(scene, scene.document, name).setdefault("lights", [])
-    extend(scene, node, name, light=len(lights))
+    lights = scene.extend(scene.document, name).setdefault("lights", [])
+    scene.extend(node, name, light=len(lights))
     lights.append(light)
