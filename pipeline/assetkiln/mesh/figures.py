@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from assetkiln.mesh.gltf.extensions import numbers_vertices
+from assetkiln.mesh.hierarchy import instances
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.precision import TEXELS
@@ -89,9 +90,8 @@ def details(optimized: Optimized) -> Json:
             number = layouts.setdefault(layout, len(layouts))
             primitives.append({"chunks": len(geometry.chunks), "layout": number})
         name = optimized.scene.document["meshes"][index].get("name")
-        meshes.append(
-            {"name": name, "primitives": primitives} if name else {"primitives": primitives}
-        )
+        mesh = {"name": name, "primitives": primitives, "decode": _folded_decode(optimized, index)}
+        meshes.append({key: value for key, value in mesh.items() if value or key == "primitives"})
     keys = ("name", "format", "bytes", "source_format", "source_bytes")
     return {
         "meshes": meshes,
@@ -127,6 +127,15 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
             "Some UVs stay 32-bit, as they leave -1..1 or a texture transform magnifies them. "
             "Where a texture repeats, moving each UV island near 0..1 saves 4 bytes a vertex."
         )
+
+
+def _folded_decode(optimized: Optimized, mesh: int) -> Json | None:
+    """A decode in a skin's or in instances' matrices, from which it cannot be read back."""
+    scene, decode = optimized.scene, optimized.decodes[mesh]
+    nodes = (scene.document["nodes"][index] for index in optimized.placements[mesh].nodes)
+    if decode and any("skin" in node or instances(scene, node) for node in nodes):
+        return {"origin": list(decode.origin), "step": decode.step}
+    return None
 
 
 def _first_users(optimized: Optimized) -> dict[Geometry, Primitive]:

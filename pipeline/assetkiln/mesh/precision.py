@@ -2,12 +2,14 @@
 
 import math
 
+import numpy as np
+
 from assetkiln.mesh.gltf.decode import Decode
-from assetkiln.mesh.grid import HALF_DIAGONAL, Grid, union
-from assetkiln.mesh.hierarchy import Placement, channels
+from assetkiln.mesh.grid import HALF_DIAGONAL, Grid, Point, union
+from assetkiln.mesh.hierarchy import Placement, channels, inverse_binds
 from assetkiln.mesh.materials import materials_of, uv_magnification
 from assetkiln.mesh.pack import Precision
-from assetkiln.mesh.scene import Primitive, Scene
+from assetkiln.mesh.scene import Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 
 TEXELS = 4096  # the texture size that `uv_tolerance` is stated at
@@ -34,18 +36,29 @@ def choose_precisions(
             round_morphs,
             position,
             degrees=settings.normal_tolerance / placement.stretch,
-            color=settings.color_tolerance,
+            color=settings.color_tolerance / scene.color_gain,
             # Two errors of one sign, each between joints that pull twice the mesh's size apart.
-            weight=settings.weight_tolerance or max(slack, 0) / (4 * size or 1),
+            weight=settings.weight_tolerance or max(slack, 0) / (4 * size),
             uv=settings.uv_tolerance / TEXELS,
             uv_magnification=tuple(dict(sorted(scales)).items()),
         )
 
-    precisions = []
+    precisions, nodes = [], scene.document.get("nodes", [])
+    pivots = [_pivots(scene, skin) for skin in scene.document.get("skins", ())]
     for mesh, (primitives, own) in enumerate(zip(scene.meshes, grids, strict=True)):
-        size = math.dist(*union([end for grid in own for end in (grid.low, grid.high)]))
+        # A button is swung by the whole arm, so its size counts the joints, and a metre at least.
+        skins = {nodes[node]["skin"] for node in placements[mesh].nodes if "skin" in nodes[node]}
+        ends = [end for grid in own for end in (grid.low, grid.high)]
+        ends += [end for skin in skins for end in pivots[skin]]
+        size = max(math.dist(*union(ends)), 1 / placements[mesh].scale)
         precisions.append([choose(mesh, *pair, size) for pair in zip(primitives, own, strict=True)])
     return precisions
+
+
+def _pivots(scene: Scene, skin: Json) -> tuple[Point, Point]:
+    """The bounds of the points that a skin's joints turn about, in its meshes' units."""
+    binds = inverse_binds(scene, skin).astype(np.float64)
+    return union((-binds[:, 3:, :3] @ np.linalg.pinv(binds[:, :3, :3]))[:, 0].tolist())
 
 
 def _worst_error(primitive: Primitive, grid: Grid, placement: Placement, morphs: bool) -> float:

@@ -6,12 +6,14 @@ The source has been through `repair`. The output is not repaired, as that would 
 import math
 
 import numpy as np
+from msgspec import convert
 
 from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.gltf.decode import Decode
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.materials import materials_of, uv_magnification
 from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Array, Primitive, Scene
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.batches import NOUNS, Batch, by_style, join
 from assetkiln.mesh.verify.decodes import without_decodes
@@ -27,13 +29,15 @@ _TEXELS = 4096
 _WEIGHT_STEP = 1 / 255
 
 
-def compare(source: Scene, output: Scene, settings: MeshSettings) -> None:
-    """Geometry and all else. The output's transforms may hold a position decode."""
+def compare(source: Scene, output: Scene, settings: MeshSettings, details: Json) -> None:
+    """Geometry and all else. `details`, from the manifest, may list the position decodes."""
+    meshes = enumerate(details.get("meshes", ()))
+    decodes = {i: convert(mesh["decode"], Decode) for i, mesh in meshes if "decode" in mesh}
     with np.errstate(all="ignore"):
         for index, primitives in enumerate(output.meshes):
             for primitive in primitives:
                 _check_chunk(primitive, settings, f"a chunk of mesh {index}")
-        output = without_decodes(source, output)
+        output = without_decodes(source, output, decodes)
         compare_documents(source, output)
     compare_meshes(source, output.meshes, settings)
 
@@ -105,14 +109,14 @@ class _Comparison:
         if numbers_vertices(example.properties):
             if not np.array_equal(source.indices, output.indices):
                 return "vertices that an extension lists by number are renumbered"
-        elif any(m.get("alphaMode") == "BLEND" for m in self._materials(example)):
-            # Look-alikes may have swapped partners, so the order is judged by content.
-            firm = np.flatnonzero(~judge.may_collapse(source.indices[pairing.partners]))
-            if not matcher.alike(np.sort(pairing.partners[firm]), firm).all():
-                return f"the {NOUNS[example.corners]}s of a blended material are out of order"
+        elif self._is_blended(example) and not matcher.keeps_order(pairing):
+            return f"the {NOUNS[example.corners]}s of a blended material are out of order"
         return None
 
-    def _materials(self, primitive: Primitive) -> list[dict[str, object]]:
+    def _is_blended(self, primitive: Primitive) -> bool:
+        return any(material.get("alphaMode") == "BLEND" for material in self._materials(primitive))
+
+    def _materials(self, primitive: Primitive) -> list[Json]:
         return [self._source.document["materials"][index] for index in materials_of(primitive)]
 
     def _limits(self, batch: Batch, example: Primitive, usage: Usage, side: float) -> Limits:
@@ -173,12 +177,12 @@ def _shared_between_meshes(scene: Scene) -> Array:
 
 def _hashes(positions: Array) -> Array:
     """40 bits. A collision only holds one vertex to the looser of its two limits."""
-    return hash_rows([np.add(positions, 0, order="C")]) >> np.uint64(24)
+    return np.asarray(hash_rows([np.add(positions, 0, order="C")]) >> np.uint64(24))
 
 
 def _distinct(values: Array) -> Array:
     values = np.sort(values)
-    return values[np.diff(values, append=values[-1] + 1) != 0]
+    return values.compress(np.r_[True, values[1:] != values[:-1]])
 
 
 def _is_among(values: Array, ordered: Array) -> Array:

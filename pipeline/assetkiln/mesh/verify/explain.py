@@ -23,7 +23,7 @@ def explain(judge: Judge, output: Batch, pairing: Pairing) -> str:
 
     def distances(order: list[int]) -> Array:
         pairs = zip(candidates.T, now[order], strict=True)
-        return np.sum([abs(source.positions[a] - output.positions[b]).sum(1) for a, b in pairs], 0)
+        return np.hstack([abs(source.positions[a] - output.positions[b]) for a, b in pairs]).sum(1)
 
     forwards = rotations(len(now))
     orders = forwards + [order[::-1] for order in forwards]

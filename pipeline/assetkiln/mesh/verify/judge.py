@@ -54,7 +54,7 @@ class Judge:
 
         def judge(some: slice) -> Array:
             checks = self.checks(rows[some], other, others[some])
-            return np.logical_and.reduce([check.passes() for check in checks])
+            return _all_pass(checks)
 
         return np.concatenate(map_blocks(judge, len(rows)))
 
@@ -72,7 +72,7 @@ class Judge:
             swap = reach[first] < reach[second]
             rows, others = np.where(swap, second, first), np.where(swap, first, second)
             checks = self._shape_checks(rows, self.source, others)
-            collapses[short[np.logical_and.reduce([c.passes(2) for c in checks])] // 3] = True
+            collapses[short[_all_pass(checks, leeway=2)] // 3] = True
         return collapses
 
     def checks(self, rows: Array, other: Batch, others: Array) -> Iterator[Check]:
@@ -154,6 +154,10 @@ class Judge:
             yield Check(f"{name} sign", np.abs(was[:, 3] - now[:, 3]), 0)
 
 
+def _all_pass(checks: Iterator[Check], leeway: float = 1) -> Array:
+    return np.asarray(np.logical_and.reduce([check.passes(leeway) for check in checks]))
+
+
 def _lengths(vectors: Array) -> Array:
     lengths: Array = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     return lengths
@@ -175,7 +179,7 @@ def _differences(was: Array, now: Array) -> Array:
 
 def _scattered(numbers: Array) -> Array:
     """A distinct fraction for each whole number."""
-    return (numbers + 1) * 0.6180339887498949 % 1
+    return np.asarray((numbers + 1) * 0.6180339887498949 % 1)
 
 
 def _weight_errors(before: tuple[Array, Array], after: tuple[Array, Array]) -> Array:

@@ -20,6 +20,7 @@ from assetkiln.mesh.verify.judge import Judge
 _PROBE, _MANY = 16, 2**14  # of many leftovers a few are tried first, to refuse a wreck quickly
 _MAX_CANDIDATES = 2**24
 _RETRIES = 3
+_RUN = 1024
 
 
 class Pairing(Struct):
@@ -49,9 +50,21 @@ class Matcher:
             sure[self._near(self._output, np.concatenate([_corners(*t) for t in trouble]))] = -1
         return pairing
 
-    def alike(self, sources: Array, outputs: Array) -> Array:
-        """Whether each of the source's elements is the output's beside it, in any rotation."""
-        was, now = self._source.indices[sources], self._output.indices[outputs]
+    def keeps_order(self, pairing: Pairing) -> bool:
+        """Whether the output's elements are in the source's order."""
+        was, now = self._source.indices, self._output.indices
+        if self._alike(was[np.sort(pairing.partners)], now).all():
+            return True
+        # A collapsed look-alike may have stood in for a partner, so walk both lists in step.
+        at, skipped = 0, 0
+        while at < len(now) and skipped <= len(was) - len(now):
+            run = now[at : at + _RUN]
+            alike = self._alike(was[at + skipped :][: len(run)], run)
+            at += len(run) if alike.all() else int(alike.argmin())
+            skipped += not alike.all()
+        return at == len(now)
+
+    def _alike(self, was: Array, now: Array) -> Array:
         alike = np.zeros(len(was), bool)
         for order in self._rotations:
             rest = np.flatnonzero(~alike)

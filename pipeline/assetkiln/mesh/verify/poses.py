@@ -104,7 +104,7 @@ def world_matrices(scene: Scene) -> Array:
         parts[path] = np.tile(rest.reshape(-1, len(default)), (len(moments) + 1, 1, 1))
     for pose, (tracks, time) in enumerate(moments, 1):
         for track in tracks:
-            key = max(track.times.searchsorted(time, "right") - 1, 0)
+            key = max(int(track.times.searchsorted(time, "right")) - 1, 0)
             parts[track.path][pose, track.node] = track.values[key]
     parts["rotation"] /= np.linalg.norm(parts["rotation"], axis=2, keepdims=True).clip(1e-30)
 
