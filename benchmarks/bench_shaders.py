@@ -9,6 +9,7 @@ from benchmarks.harness import Bench, compare
 
 SOURCE = Path(__file__).with_name("forward.hlsl")
 SWITCHES = ("ALPHA_TEST", "CLEAR_COAT", "EMISSIVE", "FOG", "NORMAL_MAP", "SHADOWS")
+GLSLC = "glslc -O -x hlsl -fshader-stage=frag -fentry-point=PSMain"
 JOBS = "2"
 
 
@@ -39,7 +40,7 @@ def race(bench: Bench, title: str, axis: dict[str, list[int]]) -> None:
 def write_ninja_file(path: Path, matrix: dict[str, list[int]]) -> int:
     lines = [
         "rule glslc",
-        "  command = glslc -O -x hlsl -fshader-stage=frag -fentry-point=PSMain $defines $in -o $out",
+        f"  command = {GLSLC} $defines $in -o $out",
     ]
     combinations = list(itertools.product(*matrix.values()))
     for number, values in enumerate(combinations):

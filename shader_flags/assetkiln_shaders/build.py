@@ -187,35 +187,43 @@ class _Build:
         """Stops early on a fatal error, yet always reports the first, whatever the threads do."""
         first_fatal = len(work)
 
-        def attempt(at: int) -> _Made | AssetError:
+        def attempt(at: int, compiled: Compiled | None) -> _Made | AssetError:
             nonlocal first_fatal
             if at > first_fatal:
                 return AssetError("not compiled")
             try:
-                return self._compile(compiler, work[at].unit)
+                return self._take(
+                    compiler, work[at].unit, compiled or compiler.compile(work[at].unit)
+                )
             except AssetError as error:
                 if self._is_fatal(work[at].permutation):
                     first_fatal = min(first_fatal, at)
                 return error
 
-        self.host.doing(
-            "compiling with Slang" if isinstance(compiler, Slang) else "analysing with Slang"
-        )
-        outcomes = parallel_map(attempt, range(len(work)))
+        def attempt_batch(batch: list[int]) -> list[tuple[int, _Made | AssetError]]:
+            units = [work[at].unit for at in batch if at <= first_fatal]
+            together = dict(zip(batch, compiler.compile_batch(units) or (), strict=False))
+            return [(at, attempt(at, together.get(at))) for at in batch]
+
+        self.host.doing(f"{'compiling' if isinstance(compiler, Slang) else 'analysing'} with Slang")
+        batches = parallel_map(attempt_batch, compiler.batches([item.unit for item in work]))
+        numbered = dict(pair for batch in batches for pair in batch)
+        outcomes = [numbered[at] for at in range(len(work))]
         for item, outcome in zip(work, outcomes, strict=True):
             if isinstance(outcome, AssetError) and self._is_fatal(item.permutation):
                 self._fail(outcome, item.permutation, item.unit.entry)
         return outcomes
 
-    def _compile(self, compiler: Compiler, unit: Unit) -> _Made:
-        compiled = compiler.compile(unit)
+    def _take(self, compiler: Compiler, unit: Unit, compiled: Compiled) -> _Made:
         self.warnings.update(compiled.warnings)
         self.advice.update(compiled.advice)
         is_spirv = compiler.target == "spirv"
         declared = compiled if is_spirv and isinstance(compiler, Slang) else self._survey(unit)
         if is_spirv:
             return _Made(None, Program(compiled.code, unit.stage, declared))
-        return _Made(compiled.code, declared and Program(declared.code, unit.stage, declared))
+        return _Made(
+            compiled.code, Program(declared.code, unit.stage, declared) if declared else None
+        )
 
     def _survey(self, unit: Unit) -> Compiled | None:
         """Slang's view of a unit that another compiler built, for what that one does not tell."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from assetkiln_shaders.build import Variant
 from assetkiln_shaders.permutations import spell
-from assetkiln_shaders.reflection import Reflection
+from assetkiln_shaders.reflection import Reflection, Varying
 
 LONG_SHADER = 200  # instructions; below this, the second depth test of re-z does not pay
 FULL_SCREEN_INPUTS = 2  # a shader with more draws geometry, and cannot become compute
@@ -57,19 +57,39 @@ def _idle_defines(variants: Sequence[Variant]) -> Iterator[str]:
 
 
 def vertex_fact(variants: Sequence[Variant]) -> dict[str, Any]:
-    """The fact `shader:PATH`.
+    """The fact `shader:PATH`: the least that a mesh must know, so that few edits rebuild it.
 
-    `vertex_inputs` has the semantics that any permutation's vertex stage reads, sorted. It is
-    None if the file has no vertex stage, or one that could not be analysed.
+        {"vertex_inputs": ["NORMAL0", "POSITION0"],     # what any permutation reads
+         "reads": {"VSMain": [["NORMAL0", "POSITION0"], ["POSITION0"]]},    # each distinct set
+         "feeds": {"PSMain": ["VSMain"]}}       # the vertex entries that write all that it reads
+
+    `vertex_inputs` is None if the file has no vertex stage, or one that could not be analysed.
     """
-    found = [variant.reflection for variant in variants if variant.stage == "vertex"]
-    known = [reflection for reflection in found if reflection]
-    if not found or len(known) < len(found):
-        return {"vertex_inputs": None}
-    read = {
-        s for item in known for varying in item.inputs if varying.used for s in varying.semantics
+    sets: dict[str, set[tuple[str, ...]]] = {}
+    writes: dict[str, dict[str, set[str]]] = {}  # by permutation, then by entry
+    for variant in variants:
+        if variant.stage == "vertex":
+            if not variant.reflection:
+                return {"vertex_inputs": None}
+            sets.setdefault(variant.entry, set()).add(tuple(_reads(variant.reflection)))
+            written = set(_places(variant.reflection.outputs))
+            writes.setdefault(repr(variant.permutation), {})[variant.entry] = written
+    feeds: dict[str, set[str]] = {}
+    for variant in variants:
+        if variant.stage == "pixel" and variant.reflection:
+            read, beside = (
+                set(_reads(variant.reflection)),
+                writes.get(repr(variant.permutation), {}),
+            )
+            enough = {entry for entry, written in beside.items() if read <= written}
+            feeds[variant.entry] = feeds.get(variant.entry, enough) & enough
+    return {
+        "vertex_inputs": sorted({s for each in sets.values() for read in each for s in read})
+        if sets
+        else None,
+        "reads": {entry: sorted(each) for entry, each in sorted(sets.items())},
+        "feeds": {entry: sorted(each) for entry, each in sorted(feeds.items())},
     }
-    return {"vertex_inputs": sorted(read)}
 
 
 def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
@@ -77,12 +97,13 @@ def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
 
         {"entries": {"PSMain": {"stage": "pixel", "interfaces": [{
             "permutations": [{"FOG": 0}],       # all that have this interface; default first
-            "declares": {"NORMAL0": 12, "TEXCOORD0": 0},    # inputs, with their locations
-            "reads": ["TEXCOORD0"],
+            "reads": {"TEXCOORD0": 0},          # with locations, which are 0 for vertex inputs
             "writes": {"SV_TARGET0": 0},
-            "signature": "float2 TEXCOORD0",                # these three on pixel stages only
+            "signature": "float2 TEXCOORD0",    # this and the rest on pixel stages only
             "preserved_signature": "float2 TEXCOORD0, float3 NORMAL0",
-            "preserves_inputs": false}]}}}
+            "preserves_inputs": false,
+            "textures": {"albedoMap": 0},       # the t register of each that it samples
+            "discards": false}]}}}
 
     An array or a matrix is listed location by location. System values are left out.
     """
@@ -101,17 +122,26 @@ def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
 
 
 def _interface(reflection: Reflection) -> dict[str, Any]:
-    def places(varyings: Iterable[Any]) -> dict[str, int]:
-        cells = (cell for v in varyings for cell in enumerate(v.semantics, v.location))
-        return dict(sorted((semantic, place) for place, semantic in cells))
-
-    interface: dict[str, Any] = {
-        "declares": places(reflection.inputs),
-        "reads": list(places(varying for varying in reflection.inputs if varying.used)),
-        "writes": places(reflection.outputs),
-    }
+    interface: dict[str, Any] = {"reads": _reads(reflection), "writes": _places(reflection.outputs)}
+    if reflection.stage == "vertex":  # an input that nothing reads would shift the others
+        interface["reads"] = dict.fromkeys(interface["reads"], 0)
     if reflection.stage == "pixel":
         interface["signature"] = reflection.signature(preserved=False)
         interface["preserved_signature"] = reflection.signature(preserved=True)
         interface["preserves_inputs"] = reflection.preserves_inputs
+        interface["textures"] = {
+            item.name: int(item.register[1:])
+            for item in reflection.resources
+            if item.kind == "texture" and item.register and item.count == 1
+        }
+        interface["discards"] = bool(reflection.depth and "discard" in reflection.depth.causes)
     return interface
+
+
+def _reads(reflection: Reflection) -> dict[str, int]:
+    return _places(varying for varying in reflection.inputs if varying.used)
+
+
+def _places(varyings: Iterable[Varying]) -> dict[str, int]:
+    cells = (cell for v in varyings for cell in enumerate(v.semantics, v.location))
+    return dict(sorted((semantic, place) for place, semantic in cells))

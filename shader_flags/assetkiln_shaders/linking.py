@@ -26,6 +26,8 @@ class Program:
         self._behaviour = analysis.trace(module)
         inputs, outputs = (declared.inputs, declared.outputs) if declared else ([], [])
         by_location = declared is not None and declared.code is code
+        if declared and by_location:
+            edit.bind(module, declared.bindings)
         self._inputs = self._bind(Storage.Input, inputs, by_location)
         self._outputs = self._bind(Storage.Output, outputs, by_location)
 
@@ -80,19 +82,24 @@ class Program:
             is_pixel and "preserve-inputs" in flags,
         )
         if is_pixel:
-            edit.flatten_integers(module)
-        if reflection.preserves_inputs:
-            for varying, (_, variable) in zip(inputs, self._inputs, strict=True):
-                if variable is None:
-                    edit.add_input(module, varying)
-        if is_pixel and "early-z" in flags:
-            edit.force_early_tests(module)
+            self._finish_pixel(inputs, flags)
         edit.make_portable(module)
         if not debug:
             edit.strip_source(module)
             is_anonymous = "full-precompile" in flags or "strip-name" in flags
             edit.strip_names(module, keep_global=not is_anonymous)
         return module.to_bytes(), reflection
+
+    def _finish_pixel(self, inputs: list[Varying], flags: Flags) -> None:
+        module = self._module
+        edit.flatten_integers(module)
+        for varying, (_, variable) in zip(inputs, self._inputs, strict=True):
+            if variable is not None:
+                edit.interpolate(module, variable, varying.interpolation)
+            elif "preserve-inputs" in flags:
+                edit.add_input(module, varying)
+        if "early-z" in flags:
+            edit.force_early_tests(module)
 
     def _place(
         self, varying: Varying, variable: int | None, locations: Locations, *, is_input: bool

@@ -21,6 +21,7 @@ _USUAL = {
     "NORMAL": range(12, 13),
     "TANGENT": range(13, 14),
     "BINORMAL": range(14, 15),
+    "BITANGENT": range(14, 15),
     "POSITION": range(15, 16),
 }
 _OTHERS = range(16, 31)

@@ -92,8 +92,8 @@ def _check_known(settings: ShaderSettings, key: str, name: str, values: list[Val
 def look_up(asset: Mapping[str, Any], entry: str, **defines: Value) -> Mapping[str, Any]:
     """The row of a manifest's shader for an entry point. Omitted defines take their defaults."""
     wanted = as_defines(asset["defaults"] | defines)
-    row: Mapping[str, Any]
-    for row in asset["permutations"]:
+    rows: list[Mapping[str, Any]] = asset["permutations"]
+    for row in rows:
         if row["entry"] == entry and as_defines(row["defines"]) == wanted:
             return row
     raise KeyError(f"{entry} has no permutation {wanted}")

@@ -1,5 +1,7 @@
 """The `[shader]` table. Every build imports this file, so it stays light."""
 
+# ruff: noqa: RUF012  (msgspec copies an empty default for each instance)
+
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -89,6 +91,6 @@ class ShaderSettings(Settings, frozen=True):
         for name, values in self.permutations.items():
             if not values:
                 raise ValueError(f"the permutation define '{name}' has no values")
-        for values in (self.defines.values(), *self.permutations.values()):  # type: ignore[assignment]
-            if not all(str(value).isprintable() for value in values):
-                raise ValueError("the value of a define must be one line of text")
+        every = [self.defines.values(), *self.permutations.values()]
+        if not all(str(value).isprintable() for values in every for value in values):
+            raise ValueError("the value of a define must be one line of text")

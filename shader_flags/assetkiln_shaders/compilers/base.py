@@ -1,6 +1,6 @@
 """What every compiler is given and gives back."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -27,6 +27,7 @@ class Compiled(Struct):
     # As the source declares them, at the compiler's locations. Only Slang knows these.
     inputs: list[Varying] = []
     outputs: list[Varying] = []
+    bindings: dict[str, tuple[int, int]] = {}  # those that the code does not have yet
 
 
 class Compiler(Protocol):
@@ -34,6 +35,12 @@ class Compiler(Protocol):
 
     def key(self, unit: Unit) -> Hashable:
         """Equal for units that must give the same code, so that only one is compiled."""
+
+    def batches(self, units: Sequence[Unit]) -> list[list[int]]:
+        """The numbers of the units, in groups that are quicker to compile together."""
+
+    def compile_batch(self, units: Sequence[Unit]) -> list[Compiled] | None:
+        """None if they must be compiled one by one, as when any has an error."""
 
     def compile(self, unit: Unit) -> Compiled:
         """Raises `CompileError`, with the user's file, line and column."""

@@ -6,8 +6,6 @@ The reflection leaves out interpolation modifiers, so those come from the source
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from assetkiln_shaders.compilers.base import Unit
 from assetkiln_shaders.hlsl.outline import Field, Outline
 from assetkiln_shaders.reflection import Varying
@@ -23,8 +21,8 @@ _MODIFIERS = {
 }
 
 
-def declared_varyings(reflection: bytes, unit: Unit) -> tuple[list[Varying], list[Varying]]:
-    entry = msgspec.json.decode(reflection)["entryPoints"][0]
+def declared_varyings(entry: Json, unit: Unit) -> tuple[list[Varying], list[Varying]]:
+    """The inputs and outputs, given one of the reflection's `entryPoints`."""
     outline = unit.outline
     functions = outline.functions.get(unit.entry)
     written = _by_name(outline, outline.parameters(functions[-1]) if functions else [])

@@ -10,8 +10,7 @@ import re
 import subprocess
 import tempfile
 import zlib
-from collections.abc import Callable, Hashable
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
 
 from assetkiln import paths
 from assetkiln.errors import AssetError
@@ -48,61 +47,51 @@ class External:
                 "Install it, or set `shader.compiler_path`."
             )
         self.target = target
+        self._main = _copy_name(source.spelling(source.path))
         self._program, self._source, self._settings = program, source, settings
         self._debug, self._strip = debug, strip
-
-    @cached_property
-    def _may_differ(self) -> bool:
-        """Whether the program may see more than our preprocessor did, through its own macros."""
-        text = "\n".join(self._source.files_read().values())
-        defined = set(_DEFINE.findall(text))
-        tested = set(re.findall(r"\b_[_A-Z]\w*", " ".join(_CONDITION.findall(text))))
-        settings = self._settings
-        unknown = tested - defined - settings.defines.keys() - settings.permutations.keys()
-        return bool(
-            any(not _NOT_THE_COMPILERS.fullmatch(name) for name in unknown)
-            or any(name.startswith("__XBOX_") for name in defined)
-            or any(re.match(r"[-/](D|rootsig)", word) for word in settings.arguments)
-            or _PRAGMA.search(text)
-        )
+        self._may_differ = _may_differ(source, settings)
+        self._copies = self._copy_texts()
 
     def key(self, unit: Unit) -> Hashable:
         heard = (item for item in unit.defines.items() if self._may_differ or item[0][:2] == "__")
         return unit.entry, unit.stage, tuple(heard), " ".join(unit.outline.tokens)
 
-    @cached_property
-    def _copies(self) -> dict[str, str]:
+    def batches(self, units: Sequence[Unit]) -> list[list[int]]:
+        return [[number] for number in range(len(units))]
+
+    def compile_batch(self, units: Sequence[Unit]) -> None:
+        return None
+
+    def _copy_texts(self) -> dict[str, str]:
         """The text of each file to copy, with its includes naming the other copies."""
         source, copies = self._source, {}
         known = source.files_read()
-        pending = [source.path, *known]
+        pending = list(map(source.spelling, known))
+        names = {paths.fold(path): _copy_name(path) for path in pending}
+
+        def name_of(path: str) -> str:
+            return names.setdefault(paths.fold(path), _copy_name(path))
 
         def redirect(match: re.Match[str]) -> str:
             found = source.find(path, match[2], None if self._may_differ else known)
             if found is None:
                 return match[0]
             pending.append(found)
-            folder = posixpath.dirname(self._copy_name(path))
-            return f'{match[1]}"{posixpath.relpath(self._copy_name(found), folder or ".")}"'
+            folder = posixpath.dirname(name_of(path))
+            return f'{match[1]}"{posixpath.relpath(name_of(found), folder or ".")}"'
 
         for path in pending:
-            if self._copy_name(path) not in copies:
-                copies[self._copy_name(path)] = INCLUDE.sub(redirect, source.text(path) or "")
+            if name_of(path) not in copies:
+                copies[name_of(path)] = INCLUDE.sub(redirect, source.text(path) or "")
         return copies
-
-    def _copy_name(self, path: str) -> str:
-        """Inside the scratch folder, wherever the file itself is."""
-        path = self._source.spelling(path)
-        if paths.is_absolute(path):
-            path = f"__/{zlib.crc32(paths.fold(path).encode()):08x}/{posixpath.basename(path)}"
-        return path.replace("../", "__/")
 
     def compile(self, unit: Unit) -> Compiled:
         settings = self._settings
         folders = [folder for folder in self._source.folders if not paths.is_absolute(folder)]
         folders = [posixpath.join(folder, "").replace("../", "__/") + "." for folder in folders]
         call = Call(unit, settings, self.target, folders, "kiln.out", self._debug, self._strip)
-        name = self._copy_name(self._source.path)
+        name = self._main
         command = [self._program, *ARGUMENTS[settings.compiler](call), *settings.arguments]
         command.append(name if name[0].isalnum() else f"./{name}")
         with tempfile.TemporaryDirectory(prefix="assetkiln-") as scratch:
@@ -146,6 +135,27 @@ class External:
         if done.returncode:
             raise CompileError(report or f"{name} failed with exit code {done.returncode}.")
         return report
+
+
+def _may_differ(source: Source, settings: ShaderSettings) -> bool:
+    """Whether the program may see more than our preprocessor did, as through its own macros."""
+    text = "\n".join(source.files_read().values())
+    defined = set(_DEFINE.findall(text))
+    tested = set(re.findall(r"\b_[_A-Z]\w*", " ".join(_CONDITION.findall(text))))
+    unknown = tested - defined - settings.defines.keys() - settings.permutations.keys()
+    return bool(
+        any(not _NOT_THE_COMPILERS.fullmatch(name) for name in unknown)
+        or any(name.startswith("__XBOX_") for name in defined)
+        or any(re.match(r"[-/](D|rootsig)", word) for word in settings.arguments)
+        or _PRAGMA.search(text)
+    )
+
+
+def _copy_name(path: str) -> str:
+    """Inside the scratch folder, wherever the file itself is."""
+    if paths.is_absolute(path):
+        path = f"__/{zlib.crc32(paths.fold(path).encode()):08x}/{posixpath.basename(path)}"
+    return path.replace("../", "__/")
 
 
 def _as_the_user_spells(path: re.Match[str]) -> str:

@@ -33,6 +33,7 @@ _STAGES = {
     "amplification": 14,
 }
 _HLSL, _STANDARD_OUTPUT = 2, 1
+_WHOLE_PROGRAM = 1 << 8 | 1 << 10  # with the default flag, to write SPIR-V directly
 _NOT_FOUND, _NO_INTERFACE = -0x7DFFFFFB, -0x7FFFBFFE
 _sessions: queue.SimpleQueue[c_void_p] = queue.SimpleQueue()
 
@@ -69,7 +70,6 @@ def _library() -> ctypes.CDLL:
     for name in (
         "spCreateSession",
         "spCreateCompileRequest",
-        "spGetEntryPointCode",
         "spGetReflection",
         "slang_createBlob",
     ):
@@ -190,13 +190,17 @@ def _run(request: c_void_p) -> Result:
 def _parse(report: str) -> list[Message]:
     """A row has a code, a severity, a range and a title; the `span` row after it says more."""
     messages: list[Message] = []
+    is_titled = False
     for row in report.splitlines():
         match row.split("\t", 7):
-            case [_, "span", _, _, _, _, _, text] if messages:
-                messages[-1].text = text or messages[-1].text
+            case [_, "span", _, _, _, _, _, text]:
+                if is_titled and text:
+                    messages[-1].text = text
+                is_titled = False
             case [code, severity, path, line, column, _, _, text]:
                 number = int(code[1:]) if code[1:].isdigit() else 0
                 messages.append(Message(number, severity, path, int(line), int(column), text))
+                is_titled = True
             case [text, *_] if text.strip():
                 messages.append(Message(0, "text", "", 0, 0, text))
     return messages
@@ -220,21 +224,30 @@ def preprocess(
 
 
 def compile_text(
-    text: str, entry: str, stage: str, arguments: Sequence[str], target: str, profile: str
+    text: str,
+    entries: Sequence[str],
+    stage: str,
+    arguments: Sequence[str],
+    target: str,
+    profile: str,
 ) -> Result:
-    """Compile one entry point of preprocessed text."""
+    """Compile entry points of preprocessed text into one module."""
     library = _library()
     if target == "dxil":
         arguments = [*arguments, "-dxc-path", _folder()]
     with _request("shader", text.encode(), arguments, lambda _: None, target, profile) as request:
-        library.spAddEntryPoint(request, 0, entry.encode(), _STAGES[stage])
-        result = _run(request)
-        size, blob = c_size_t(), c_void_p()
-        code = result.ok and library.spGetEntryPointCode(request, 0, byref(size))
+        for entry in entries:
+            library.spAddEntryPoint(request, 0, entry.encode(), _STAGES[stage])
+        if len(entries) > 1:
+            library.spSetTargetFlags(request, 0, _WHOLE_PROGRAM)
+        result, code, reflection = _run(request), c_void_p(), c_void_p()
+        if result.ok and len(entries) > 1:
+            library.spGetTargetCodeBlob(request, 0, byref(code))
+        elif result.ok:
+            library.spGetEntryPointCodeBlob(request, 0, 0, byref(code))
         result.ok = bool(code)
         if code:
-            result.output = ctypes.string_at(code, size.value)
             layout = c_void_p(library.spGetReflection(request))
-            library.spReflection_ToJson(layout, request, byref(blob))
-            result.reflection = _take_blob(blob)
+            library.spReflection_ToJson(layout, request, byref(reflection))
+            result.output, result.reflection = _take_blob(code), _take_blob(reflection)
     return result

@@ -5,8 +5,14 @@ is the number of a token. Functions that the entry point cannot reach are left o
 is half of Slang's time, and without them more permutations are equal.
 """
 
+import math
+import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln_shaders.compilers import libslang
@@ -14,12 +20,15 @@ from assetkiln_shaders.compilers.base import Compiled, Unit, preprocessor_define
 from assetkiln_shaders.compilers.declared import declared_varyings
 from assetkiln_shaders.compilers.libslang import Message, Result
 from assetkiln_shaders.hlsl.conversions import Conversions
-from assetkiln_shaders.hlsl.outline import Item
-from assetkiln_shaders.hlsl.respell import LOOP_SUFFIX, free_position_input, pack_matrices, respell
-from assetkiln_shaders.hlsl.vulkan import respell_for_vulkan
+from assetkiln_shaders.hlsl.merge import compatibility, merge
+from assetkiln_shaders.hlsl.outline import Item, Outline
+from assetkiln_shaders.hlsl.respell import free_position_input, pack_matrices, respell
 from assetkiln_shaders.hlsl.source import CompileError, Place, Source
+from assetkiln_shaders.hlsl.vulkan import explicit_bindings, respell_for_vulkan
 from assetkiln_shaders.locations import BINDINGS
-from assetkiln_shaders.settings import ShaderSettings
+from assetkiln_shaders.settings import ShaderSettings, Stage
+from assetkiln_shaders.spirv.extract import Extractor, is_plain
+from assetkiln_shaders.spirv.module import Module
 
 _SPIRV = (
     *(word for kind, at in BINDINGS.items() for word in (f"-fvk-{kind}-shift", str(at), "all")),
@@ -32,6 +41,8 @@ _SPIRV = (
 # Warnings that point at a mistake. The rest are about HLSL that Direct3D finds ordinary.
 _MISTAKES = frozenset({20101, 30058, 38052, 41010, 41015, 41016, 41030})
 _UNDEFINED_NAME, _SYNTAX = 30015, range(20000, 30000)
+_OUR_SUFFIXES = re.compile(r"__(loop|version)\d+")
+_BATCH = 16  # larger ones are little quicker, and share cores badly
 _MOST_REPAIRS = 32
 _MOST_ERRORS = 10
 
@@ -47,6 +58,7 @@ class Slang:
         self._source = source
         self._matrices = settings.matrices
         self._debug = debug
+        self._is_optimized_spirv = target == "spirv" and settings.optimize and not debug
         self._arguments = ["-O2" if settings.optimize else "-O0", "-enable-effect-annotations"]
         if target == "spirv":
             self._profile = "spirv_1_3"
@@ -59,14 +71,52 @@ class Slang:
         texts = (" ".join(outline.words(item.span)) for item in outline.needed_by(unit.entry))
         return unit.entry, unit.stage, " ".join(texts)
 
+    def batches(self, units: Sequence[Unit]) -> list[list[int]]:
+        """They depend on the units alone, so that the code is the same on any number of cores."""
+        groups: dict[Hashable, list[int]] = {}
+        for number, unit in enumerate(units):
+            can_share = self._is_optimized_spirv and unit.stage in ("vertex", "pixel", "compute")
+            key = (unit.stage, compatibility(unit.outline, unit.entry)) if can_share else number
+            groups.setdefault(key, []).append(number)
+        batches = []
+        for group in groups.values():
+            size = math.ceil(len(group) / math.ceil(len(group) / _BATCH))
+            batches += [group[start : start + size] for start in range(0, len(group), size)]
+        return batches
+
+    def compile_batch(self, units: Sequence[Unit]) -> list[Compiled] | None:
+        if len(units) < 2:
+            return None
+        merged = merge([(unit.outline, unit.entry, unit.thorough) for unit in units])
+        locators = [self._locator(unit) for unit in units]
+
+        def locate(at: int) -> Place:
+            part, position = merged.origins[min(at, len(merged.origins) - 1)]
+            return locators[part](position)
+
+        draft = self._draft(merged.outline, merged.entries, units[0].stage, locate)
+        result = self._attempt(draft, merged.outline.items)
+        if not result.ok or not is_plain(module := Module(result.output)):
+            return None
+        extractor, notes = Extractor(module), draft.notes(result)
+        reflected = {entry["name"]: entry for entry in _entry_points(result)}
+        return [
+            Compiled(
+                extractor.extract(name, unit.entry),
+                *notes,
+                *declared_varyings(reflected[name], unit),
+                draft.bindings,
+            )
+            for name, unit in zip(merged.entries, units, strict=True)
+        ]
+
     def compile(self, unit: Unit) -> Compiled:
         if unit.stage in ("hull", "domain") and self.target == "spirv":
             raise AssetError(
                 "Slang crashes on most hull shaders, and does not say which semantics a patch "
                 'has. For tessellation, set `shader.compiler` to "dxc", "fxc" or "glslc".'
             )
-        places = cache(lambda: self._source.places(preprocessor_defines(unit.defines, unit.stage)))
-        draft = _Draft(unit, self._matrices, self.target, places)
+        draft = self._draft(unit.outline, [unit.entry], unit.stage, self._locator(unit))
         needed = unit.outline.needed_by(unit.entry)
         items = unit.outline.items if unit.thorough else needed
         result = self._attempt(draft, items)
@@ -78,13 +128,34 @@ class Slang:
             errors = _errors(result) or result.messages
             lines = list(dict.fromkeys(map(draft.describe, errors)))[:_MOST_ERRORS]
             raise CompileError("\n".join(lines) or "Slang failed, and gave no reason.")
-        warnings = [draft.describe(item) for item in result.messages if item.code in _MISTAKES]
+        code = result.output
         if self._debug:
-            result = self._run(draft, draft.with_lines(items), "-g1")
-            if not result.ok:
+            code = self._run(draft, draft.with_lines(items), "-g1").output
+            if not code:
                 raise CompileError("Slang cannot add debug information. Unset `debug_info`.")
-        return Compiled(
-            result.output, warnings, draft.advice(), *declared_varyings(result.reflection, unit)
+        elif self._is_optimized_spirv and is_plain(module := Module(code)):
+            code = Extractor(module).extract(unit.entry, unit.entry)  # numbered as in a batch
+        declared = declared_varyings(_entry_points(result)[0], unit)
+        return Compiled(code, *draft.notes(result), *declared, draft.bindings)
+
+    def _locator(self, unit: Unit) -> Callable[[int], Place]:
+        places = cache(lambda: self._source.places(preprocessor_defines(unit.defines, unit.stage)))
+        return lambda at: places()[min(at, len(places()) - 1)]
+
+    def _draft(
+        self, outline: Outline, entries: list[str], stage: Stage, locate: Callable[[int], Place]
+    ) -> "_Draft":
+        tokens = respell(outline)
+        if self.target == "spirv":
+            respell_for_vulkan(outline, tokens)
+        packing = pack_matrices(outline, tokens, self._matrices)
+        for entry in set(entries) if stage == "vertex" else ():
+            for function in outline.functions.get(entry, ()):
+                free_position_input(outline, tokens, function)
+        bindings = explicit_bindings(outline, tokens)
+        distinct = list(dict.fromkeys(entries))
+        return _Draft(
+            tokens, distinct, stage, packing, bindings, Conversions(outline, tokens), locate
         )
 
     def _attempt(self, draft: "_Draft", items: Sequence[Item]) -> Result:
@@ -95,62 +166,59 @@ class Slang:
         return result
 
     def _run(self, draft: "_Draft", text: str, *more: str) -> Result:
-        packing = "-matrix-layout-" + draft.packing.replace("_", "-")
-        arguments = [*self._arguments, packing, *more]
-        unit = draft.unit
+        arguments = [*self._arguments, "-matrix-layout-" + draft.packing.replace("_", "-"), *more]
         return libslang.compile_text(
-            text, unit.entry, unit.stage, arguments, self.target, self._profile
+            text, draft.entries, draft.stage, arguments, self.target, self._profile
         )
 
 
-class _Draft:
-    """A unit's tokens as Slang will see them."""
+class _Draft(Struct):
+    """Tokens as Slang will see them."""
 
-    def __init__(self, unit: Unit, matrices: str, target: str, places: Callable[[], list[Place]]):
-        self.unit = unit
-        self._places = places
-        self._tokens = respell(unit.outline)
-        self.conversions = Conversions(unit.outline, self._tokens)
-        if target == "spirv":
-            respell_for_vulkan(unit.outline, self._tokens)
-        self.packing = pack_matrices(unit.outline, self._tokens, matrices)
-        if unit.stage == "vertex":
-            for function in unit.outline.functions.get(unit.entry, ()):
-                free_position_input(unit.outline, self._tokens, function)
+    tokens: list[str]
+    entries: list[str]
+    stage: Stage
+    packing: str
+    bindings: dict[str, tuple[int, int]]
+    conversions: Conversions
+    locate: Callable[[int], Place]
 
     def text(self, items: Sequence[Item]) -> str:
-        lines = [""] * len(self._tokens)
+        lines = [""] * len(self.tokens)
         for span, _ in items:
-            lines[span.start : span.stop] = self._tokens[span.start : span.stop]
+            lines[span.start : span.stop] = self.tokens[span.start : span.stop]
         return "\n".join(lines)
 
     def with_lines(self, items: Sequence[Item]) -> str:
         """The text under the user's own file names and line numbers, for a debugger."""
         pieces, current = [], None
         for at in (at for item in items for at in item.span):
-            place = self._place(at)
+            place = self.locate(at)
             if place[:2] != current:
                 current = place[:2]
                 pieces.append(f'\n#line {place.line} "{place.shown}"\n')
-            pieces.append(self._tokens[at])
+            pieces.append(self.tokens[at])
         return " ".join(pieces)
 
-    def advice(self) -> list[str]:
-        return [
-            f"{self._place(at)}: a vector or matrix is truncated implicitly. Write the swizzle "
+    def notes(self, result: Result) -> tuple[list[str], list[str]]:
+        """The warnings and the advice."""
+        warnings = [self.describe(item) for item in result.messages if item.code in _MISTAKES]
+        return warnings, [
+            f"{self.locate(at)}: a vector or matrix is truncated implicitly. Write the swizzle "
             "that you mean; it also compiles sooner."
             for at in self.conversions.implicit
         ]
 
     def describe(self, message: Message) -> str:
-        text = LOOP_SUFFIX.sub("", message.text)
+        text = _OUR_SUFFIXES.sub("", message.text)
         if message.path != "shader" or not message.line:
             return text
-        return f"{self._place(message.line - 1)}: {text}"
+        return f"{self.locate(message.line - 1)}: {text}"
 
-    def _place(self, at: int) -> Place:
-        places = self._places()
-        return places[min(at, len(places) - 1)]
+
+def _entry_points(result: Result) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = msgspec.json.decode(result.reflection)["entryPoints"]
+    return entries
 
 
 def _errors(result: Result) -> list[Message]:

@@ -86,15 +86,25 @@ class Outline:
             for item in self.items
         }
 
-    def needed_by(self, entry: str) -> list[Item]:
-        """Everything but the functions that an entry point cannot reach."""
-        pending = {entry}.union(*(self._mentions[i] for i in self.items if i.function is None))
-        reached: set[str] = set()
+    @cached_property
+    def _always_reached(self) -> set[str]:
+        return set().union(*(self._mentions[item] for item in self.items if item.function is None))
+
+    def reached_from(self, names: set[str]) -> set[str]:
+        """These functions, those that declarations name, and all that any of them call."""
+        pending, reached = names | self._always_reached, set()
         while pending:
             reached.add(name := pending.pop())
             for item in self.functions.get(name, ()):
                 pending |= self._mentions[item] - reached
-        return [i for i in self.items if i.function is None or self.tokens[i.function] in reached]
+        return reached
+
+    def keeping(self, names: set[str]) -> list[Item]:
+        """The declarations, and these functions."""
+        return [i for i in self.items if i.function is None or self.tokens[i.function] in names]
+
+    def needed_by(self, entry: str) -> list[Item]:
+        return self.keeping(self.reached_from({entry}))
 
     def attributes(self, function: Item) -> dict[str, list[str]]:
         """A function's attributes, in lower case, with their arguments."""

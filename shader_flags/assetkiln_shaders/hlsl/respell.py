@@ -6,6 +6,7 @@ error still leads back to the user's file.
 
 import re
 from functools import cache
+from itertools import takewhile
 
 from assetkiln_shaders.hlsl.expressions import enclosing
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
@@ -29,7 +30,7 @@ _ATTRIBUTES = re.compile(
     r"numthreads|earlydepthstencil|shader|unroll|loop|branch|flatten|maxvertexcount|instance"
     r"|outputtopology|outputcontrolpoints|domain|partitioning|patchconstantfunc"
 )
-LOOP_SUFFIX = re.compile(r"__loop\d+")
+_INTERPOLATIONS = ("linear", "nointerpolation", "noperspective", "centroid", "sample")
 _SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
 _EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
 
@@ -93,32 +94,37 @@ def _loop(outline: Outline, edited: list[str], at: int) -> None:
     """
     tokens = outline.tokens
     block = enclosing(outline, at)
-    if tokens[at + 1] != "(" or block not in outline.partners or ";" not in tokens[at:]:
+    header = list(outline.level(at + 2, outline.partners.get(at + 1, at)))
+    start = list(takewhile(lambda here: tokens[here] != ";", header))
+    if block not in outline.partners or len(start) < 2:
         return
-    start = list(outline.level(at + 2, tokens.index(";", at)))
-    if len(start) < 2 or not (tokens[at + 2].isidentifier() and tokens[at + 3].isidentifier()):
+    if not (tokens[at + 2].isidentifier() and tokens[at + 3].isidentifier()):
         return
-    names = [
-        tokens[i] for i in start if tokens[i + 1] in ("=", ",", ";") and _is_declared(tokens, i)
-    ]
+    declared = (i for i in start[1:] if tokens[i - 1] == "," or _follows_type(tokens, i))
+    names = [tokens[i] for i in declared if tokens[i + 1] in ("=", ",", ";")]
     for name in names:
         suffix = f"__loop{tokens[block:at].count('for')}"
         for here in range(at + 3, outline.partners[block]):
             if tokens[here] == name and tokens[here - 1] != ".":
-                is_later = here > start[-1] and _is_declared(tokens, here, after_comma=False)
+                is_later = here > start[-1] and _follows_type(tokens, here)
                 if is_later and enclosing(outline, here) == block:
                     break
                 edited[here] = name + suffix
 
 
-def _is_declared(tokens: list[str], at: int, *, after_comma: bool = True) -> bool:
-    before = tokens[at - 1]
-    return (before.isidentifier() and before not in ("return", "else")) or (
-        after_comma and before == ","
-    )
+def _follows_type(tokens: list[str], at: int) -> bool:
+    return tokens[at - 1].isidentifier() and tokens[at - 1] not in ("return", "else")
+
+
+def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
+    """Slang takes one modifier. Linking decorates the variable with all that were written."""
+    first, second, third = outline.tokens[at : at + 3]
+    if second in _INTERPOLATIONS and third.isidentifier():
+        edited[at + (first != "linear")] = ""
 
 
 _IN_CONTEXT = {
+    **dict.fromkeys(_INTERPOLATIONS, _interpolation),
     "for": _loop,
     "Buffer": _buffer,
     "RWBuffer": _buffer,
@@ -186,9 +192,10 @@ def free_position_input(outline: Outline, edited: list[str], entry: Item) -> Non
         name = tokens[parameter.name]
         kind = edited[parameter.name - 1]
         if struct:
-            twin = f"{name}_Input {name}_input"
+            twin_type = f"{tokens[entry.function or 0]}_{name}"
+            twin = f"{twin_type} {name}_input"
             fields = [f".{tokens[member.name]}" for member in members]
-            declaration = f"struct {name}_Input {{ {_twin_members(outline, edited, members)} }}; "
+            declaration = f"struct {twin_type} {{ {_twin_members(outline, edited, members)} }}; "
             edited[entry.span.start] = declaration + edited[entry.span.start]
         else:
             twin, fields = f"{kind} {name}_input : POSITION", [""]

@@ -17,6 +17,8 @@ from assetkiln_shaders.compilers import libslang
 PACK = "__pack_"
 INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<]([^">\n]*)[">]', re.M)
 _PACK_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+pack_matrix[ \t]*\([ \t]*(\w+)[ \t]*\)", re.M)
+_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once", re.M)
+_GUARD = re.compile(r"\s*#\s*if(?:ndef|\s*!\s*defined)[\s(]+(\w+)[\s)]+#\s*define\s+\1\b")
 _STRING = r'"(?:\\.|[^"\\\n])*"'
 _COMMENT = re.compile(rf"({_STRING})|//(?:\\\n|[^\n])*|/\*.*?\*/", re.S)
 _SPACED = re.compile(rf"{_STRING}|\S+")
@@ -64,7 +66,8 @@ class Source:
         self.folders = [posixpath.dirname(path) or ".", *include_dirs, "."]
         self.warnings: set[str] = set()
         self._files = files
-        self._texts: dict[str, tuple[str, str]] = {}  # by folded path: the path and the text
+        self._texts: dict[str, str] = {}  # by folded path
+        self._spellings: dict[str, set[str]] = {}
         self._served: dict[str, bytes] = {}
 
     def text(self, path: str) -> str | None:
@@ -78,16 +81,17 @@ class Source:
             text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
             if "\0" in text:
                 raise AssetError(f"'{path}' is not text. Save it as UTF-8.")
-            self._texts[key] = path, _COMMENT.sub(_blank, text)
-        return self._texts[key][1]
+            self._texts[key] = _COMMENT.sub(_blank, text)
+        self._spellings.setdefault(key, set()).add(path)
+        return self._texts[key]
 
     def files_read(self) -> dict[str, str]:
         """The text of each file read so far, by folded path."""
-        return {key: text for key, (_, text) in sorted(self._texts.items())}
+        return dict(sorted(self._texts.items()))
 
     def spelling(self, path: str) -> str:
         """One spelling for a file that was read, however its includes spell it."""
-        return self._texts[paths.fold(path)][0]
+        return min(self._spellings[paths.fold(path)])
 
     def find(self, includer: str, name: str, among: Container[str] | None) -> str | None:
         """The file that an include names, if it is `among` some folded paths or that is None."""
@@ -103,13 +107,21 @@ class Source:
         errors = []
         for message in result.messages:
             place = Place(paths.join("", message.path), message.line, message.column)
-            if "error" in message.severity and message.path:
+            if self._is_harmless_cycle(message):
+                result.ok = bool(result.output)
+            elif "error" in message.severity and message.path:
                 errors.append(f"{place}: {message.text}")
             elif message.code in _SHOWN_WARNINGS:
                 self.warnings.add(f"{place}: {message.text}")
         if errors or not result.ok:
             raise CompileError("\n".join(errors) or "Slang could not preprocess it.")
         return result.output.decode(errors="replace")
+
+    def _is_harmless_cycle(self, message: libslang.Message) -> bool:
+        """Slang skips a file that is already open, and objects even if its guard would too."""
+        cycle = re.match(r"""cyclic `#include` of file '"(.*)"'""", message.text)
+        path = cycle and self.find(paths.join("", message.path), cycle[1], self._texts)
+        return bool(path and _GUARD.match(self.text(path) or ""))
 
     def places(self, defines: Mapping[str, str]) -> list[Place]:
         """Where each token of `preprocess` came from, found by a second run with lines marked."""
@@ -129,11 +141,16 @@ class Source:
         ]
 
     def _run(self, defines: Mapping[str, str], marked: list[str] | None) -> libslang.Result:
+        spellings: dict[str, str] = {}
+
         def load(path: str) -> bytes | None:
             path = paths.join("", path)
             text = self.text(path)
             if text is None:
                 return None
+            name = posixpath.basename(path)
+            if spellings.setdefault(paths.fold(path), name) != name and _ONCE.search(text):
+                return b"\n"  # Slang may not see that two spellings are one file
             if marked is not None:
                 marked.append(path)
                 return _for_slang(_mark_lines(text, len(marked) - 1), path)

@@ -12,6 +12,10 @@ _COUNTER = (
     "uint __increment_{name}() {{ int n; InterlockedAdd({name}_counter[0], 1, n); return n; }} "
     "uint __decrement_{name}() {{ int n; InterlockedAdd({name}_counter[0], -1, n); return n - 1; }}"
 )
+_BINDING = re.compile(
+    r"vk ?:: ?binding ?\( ?(\d+)u?(?: ?, ?(\d+)u?)? ?\) ?\] ?\]"
+    r"[^;{]*?(\w+) ?(?:\[ [^][]*\] ?)*(?::(?!:)|[;{])"  # on to the name that is declared
+)
 
 
 def respell_for_vulkan(outline: Outline, edited: list[str]) -> None:
@@ -23,6 +27,16 @@ def respell_for_vulkan(outline: Outline, edited: list[str]) -> None:
             text = " ".join(edited[item.span.start : item.span.stop])
             _give_format(edited, item, text, atomic)
             _give_counter(outline, edited, item, text, calls)
+
+
+def explicit_bindings(outline: Outline, edited: list[str]) -> dict[str, tuple[int, int]]:
+    """Each `[[vk::binding]]`, by name. Slang overrides them once registers are shifted."""
+    texts = (" ".join(edited[span.start : span.stop]) for span, name in outline.items if not name)
+    return {
+        match[3]: (int(match[1]), int(match[2] or 0))
+        for text in texts
+        for match in _BINDING.finditer(text)
+    }
 
 
 def _give_format(edited: list[str], item: Item, text: str, atomic: set[str]) -> None:

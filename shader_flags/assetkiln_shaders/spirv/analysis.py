@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from assetkiln_shaders.reflection import Depth, Varying, spell_semantic
 from assetkiln_shaders.spirv.module import (
+    BOUND,
     EARLY_FRAGMENT_TESTS,
     INTERPOLATIONS,
     Decoration,
@@ -36,7 +37,11 @@ _DERIVING = frozenset(
         Op.Image,
     }
 )
-_ARRAY_LENGTH = 68
+_TARGETS: dict[int, slice] = {
+    Op.Branch: slice(1, 2),
+    Op.BranchConditional: slice(2, 4),
+    Op.Switch: slice(2, None, 2),
+}
 _STRUCTURE = frozenset(
     {
         Op.Function,
@@ -50,7 +55,6 @@ _STRUCTURE = frozenset(
         Op.NoLine,
     }
 )
-_MEMORY = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
 _BUILT_IN_CAUSES = {22: "depth write", 20: "coverage write", 5014: "stencil write"}
 _CONSERVATIVE_DEPTH = {14, 15}
 _LOCAL_SIZE = 17
@@ -67,23 +71,23 @@ class Behaviour(Struct):
     touched: set[int] = set()  # global variables
     instructions: int = 0
     samples: int = 0
-    reads: Counter[int] = {}  # type: ignore[assignment]  # by texture; one in a loop counts as many
+    reads: Counter[int] = field(default_factory=Counter)  # by texture; one in a loop counts as many
     discards: bool = False
     writes_uav: bool = False
 
 
 def trace(module: Module) -> Behaviour:
-    found = Behaviour(reads=Counter())
+    found = Behaviour()
     roots = {item[2]: item[2] for item in module.find(Op.Variable)}
-    memory = set(module.variables(*_MEMORY))
-    debug = debug_sets(module)
-    loops: list[int] = []  # the label at which each open loop ends
+    memory = set(module.variables(*BOUND))
+    debug = _debug_sets(module)
+    looping, block = _looping_blocks(module), 0
     for item in module.body:
         op = item[0]
         if op == Op.ExtInst and item[3] in debug:
             continue
         found.instructions += op not in _STRUCTURE
-        if op in _DERIVING or op == _ARRAY_LENGTH:
+        if op in _DERIVING or op == Op.ArrayLength:
             if root := roots.get(item[3]):
                 roots[item[2]] = root
                 found.touched.add(root)
@@ -98,16 +102,36 @@ def trace(module: Module) -> Behaviour:
         elif op in _READS or op in _COMPARING_READS:
             found.samples += 1
             if op in _READS and item[3] in roots:
-                found.reads[roots[item[3]]] += NEIGHBOURHOOD if loops else 1
-        elif op == Op.LoopMerge:
-            loops.append(item[1])
-        elif op == Op.Label and item[1] in loops:
-            del loops[loops.index(item[1]) :]
+                found.reads[roots[item[3]]] += NEIGHBOURHOOD if block in looping else 1
+        elif op == Op.Label:
+            block = item[1]
         found.discards |= op in _DISCARDS
     return found
 
 
-def debug_sets(module: Module) -> set[int]:
+def _looping_blocks(module: Module) -> set[int]:
+    """The blocks between a loop's header and its merge block, which may come in any order."""
+    successors: dict[int, list[int]] = {}
+    merges: dict[int, int] = {}
+    block = 0
+    for item in module.body:
+        if item[0] == Op.Label:
+            block = item[1]
+        elif item[0] == Op.LoopMerge:
+            merges[block] = item[1]
+        elif item[0] in _TARGETS:
+            successors[block] = item[_TARGETS[item[0]]]
+    inside: set[int] = set()
+    for header, merge in merges.items():
+        pending = [header]
+        while pending:
+            if (block := pending.pop()) != merge and block not in inside:
+                inside.add(block)
+                pending += successors.get(block, ())
+    return inside
+
+
+def _debug_sets(module: Module) -> set[int]:
     imports = module.find(Op.ExtInstImport)
     return {item[1] for item in imports if "DebugInfo" in text_of(item[2:])}
 

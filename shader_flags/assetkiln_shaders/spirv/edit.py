@@ -1,10 +1,12 @@
 """The changes that no compiler has a flag for. Each leaves a module that passes spirv-val."""
 
 import re
+from collections.abc import Iterable, Mapping
 
 from assetkiln.errors import AssetError
 from assetkiln_shaders.reflection import Varying
 from assetkiln_shaders.spirv.module import (
+    BOUND,
     DECORATING,
     EARLY_FRAGMENT_TESTS,
     INTERPOLATIONS,
@@ -52,8 +54,24 @@ def add_input(module: Module, varying: Varying) -> None:
     module.find(Op.EntryPoint)[0].append(variable)
 
     _decorate(module, variable, Decoration.Location, varying.location)
-    for mode in varying.interpolation:
-        _decorate(module, variable, INTERPOLATIONS[mode])
+    interpolate(module, variable, varying.interpolation)
+
+
+def interpolate(module: Module, variable: int, modes: Iterable[str]) -> None:
+    for mode in modes:
+        if not module.decoration(variable, INTERPOLATIONS[mode]):
+            _decorate(module, variable, INTERPOLATIONS[mode])
+
+
+def bind(module: Module, bindings: Mapping[str, tuple[int, int]]) -> None:
+    """Give variables, by name, a binding and a descriptor set."""
+    for variable in module.variables(*BOUND):
+        numbers = bindings.get(module.names.get(variable, ""), ())
+        for kind, number in zip(
+            (Decoration.Binding, Decoration.DescriptorSet), numbers, strict=False
+        ):
+            if decoration := module.decoration(variable, kind):
+                decoration[-1] = number
 
 
 def _decorate(module: Module, target: int, *operands: int) -> None:
@@ -65,8 +83,8 @@ def flatten_integers(module: Module) -> None:
     """Vulkan wants a pixel shader's integer inputs flat. Slang forgets some system values."""
     for variable in module.variables(Storage.Input):
         is_integer = module.type_of(variable)[0] == Op.TypeInt
-        if is_integer and not module.decoration(variable, Decoration.Flat):
-            _decorate(module, variable, Decoration.Flat)
+        if is_integer and module.decoration(variable, Decoration.BuiltIn):
+            interpolate(module, variable, ["flat"])
 
 
 def _scalar(module: Module, name: str) -> int:

@@ -11,6 +11,7 @@ Instruction = list[int]  # the opcode, then the operands
 
 
 class Op(IntEnum):
+    Undef = 1
     SourceContinued = 2
     Source = 3
     SourceExtension = 4
@@ -48,8 +49,12 @@ class Op(IntEnum):
     CopyMemory = 63
     AccessChain = 65
     InBoundsAccessChain = 66
+    ArrayLength = 68
     Decorate = 71
     MemberDecorate = 72
+    VectorShuffle = 79
+    CompositeExtract = 81
+    CompositeInsert = 82
     CopyObject = 83
     SampledImage = 86
     ImageWrite = 99
@@ -57,10 +62,12 @@ class Op(IntEnum):
     LoopMerge = 246
     SelectionMerge = 247
     Label = 248
+    Branch = 249
+    BranchConditional = 250
+    Switch = 251
     Kill = 252
     NoLine = 317
     ModuleProcessed = 330
-    ExecutionModeId = 331
     DecorateId = 332
     TerminateInvocation = 4416
     DemoteToHelperInvocation = 5380
@@ -94,7 +101,6 @@ class Storage(IntEnum):
     Input = 1
     Uniform = 2
     Output = 3
-    PushConstant = 9
     StorageBuffer = 12
 
 
@@ -104,6 +110,7 @@ INTERPOLATIONS = {
     "centroid": Decoration.Centroid,
     "sample": Decoration.Sample,
 }
+BOUND = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)  # of resources
 EARLY_FRAGMENT_TESTS = 9
 DECORATING = frozenset({Op.Decorate, Op.DecorateId, Op.DecorateString})
 TYPES = range(19, 39)
@@ -163,11 +170,15 @@ class Module:
         return self.header[3] - 1
 
     def to_bytes(self) -> bytes:
-        words = array("I", self.header)
-        for item in (*self.head, *self.body):
-            words.append(len(item) << 16 | item[0])
-            words.extend(item[1:])
-        return words.tobytes()
+        return assemble(self.header, [*self.head, *self.body])
+
+
+def assemble(header: list[int], instructions: list[Instruction]) -> bytes:
+    words = array("I", header)
+    for item in instructions:
+        words.append(len(item) << 16 | item[0])
+        words.extend(item[1:])
+    return words.tobytes()
 
 
 def _instructions(words: list[int]) -> Iterator[Instruction]:

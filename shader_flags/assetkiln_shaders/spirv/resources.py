@@ -1,11 +1,20 @@
 """The buffers, textures and samplers that a module binds."""
 
 from collections.abc import Container
+from itertools import pairwise
 
 from assetkiln.errors import AssetError
 from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT
 from assetkiln_shaders.reflection import Resource
-from assetkiln_shaders.spirv.module import Decoration, Instruction, Module, Op, Storage, text_of
+from assetkiln_shaders.spirv.module import (
+    BOUND,
+    Decoration,
+    Instruction,
+    Module,
+    Op,
+    Storage,
+    text_of,
+)
 
 _REGISTERS = {
     "constants": "b",
@@ -32,12 +41,11 @@ def separate_counters(module: Module) -> None:
 
 
 def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
-    storage = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)
-    found = [_resource(module, item) for item in module.variables(*storage) if item in used]
+    found = [_resource(module, item) for item in module.variables(*BOUND) if item in used]
     # Slang declares a byte buffer once for each type that is read from it.
     found = list({(item.set, item.binding, item.name): item for item in found}.values())
     found.sort(key=lambda item: (item.set, item.binding, item.name))
-    for first, second in zip(found, found[1:], strict=False):  # noqa: RUF007
+    for first, second in pairwise(found):
         shared = (first.set, first.binding) == (second.set, second.binding)
         is_combined_sampler = {first.kind, second.kind} == {"texture", "sampler"}
         if shared and not is_combined_sampler:
@@ -52,7 +60,7 @@ def _resource(module: Module, variable: int) -> Resource:
     kind, count = module.type_of(variable), 1
     while kind[0] in (Op.TypeArray, Op.TypeRuntimeArray):
         count *= module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else 0
-        kind = module.definitions.get(kind[2], [0])
+        kind = module.definitions.get(kind[2], [0, 0])
     sort = _sort(module, variable, kind)
     binding = module.number(variable, Decoration.Binding) or 0
     letter = _REGISTERS[sort]
@@ -60,7 +68,7 @@ def _resource(module: Module, variable: int) -> Resource:
     is_counter = letter == "u" and number >= COUNTER_SHIFT
     is_constants = sort == "constants"
     return Resource(
-        name=module.names.get(variable) or module.names.get(kind[-1 if len(kind) < 2 else 1], ""),
+        name=module.names.get(variable) or module.names.get(kind[1], ""),
         kind="counter" if is_counter else sort,
         set=module.number(variable, Decoration.DescriptorSet) or 0,
         binding=binding,
