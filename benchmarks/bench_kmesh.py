@@ -10,7 +10,7 @@ from tests.support.gltf import Builder
 
 KMESH = 'formats = ["kmesh"]'
 # gltfpack's defaults are coarser than our tolerances. These are the bits that meet them here.
-SAME_TOLERANCE = ("-vp", "14", "-vt", "14")
+SAME_TOLERANCE = ("-vp", "14", "-vt", "13")
 
 
 def run(bench: Bench) -> None:

@@ -205,6 +205,11 @@ def test_a_plain_viewer_draws_the_same_and_the_file_is_valid(tmp_path, quantize)
         assert others == chains.get(first, [])
 
 
+def test_a_mesh_that_cannot_be_simplified_adds_nothing_to_a_glb(cooked, model):
+    model.place(model.primitive(*grid(2, 2)))
+    assert cooked(model, lods=[0.5]).data == cooked(model).data
+
+
 def test_verify_notices_a_crack(tmp_path):
     built = kmesh.Built(ball_model(), tmp_path, lods=[0.5])
 

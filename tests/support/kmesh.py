@@ -86,7 +86,7 @@ def assembled(parts, minor=0):
 
 
 def ball(side, size=1.0):
-    """Positions, triangles, and the attributes of an uneven sphere with small holes at the poles."""
+    """Positions, triangles and attributes of an uneven sphere, slit from pole to pole."""
     flat, triangles = grid(side, side)
     uvs = flat[:, ::2] - flat[:, ::2].min(axis=0)
     uvs /= uvs.max(axis=0)
@@ -100,7 +100,7 @@ def ball(side, size=1.0):
 
 
 def full_model():
-    """A little of all that a .kmesh holds."""
+    """A little of all that a .kmesh holds. The stored version 1 files are of this: keep it."""
     model = Builder()
     points, triangles, attributes = ball(7)
     joints = np.tile(np.array([0, 1, 0, 0], np.uint8), (len(points), 1))

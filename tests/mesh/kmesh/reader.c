@@ -86,7 +86,46 @@ static void use_node(const kmesh_file* f, const kmesh_node* node) {
     while (node->parent != KMESH_NONE) node = kmesh_node_at(f, node->parent);
 }
 
+static void use_draws(const kmesh_file* f, uint32_t layout, uint32_t first, uint32_t count) {
+    EACH(n, first, count) {
+        const kmesh_draw* d = kmesh_bundle_draw_at(f, n);
+        touch(kmesh_chunk_at(f, *kmesh_bundle_chunk_at(f, n)), sizeof(kmesh_chunk));
+        EACH(i, d->first_index, d->index_count) {
+            fetch(f, kmesh_layout_at(f, layout), *kmesh_index_at(f, i) + (uint32_t)d->base_vertex);
+        }
+        EACH(i, d->first_instance, d->instance_count) {
+            touch(kmesh_decode_at(f, kmesh_placement_at(f, i)->decode), sizeof(kmesh_decode));
+            use_node(f, kmesh_node_at(f, kmesh_placement_at(f, i)->node));
+        }
+    }
+}
+
+static void use_binds(const kmesh_file* f, uint32_t first, uint32_t count) {
+    EACH(i, first, count) text(f, kmesh_image_at(f, kmesh_bind_at(f, i)->image)->path);
+}
+
+static void use_bundle(const kmesh_file* f) {
+    EACH(l, 0u, f->command_lists.count) {
+        uint32_t layout = KMESH_NONE;
+        EACH(i, kmesh_command_list_at(f, l)->first_command, kmesh_command_list_at(f, l)->command_count) {
+            const kmesh_command* c = kmesh_command_at(f, i);
+            if (c->op == KMESH_SET_LAYOUT) layout = c->value;
+            if (c->op == KMESH_SET_PROGRAM) text(f, kmesh_program_at(f, c->value)->inputs);
+            if (c->op == KMESH_SET_MATERIAL || c->op == KMESH_SET_POSE) touch(kmesh_constant_at(f, c->value), 24);
+            if (c->op == KMESH_BIND_TEXTURES) use_binds(f, c->value, c->count);
+            if (c->op == KMESH_DRAW) use_draws(f, layout, c->value, c->count);
+        }
+    }
+    EACH(i, 0u, f->loose.count) {
+        const kmesh_loose* l = kmesh_loose_at(f, i);
+        text(f, kmesh_program_at(f, l->program)->inputs);
+        use_binds(f, l->first_bind, l->bind_count);
+        use_draws(f, l->layout, l->first_draw, l->draw_count);
+    }
+}
+
 static void use(const kmesh_file* f) {
+    use_bundle(f);
     touch(f->gpu, f->gpu_size);
     EACH(m, 0u, f->meshes.count) {
         const kmesh_mesh* mesh = kmesh_mesh_at(f, m);

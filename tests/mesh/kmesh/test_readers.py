@@ -89,6 +89,14 @@ def test_the_header_agrees_with_us_on_fields_and_formats():
     assert sizes == {code: format.size for code, format in dxgi.FORMATS.items()}
 
 
+def test_the_specification_lists_every_field_in_order():
+    lines = (needs.REPOSITORY / "docs" / "kmesh.md").read_text(encoding="utf-8").splitlines()
+    for table in (each for each in TABLES.values() if each.tag[:1] != b"B"):  # bundles have a page
+        (row,) = (line for line in lines if line.startswith(f"| `{table.tag.decode()}`"))
+        if table.dtype.names:
+            assert re.search(".*".join([f", {table.dtype.itemsize} ", *table.dtype.names]), row)
+
+
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_version_1_files_still_open_and_mean_the_same(c_reader, full, path):
     data = path.read_bytes()

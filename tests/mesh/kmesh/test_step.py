@@ -69,6 +69,22 @@ def test_a_mesh_with_no_area_has_no_draw(built, model):
     assert not len(built(model, **kmesh.EVERYTHING).tables["draws"])
 
 
+def test_a_part_may_lack_its_meshs_morph_targets(built, model):
+    moves = [{"POSITION": np.eye(3), "_HEAT": np.uint8([1, 2, 3])}]
+    model.place(
+        model.primitive(TRIANGLE, None, moves, _HEAT=np.uint8([0, 0, 0])), model.primitive(TRIANGLE)
+    )
+    assert built(model).tables["parts"]["morph_count"].tolist() == [2, 0]
+
+
+@pytest.mark.parametrize(("slot", "offset"), [({"texCoord": -1}, 0), ({}, 1e300)])
+def test_a_number_that_does_not_fit_fails_the_asset(built, model, slot, offset):
+    primitive = model.primitive(TRIANGLE, material=model.textured_material(slot=slot))
+    model.place(primitive, translation=[offset, 0, 0])
+    with pytest.raises(AssetError, match="does not fit"):
+        built(model)
+
+
 def test_what_it_does_not_hold_is_named_unless_the_glb_is_written(built, model):
     matrices = np.tile(np.eye(4).ravel(), (3, 1))
     node = model.place(model.primitive(TRIANGLE, _FRAME=matrices))

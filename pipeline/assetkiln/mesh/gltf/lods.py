@@ -31,6 +31,8 @@ def add_lods(
 
     chains: dict[int, list[int]] = {}
     for index, chain in lods.items():
+        if not chain[-1].indices:  # it could not be simplified
+            continue
         mesh, chains[index] = scene.document["meshes"][index], []
         for number, level in enumerate(chain, 1):
             primitives = _primitives(mesh["primitives"], optimized.meshes[index], level, accessor)

@@ -36,6 +36,7 @@ def record(fields: str) -> np.dtype[Any]:
 HEADER = record("magic:S8 checksum major:u2 minor:u2 size section_count gpu_offset gpu_size")
 CHECKED_FROM = 12  # the checksum covers all that follows it
 SECTION = record("tag:S4 flags offset count stride")
+_DRAW = record("index_count instance_count first_index base_vertex:i4 first_instance")
 
 
 class Table(Struct, frozen=True):
@@ -94,13 +95,24 @@ TABLES = {
     "scenes": Table(b"SCEN", record("name flags first_root root_count")),
     "roots": Table(b"ROOT", np.dtype("<u4")),
     "meshlet_sets": Table(b"MSET", record("first_meshlet meshlet_count")),
+    # A draw bundle, with the last three tables for the GPU. docs/bundles.md specifies them.
+    "bundles": Table(b"BNDL", record("first_moving moving_offset frame_bytes ring_bytes")),
+    "command_lists": Table(b"BLST", record("first_command command_count cost")),
+    "commands": Table(b"BCMD", record("op value count")),
+    "programs": Table(b"BPRG", record("vertex pixel defines inputs textures signature")),
+    "images": Table(b"BIMG", record("path stands_for address_u address_v")),
+    "binds": Table(b"BBND", record("slot image")),
+    "constants": Table(b"BCON", record("kind index node part offset size")),
+    "loose": Table(
+        b"BLSE",
+        record(
+            "alpha_mode program layout topology material raster pose first_bind bind_count "
+            "first_draw draw_count center:3f4"
+        ),
+    ),
     "vertices": Table(b"VERT", np.dtype("u1"), FOR_GPU),
     "indices": Table(b"INDX", np.dtype("<u2"), FOR_GPU),
-    "draws": Table(
-        b"DRAW",
-        record("index_count instance_count first_index base_vertex:i4 first_instance"),
-        FOR_GPU,
-    ),
+    "draws": Table(b"DRAW", _DRAW, FOR_GPU),
     "chunks": Table(
         b"CHNK", record("center:3f4 radius:f4 low:3f4 part high:3f4 vertex_count"), FOR_GPU
     ),
@@ -115,6 +127,9 @@ TABLES = {
     ),
     "meshlet_vertices": Table(b"MVTX", np.dtype("<u4"), FOR_GPU),
     "meshlet_triangles": Table(b"MTRI", np.dtype("<u4"), FOR_GPU),
+    "bundle_draws": Table(b"BDRW", _DRAW, FOR_GPU),
+    "bundle_chunks": Table(b"BCHK", np.dtype("<u4"), FOR_GPU),
+    "placements": Table(b"BPLC", record("world:(3,4)f4 decode node copy flags"), FOR_GPU),
     # A compressed file has these two alone. They unpack to an ordinary file.
     "blocks": Table(b"ZBLK", record("mode stride count size"), REQUIRED),
     "packed": Table(b"ZDAT", np.dtype("u1"), REQUIRED),

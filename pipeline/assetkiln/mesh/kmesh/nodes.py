@@ -8,12 +8,13 @@ import numpy as np
 
 from assetkiln.mesh.hierarchy import instances, inverse_binds, parents_first
 from assetkiln.mesh.kmesh import format as fmt
-from assetkiln.mesh.kmesh.tables import Tables
+from assetkiln.mesh.kmesh.tables import Tables, narrowing
 from assetkiln.mesh.scene import Array, Json, Scene
 
 _AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
+@narrowing()
 def add_nodes(tables: Tables, scene: Scene) -> None:
     document = scene.document
     if nodes := document.get("nodes"):
@@ -35,17 +36,24 @@ def add_nodes(tables: Tables, scene: Scene) -> None:
         )
 
 
-def _local_matrices(nodes: list[Json]) -> Array:
-    """(nodes, 4, 4), by rows."""
-    translations, rotations, scales = (
-        np.array([node.get(key, rest) for node in nodes], float) for key, rest in _AT_REST.items()
-    )
-    rotations /= np.linalg.norm(rotations, axis=1, keepdims=True).clip(1e-30)
+def trs_matrices(translations: Array, rotations: Array, scales: Array) -> Array:
+    """(count, 4, 4), by rows."""
+    rotations = rotations / np.linalg.norm(rotations, axis=1, keepdims=True).clip(1e-30)
     axes, w = rotations[:, None, :3], rotations[:, None, 3:]
     turned = np.eye(3) + 2 * np.cross(axes, np.cross(axes, np.eye(3)) + w * np.eye(3))
-    matrices = np.zeros((len(nodes), 4, 4))
+    matrices = np.zeros((len(rotations), 4, 4))
     matrices[:, :3, :3] = (turned * scales[:, :, None]).transpose(0, 2, 1)
     matrices[:, :3, 3], matrices[:, 3, 3] = translations, 1
+    return matrices
+
+
+def _local_matrices(nodes: list[Json]) -> Array:
+    matrices = trs_matrices(
+        *(
+            np.array([node.get(key, rest) for node in nodes], float)
+            for key, rest in _AT_REST.items()
+        )
+    )
     for index, node in enumerate(nodes):
         if "matrix" in node:
             matrices[index].T.flat = node["matrix"]

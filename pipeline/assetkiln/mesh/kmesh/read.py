@@ -13,6 +13,7 @@ from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.container import damaged, unwrap
 from assetkiln.mesh.kmesh.dxgi import FORMATS, Format
 from assetkiln.mesh.kmesh.repack import SCALED_UVS
+from assetkiln.mesh.kmesh.tables import text_at
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 
 Record = Any  # one row of a table, by field
@@ -29,6 +30,8 @@ _RANGES = {
     "skins": {"joint": "joints"},
     "scenes": {"root": "roots"},
     "draws": {"index": "indices"},
+    "command_lists": {"command": "commands"},
+    "loose": {"bind": "binds", "draw": "bundle_draws"},
     "meshlet_sets": {"meshlet": "meshlets"},
     "meshlets": {"vertex": "meshlet_vertices", "triangle": "meshlet_triangles"},
 }
@@ -55,7 +58,7 @@ class Kmesh:
                     raise damaged(f"one of its {name} is out of range")
 
     def string(self, offset: int) -> str:
-        return self._text[offset : self._text.index(0, offset)].decode(errors="replace")
+        return text_at(self._text, offset)
 
     def run(self, record: Record, noun: str, table: str) -> Array:
         """The records that another one lists, as in `run(mesh, "part", "parts")`."""

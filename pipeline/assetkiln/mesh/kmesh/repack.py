@@ -76,9 +76,12 @@ def _same(stream: Stream) -> Attribute:
 
 
 def _morph(stream: Stream) -> Attribute:
-    format = format_for(stream.data.dtype, stream.shape[0], stream.normalized)
-    attribute = _attribute(stream, stream.data, format, stream.error)
-    attribute.target, attribute.size = stream.target, stream.stride
+    data = stream.data
+    if not kind_of(stream.name):  # it may be in any format, and the shipped HLSL reads only some
+        data = np.ascontiguousarray(stream.source.floats())
+    format = format_for(data.dtype, stream.shape[0], stream.normalized)
+    attribute = _attribute(stream, data, format, stream.error)
+    attribute.target = stream.target
     return attribute
 
 

@@ -14,6 +14,12 @@ def gpu_bytes(counts: Mapping[str, int]) -> int:
     return sum(counts.get(name, 0) * table.dtype.itemsize for name, table in uploaded.items())
 
 
+def gpu_span(counts: Mapping[str, int]) -> int:
+    """The same, with each table padded to where the next may start."""
+    sizes = (gpu_bytes({name: count}) for name, count in counts.items())
+    return sum(size + -size % fmt.GPU_ALIGNMENT for size in sizes)
+
+
 @following_references()
 def summarize(file: Kmesh) -> Json:
     tables, header = file.tables, file.tables["header"]

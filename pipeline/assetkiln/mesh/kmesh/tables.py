@@ -1,13 +1,29 @@
 """The tables of a .kmesh while it is being written."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from assetkiln.errors import AssetError
 from assetkiln.mesh.kmesh.format import TABLES
 from assetkiln.mesh.scene import Array, Json
+
+
+@contextmanager
+def narrowing() -> Iterator[None]:
+    """JSON's numbers have no limits, and a record's fields do."""
+    try:
+        with np.errstate(over="raise"):
+            yield
+    except (FloatingPointError, OverflowError):
+        raise AssetError(
+            "a transform, a weight or a material has a number that does not fit its 32 bits "
+            "in a .kmesh. Correct it, and export the model again."
+        ) from None
 
 
 class Tables:
@@ -48,6 +64,20 @@ class Tables:
     def extras(self, item: Json) -> int:
         return self.string(msgspec.json.encode(item["extras"]).decode()) if "extras" in item else 0
 
+    @narrowing()
     def sections(self) -> dict[str, list[Array]]:
         records = {n: [np.array(rows, TABLES[n].dtype)] for n, rows in self._records.items()}
         return {"strings": [np.frombuffer(bytes(self._text), np.uint8)], **records, **self._arrays}
+
+    def joined(self) -> dict[str, Array]:
+        """The strings and the tables of records so far, as a reader would see them."""
+        sections = self.sections()
+        return {"strings": sections["strings"][0]} | {
+            name: np.frombuffer(b"".join(a.tobytes() for a in sections.get(name, ())), table.dtype)
+            for name, table in TABLES.items()
+            if table.dtype.names
+        }
+
+
+def text_at(strings: bytes, offset: int) -> str:
+    return strings[offset : strings.index(0, offset)].decode(errors="replace")

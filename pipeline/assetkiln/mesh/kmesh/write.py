@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from assetkiln.mesh.gltf.schema import convert
 from assetkiln.mesh.hierarchy import INSTANCING
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.bake import DepthAttributes, bake
@@ -35,6 +36,11 @@ _NOT_HELD = {
     "KHR_lights_punctual": "lights",
     "KHR_materials_variants": "material variants",
 }
+
+
+class _Wraps(msgspec.Struct, rename="camel"):
+    wrap_s: int = 0
+    wrap_t: int = 0
 
 
 def kmesh_tables(
@@ -103,11 +109,12 @@ def _add_material(tables: Tables, document: Json, material: Json, files: Mapping
     for slot, (index, uv_set) in slots.items():
         texture = document["textures"][index]
         sampler = document["samplers"][texture["sampler"]] if "sampler" in texture else {}
+        wraps = convert(sampler, _Wraps)
         tables.add(
             "textures",
             slot=tables.string(slot),
             path=tables.string(files.get(slot)),
             uv_set=uv_set,
-            address_u=_ADDRESS_MODES.get(sampler.get("wrapS", 0), 1),
-            address_v=_ADDRESS_MODES.get(sampler.get("wrapT", 0), 1),
+            address_u=_ADDRESS_MODES.get(wraps.wrap_s, 1),
+            address_v=_ADDRESS_MODES.get(wraps.wrap_t, 1),
         )

@@ -27,7 +27,7 @@ _FLOAT32 = 2.0**-20  # a few roundings
 
 def compare_kmesh(source: Scene, file: Kmesh, settings: MeshSettings) -> None:
     output = file.scene()
-    held = [[_held(primitive) for primitive in mesh] for mesh in source.meshes]
+    held = [_held(mesh) for mesh in source.meshes]
     compare_meshes(replace(source, meshes=held), output.meshes, settings)
     expected, found = _outline(source), _outline(output)
     for what in expected:
@@ -39,16 +39,22 @@ def compare_kmesh(source: Scene, file: Kmesh, settings: MeshSettings) -> None:
         _check_mesh(file, mesh, chunks, mesh_label(source, index), settings)
 
 
-def _held(primitive: Primitive) -> Primitive:
+def _held(mesh: list[Primitive]) -> list[Primitive]:
+    """What a .kmesh keeps of a mesh. There, every part has all of the mesh's morph targets."""
+
     def vectors(accessors: dict[str, Accessor]) -> dict[str, Accessor]:
         return {name: each for name, each in accessors.items() if each.values.ndim == 2}
 
-    return replace(
-        primitive,
-        attributes=vectors(primitive.attributes),
-        targets=[vectors(target) for target in primitive.targets],
-        properties={k: v for k, v in primitive.properties.items() if k == "material"},
-    )
+    count = max((len(primitive.targets) for primitive in mesh), default=0)
+    return [
+        replace(
+            primitive,
+            attributes=vectors(primitive.attributes),
+            targets=[*map(vectors, primitive.targets), *[{}] * (count - len(primitive.targets))],
+            properties={k: v for k, v in primitive.properties.items() if k == "material"},
+        )
+        for primitive in mesh
+    ]
 
 
 def _outline(scene: Scene) -> dict[str, list[Any]]:

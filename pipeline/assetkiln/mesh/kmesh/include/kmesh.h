@@ -176,6 +176,64 @@ typedef struct kmesh_meshlet {
     uint32_t first_vertex, vertex_count, first_triangle, triangle_count;
 } kmesh_meshlet;
 
+/* A draw bundle: see docs/bundles.md. A file has one if bundles.count is 1. */
+
+/* A command sets that state to `value`. The last two take `count` records from `value` on. */
+enum {
+    KMESH_SET_ALPHA_MODE, KMESH_SET_PROGRAM, KMESH_SET_LAYOUT, KMESH_SET_TOPOLOGY,
+    KMESH_SET_MATERIAL, KMESH_SET_RASTER, KMESH_SET_POSE, KMESH_BIND_TEXTURES, KMESH_DRAW
+};
+enum { KMESH_TEXTURE_BATCH = 8 };
+enum { KMESH_RASTER_MIRRORED = 1, KMESH_RASTER_DOUBLE_SIDED = 2 };
+enum { KMESH_MOVES = 1, KMESH_MAY_FLIP = 2, KMESH_MAY_HIDE = 4, KMESH_HIDDEN = 8 };
+enum { KMESH_CONSTANTS_VIEW, KMESH_CONSTANTS_MATERIAL, KMESH_CONSTANTS_POSE };
+
+typedef struct kmesh_bundle {
+    uint32_t first_moving, moving_offset, frame_bytes, ring_bytes;
+} kmesh_bundle;
+
+typedef struct kmesh_command_list {
+    uint32_t first_command, command_count, cost;
+} kmesh_command_list;
+
+typedef struct kmesh_command {
+    uint32_t op, value, count;
+} kmesh_command;
+
+/* `vertex` and `pixel` are FILE:Entry, or empty. The next three are JSON objects. */
+typedef struct kmesh_program {
+    kmesh_string vertex, pixel, defines, inputs, textures, signature;
+} kmesh_program;
+
+/* With no path, it is your neutral texture for the slot that it stands for. */
+typedef struct kmesh_image {
+    kmesh_string path, stands_for;
+    uint32_t address_u, address_v;
+} kmesh_image;
+
+typedef struct kmesh_bind {
+    uint32_t slot, image;
+} kmesh_bind;
+
+/* A block of one frame of the ring. `index` is a material or a skin. It and the next two may be
+   KMESH_NONE. */
+typedef struct kmesh_constant {
+    uint32_t kind, index, node, part, offset, size;
+} kmesh_constant;
+
+/* One instance that you sort and draw each frame. `pose` may be KMESH_NONE. */
+typedef struct kmesh_loose {
+    uint32_t alpha_mode, program, layout, topology, material, raster, pose;
+    uint32_t first_bind, bind_count, first_draw, draw_count;
+    float center[3];
+} kmesh_loose;
+
+/* An element of the instance stream. `copy` is in the table of instances, or KMESH_NONE. */
+typedef struct kmesh_placement {
+    float world[3][4];
+    uint32_t decode, node, copy, flags;
+} kmesh_placement;
+
 typedef struct kmesh_block {
     uint32_t mode, stride, count, size;
 } kmesh_block;
@@ -200,6 +258,14 @@ typedef struct kmesh_block {
     X(scenes, scene, kmesh_scene, "SCEN")                        \
     X(roots, root, uint32_t, "ROOT")                             \
     X(meshlet_sets, meshlet_set, kmesh_meshlet_set, "MSET")      \
+    X(bundles, bundle, kmesh_bundle, "BNDL")                     \
+    X(command_lists, command_list, kmesh_command_list, "BLST")   \
+    X(commands, command, kmesh_command, "BCMD")                  \
+    X(programs, program, kmesh_program, "BPRG")                  \
+    X(images, image, kmesh_image, "BIMG")                        \
+    X(binds, bind, kmesh_bind, "BBND")                           \
+    X(constants, constant, kmesh_constant, "BCON")               \
+    X(loose, loose, kmesh_loose, "BLSE")                         \
     X(vertices, vertex_byte, uint8_t, "VERT")                    \
     X(indices, index, uint16_t, "INDX")                          \
     X(draws, draw, kmesh_draw, "DRAW")                           \
@@ -208,6 +274,9 @@ typedef struct kmesh_block {
     X(meshlets, meshlet, kmesh_meshlet, "MLET")                  \
     X(meshlet_vertices, meshlet_vertex, uint32_t, "MVTX")        \
     X(meshlet_triangles, meshlet_triangle, uint32_t, "MTRI")     \
+    X(bundle_draws, bundle_draw, kmesh_draw, "BDRW")             \
+    X(bundle_chunks, bundle_chunk, uint32_t, "BCHK")             \
+    X(placements, placement, kmesh_placement, "BPLC")            \
     X(blocks, block, kmesh_block, "ZBLK")                        \
     X(packed, packed_byte, uint8_t, "ZDAT")
 
@@ -339,7 +408,7 @@ static int kmesh_texts(const kmesh_file* f, kmesh_string first, kmesh_string sec
     return first < f->strings.count && second < f->strings.count;
 }
 
-static int kmesh_bind(kmesh_table* table, const kmesh_header* h, const kmesh_section* s, size_t size) {
+static int kmesh_point(kmesh_table* table, const kmesh_header* h, const kmesh_section* s, size_t size) {
     /* Plain numbers never grow. Records may, by whole words. */
     KMESH_NEED(s->stride == size || (size > 4 && s->stride > size && s->stride % 4 == 0));
     KMESH_NEED(!table->data);
@@ -372,7 +441,7 @@ static kmesh_result kmesh_find_tables(kmesh_file* f) {
         end = s->offset + size;
 #define KMESH_MATCH(field, name, type, known)                                     \
         if (!memcmp(s->tag, known, 4)) {                                          \
-            if (!kmesh_bind(&f->field, h, s, sizeof(type))) return KMESH_CORRUPT; \
+            if (!kmesh_point(&f->field, h, s, sizeof(type))) return KMESH_CORRUPT; \
             continue;                                                             \
         }
         KMESH_TABLES(KMESH_MATCH)
@@ -384,7 +453,8 @@ static kmesh_result kmesh_find_tables(kmesh_file* f) {
 
 static int kmesh_check_gpu_span(const kmesh_file* f) {
     const kmesh_table* uploaded[] = {&f->vertices, &f->indices, &f->draws, &f->chunks, &f->decodes,
-                                     &f->meshlets, &f->meshlet_vertices, &f->meshlet_triangles};
+                                     &f->meshlets, &f->meshlet_vertices, &f->meshlet_triangles,
+                                     &f->bundle_draws, &f->bundle_chunks, &f->placements};
     KMESH_EACH(i, sizeof uploaded / sizeof *uploaded) {
         KMESH_NEED(!uploaded[i]->count || uploaded[i]->gpu_offset != KMESH_NONE);
     }
@@ -566,6 +636,96 @@ static int kmesh_check_nodes(const kmesh_file* f) {
     return 1;
 }
 
+/* Each must be a draw of its first instance's mesh, checked above, but for its instances. Runs
+   follow one another, so that every draw is checked, once. */
+static int kmesh_check_bundle_draws(const kmesh_file* f, uint32_t first, uint32_t count, uint32_t layout, uint32_t* next) {
+    KMESH_NEED(first == *next && count && kmesh_fits(first, count, f->bundle_draws.count));
+    for (; *next < first + count; ++*next) {
+        const kmesh_draw *draw = kmesh_bundle_draw_at(f, *next), *own;
+        const kmesh_mesh* mesh;
+        uint32_t chunk = *kmesh_bundle_chunk_at(f, *next);
+        KMESH_NEED(draw->instance_count && kmesh_fits(draw->first_instance, draw->instance_count, f->placements.count));
+        mesh = kmesh_mesh_at(f, kmesh_node_at(f, kmesh_placement_at(f, draw->first_instance)->node)->mesh);
+        KMESH_NEED(chunk - mesh->first_chunk < mesh->chunk_count);
+        KMESH_NEED(kmesh_part_at(f, kmesh_chunk_at(f, chunk)->part)->layout == layout);
+        own = kmesh_draw_at(f, kmesh_level_at(f, mesh->first_level)->first_draw + (chunk - mesh->first_chunk));
+        KMESH_NEED(draw->first_index == own->first_index && draw->index_count == own->index_count);
+        KMESH_NEED(draw->base_vertex == own->base_vertex);
+    }
+    return 1;
+}
+
+static int kmesh_check_state(const kmesh_file* f, uint32_t op, uint32_t value) {
+    switch (op) {
+    case KMESH_SET_ALPHA_MODE: return value <= KMESH_BLEND;
+    case KMESH_SET_PROGRAM: return value < f->programs.count;
+    case KMESH_SET_LAYOUT: return value < f->layouts.count;
+    case KMESH_SET_TOPOLOGY: return value == KMESH_POINTS || value == KMESH_LINES || value == KMESH_TRIANGLES;
+    case KMESH_SET_MATERIAL: case KMESH_SET_POSE: return value < f->constants.count;
+    case KMESH_SET_RASTER: return value <= (KMESH_RASTER_MIRRORED | KMESH_RASTER_DOUBLE_SIDED);
+    default: return 0;
+    }
+}
+
+static int kmesh_check_commands(const kmesh_file* f) {
+    uint32_t commands = 0, draws = 0;
+    KMESH_EACH(l, f->command_lists.count) {
+        const kmesh_command_list* list = kmesh_command_list_at(f, l);
+        uint32_t layout = KMESH_NONE;
+        KMESH_NEED(list->first_command == commands && kmesh_fits(commands, list->command_count, f->commands.count));
+        KMESH_EACH(i, list->command_count) {
+            const kmesh_command* c = kmesh_command_at(f, commands++);
+            if (c->op == KMESH_SET_LAYOUT) layout = c->value;
+            if (c->op == KMESH_DRAW) KMESH_NEED(kmesh_check_bundle_draws(f, c->value, c->count, layout, &draws));
+            else if (c->op != KMESH_BIND_TEXTURES) KMESH_NEED(kmesh_check_state(f, c->op, c->value));
+            else KMESH_NEED(c->count <= KMESH_TEXTURE_BATCH && kmesh_fits(c->value, c->count, f->binds.count));
+        }
+    }
+    KMESH_EACH(i, f->loose.count) {
+        const kmesh_loose* l = kmesh_loose_at(f, i);
+        const uint32_t state[] = {l->alpha_mode, l->program, l->layout, l->topology, l->material, l->raster};
+        KMESH_EACH(op, KMESH_SET_POSE) KMESH_NEED(kmesh_check_state(f, op, state[op]));
+        KMESH_NEED(kmesh_optional(l->pose, &f->constants) && kmesh_fits(l->first_bind, l->bind_count, f->binds.count));
+        KMESH_NEED(kmesh_check_bundle_draws(f, l->first_draw, l->draw_count, l->layout, &draws));
+    }
+    return commands == f->commands.count && draws == f->bundle_draws.count;
+}
+
+static int kmesh_check_ring(const kmesh_file* f) {
+    const kmesh_bundle* bundle;
+    if (!f->bundles.count) return !f->constants.count && !f->placements.count;
+    bundle = kmesh_bundle_at(f, 0);
+    KMESH_NEED(f->bundles.count == 1 && bundle->first_moving <= f->placements.count);
+    KMESH_NEED(bundle->frame_bytes <= bundle->ring_bytes);
+    KMESH_NEED(kmesh_fits(bundle->moving_offset, (uint64_t)(f->placements.count - bundle->first_moving) * f->placements.stride,
+                          bundle->frame_bytes));
+    KMESH_EACH(i, f->constants.count) {
+        const kmesh_constant* c = kmesh_constant_at(f, i);
+        KMESH_NEED(c->kind <= KMESH_CONSTANTS_POSE && kmesh_fits(c->offset, c->size, bundle->moving_offset));
+        KMESH_NEED(kmesh_optional(c->index, c->kind == KMESH_CONSTANTS_POSE ? &f->skins : &f->materials));
+        KMESH_NEED(kmesh_optional(c->node, &f->nodes) && kmesh_optional(c->part, &f->parts));
+    }
+    return 1;
+}
+
+static int kmesh_check_bundle(const kmesh_file* f) {
+    KMESH_EACH(i, f->programs.count) {
+        const kmesh_program* p = kmesh_program_at(f, i);
+        KMESH_NEED(kmesh_texts(f, p->vertex, p->pixel) && kmesh_texts(f, p->defines, p->inputs));
+        KMESH_NEED(kmesh_texts(f, p->textures, p->signature));
+    }
+    KMESH_EACH(i, f->images.count) {
+        KMESH_NEED(kmesh_texts(f, kmesh_image_at(f, i)->path, kmesh_image_at(f, i)->stands_for));
+    }
+    KMESH_EACH(i, f->binds.count) KMESH_NEED(kmesh_bind_at(f, i)->image < f->images.count);
+    KMESH_EACH(i, f->placements.count) {
+        const kmesh_placement* p = kmesh_placement_at(f, i);
+        KMESH_NEED(p->node < f->nodes.count && kmesh_node_at(f, p->node)->mesh != KMESH_NONE);
+        KMESH_NEED(p->decode < f->decodes.count && kmesh_optional(p->copy, &f->instances));
+    }
+    return f->bundle_chunks.count == f->bundle_draws.count && kmesh_check_ring(f) && kmesh_check_commands(f);
+}
+
 /* The decoders survive any bytes, but trust their strides and counts. */
 static int kmesh_check_blocks(const kmesh_file* f) {
     uint64_t packed = 0, unpacked = 0;
@@ -602,7 +762,7 @@ static kmesh_result kmesh_check(kmesh_file* f, const void* data, size_t size, in
     if (f->blocks.count) return kmesh_check_blocks(f) ? KMESH_COMPRESSED : KMESH_CORRUPT;
     if (!f->strings.count || f->strings.data[0] || f->strings.data[f->strings.count - 1]) return KMESH_CORRUPT;
     if (!kmesh_check_gpu_span(f) || !kmesh_check_geometry(f, deep)) return KMESH_CORRUPT;
-    return kmesh_check_materials(f) && kmesh_check_nodes(f) ? KMESH_OK : KMESH_CORRUPT;
+    return kmesh_check_materials(f) && kmesh_check_nodes(f) && kmesh_check_bundle(f) ? KMESH_OK : KMESH_CORRUPT;
 }
 
 kmesh_result kmesh_open(kmesh_file* file, const void* data, size_t size, uint32_t options) {
