@@ -178,6 +178,9 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     after: tuple[str, ...] = ()  # the kinds whose facts it asks for
     # The sources that tell those facts, if the settings name them. Otherwise it is all of them.
     consults: Callable[[S], Iterable[str]] | None = None
+    # Its assets also ask for each other's facts, which must not depend on the answers. One that
+    # asked too early is cooked again, so ask only about topics that are seldom told.
+    confers: bool = False
 
     preload: tuple[str, ...] = ()  # modules that workers import while the build gets ready
     metrics: Mapping[str, Metric] = {}
@@ -190,6 +193,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     output_suffixes: tuple[str, ...] = ()
     # Findings across all assets of this kind, for the manifest's `summary`.
     summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None
+    # If set, `summarize` gets only the sources, of any kind, that were told on this topic.
+    summary_topic: str = ""
     # The module that adds to its pages in the report: see `assetkiln.report.sections`.
     page: str | None = None
 

@@ -1,18 +1,20 @@
-"""The part of a build that changes things. The Luigi tasks call `stale`, `cook` and `finish`."""
+"""The part of a build that changes things. The Luigi tasks call `cook_shard` and `finish`."""
 
 import importlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 from msgspec import structs
 
-from assetkiln.engine.cook import Kitchen, Outcome, explain, failure
+from assetkiln.engine.context import as_json
+from assetkiln.engine.cook import Kitchen, Outcome, failure, remedy
 from assetkiln.engine.crew import Lost
 from assetkiln.engine.plan import Job, Plan, plain
 from assetkiln.engine.state import Entry
+from assetkiln.engine.steps import running_version
 from assetkiln.errors import AssetError
 from assetkiln.model import Record
 from assetkiln.paths import is_within
@@ -33,11 +35,15 @@ class Cooking:
         self._listener = listener
         self._hasty = hasty
         self._stale: dict[str, list[Job]] = {}
+        self._done: set[str] = set()
+        self._under_way: dict[str, Generator[Job, None, None]] = {}
         cache = session.options.cache
         if cache and "://" not in cache:
-            cache = os.path.abspath(cache)
+            cache = os.path.abspath(os.path.expanduser(cache))
         read_only = session.options.cache_read_only
         self._kitchen = Kitchen(session.root, self._folder.staging, cache or None, read_only)
+        self._root, self._out = os.path.realpath(session.root), os.path.realpath(session.out)
+        self.scheduler_url = session.options.scheduler_url  # None, once it has let us down
 
     def run(self, first: list[Job]) -> None:
         """`first` holds the stale jobs of the first kind that has any."""
@@ -54,6 +60,8 @@ class Cooking:
                 kinds = list(self.session.steps)
                 run_graph(self, kinds[kinds.index(first[0].recipe.kind) :])
         finally:
+            for results in self._under_way.values():
+                results.close()
             if not self.finished:  # Interrupted, or there was nothing to cook.
                 self.finish()
 
@@ -78,36 +86,68 @@ class Cooking:
         found = self._folder.sources.locate(source)
         return found[1][1] if found else 0
 
-    def cook(self, jobs: Sequence[Job]) -> None:
-        """Cook and publish those of the jobs that are not done yet."""
-        todo = [job for job in jobs if job.source not in self.result.reasons]
+    def cook_shard(self, kind: str, shard: Sequence[Job]) -> None:
+        """Return once these jobs are published.
+
+        Free workers go on to the kind's other jobs, so one slow asset leaves no core idle.
+        """
+        if kind not in self._under_way:
+            todo = [job for job in self.stale(kind) if job.source not in self._done]
+            self._under_way[kind] = self.cook(todo)
+        for job in shard:
+            while job.source not in self._done:
+                next(self._under_way[kind])
+
+    def cook(
+        self, jobs: Sequence[Job], more: Callable[[], Sequence[Job]] = tuple
+    ) -> Generator[Job, None, None]:
+        """Cook and publish jobs, and yield each when it is done. See `Crew.run` for `more`."""
         crew, limits = self.session.crew, self.plan.config.build
-        with closing(crew.run(self._kitchen, todo, self.plan.answer, limits)) as results:
+        with closing(crew.run(self._kitchen, jobs, self.plan.answer, limits, more)) as results:
             for job, outcome in results:
-                if isinstance(outcome, Lost):
-                    outcome = Outcome(failure(job, outcome.message))
-                self._accept(job, outcome)
+                self._accept(
+                    job, self._lost(job, outcome) if isinstance(outcome, Lost) else outcome
+                )
+                self._done.add(job.source)
+                yield job
+
+    def settle(self) -> None:
+        """Cook again what asked its own kind too early. Call it once all else is cooked."""
+        for kind, cooked in self._stale.items():
+            if cooked and self.session.steps[kind].confers and (jobs := self.plan.unsettled(kind)):
+                again = {job.source for job in jobs}
+                self.result.cached = [s for s in self.result.cached if s not in again]
+                self.result.built = [s for s in self.result.built if s not in again]
+                first = {s: self.result.reasons.pop(s) for s in again & self.result.reasons.keys()}
+                self._listener.planned(len(jobs))
+                for _ in self.cook(jobs):
+                    pass
+                self.result.reasons |= first
+
+    def _lost(self, job: Job, lost: Lost) -> Outcome:
+        record = failure(job, lost.message)
+        record.inputs = {job.source: self._folder.sources.digest(job.source)} | lost.inputs
+        return Outcome(record)
 
     def _accept(self, job: Job, outcome: Outcome) -> None:
+        record = outcome.record
         self._folder.sources.learn(outcome.stamps)
-        self._folder.sources.seen |= outcome.record.inputs  # The worker looked more recently.
+        self._folder.sources.seen |= record.inputs  # The worker looked more recently.
         if trouble := outcome.cache_trouble:
-            self.result.warn(f"{trouble}, so assets were cooked here.")
-            if trouble.unreachable:
-                self._kitchen.cache = None
+            self.result.warn(str(trouble))
+            self._kitchen.give_up_on(trouble)
+        if self._hasty and record.status == "failed":
+            return
+        self.session.lapses.pop(job.source, None)
+        if record.inputs and not record.recipe:
+            self.session.lapses[job.source] = job.recipe.digest, self.plan.config.build
         if job.facts_only:
-            self._survey(job, outcome.record)
-        elif outcome.record.status == "ok" or not self._hasty:
+            self._folder.state.surveys[job.source] = Entry.pack(record)
+        else:
             record = self._publish(job, outcome)
             self.result.reasons[job.source] = job.reason
             (self.result.cached if outcome.cached else self.result.built).append(job.source)
             self._listener.finished(job, record, outcome.cached)
-
-    def _survey(self, job: Job, record: Record) -> None:
-        self._folder.state.surveys[job.source] = Entry.pack(record)
-        if record.status == "failed":
-            problem = record.diagnostics[0].message
-            self.result.warn(f"other assets may depend on {job.source}, which fails: {problem}")
 
     def _publish(self, job: Job, outcome: Outcome) -> Record:
         record = outcome.record
@@ -115,18 +155,24 @@ class Cooking:
             for output in record.outputs:
                 self._claim(output.path, job)
             self._folder.publish(job.source, Entry.pack(record), outcome.staged)
-        except (AssetError, OSError) as error:
-            record = self._fail(job, explain(error))
+        except AssetError as error:
+            record = self._fail(job, str(error))
+        except OSError as error:
+            message = f"its output cannot be written: {error.strerror}. {remedy(error)}"
+            record = self._fail(job, message)
         return record
 
     def _claim(self, path: str, job: Job) -> None:
         """Make sure that an output's place is this job's to take."""
-        root, out = self.session.root, self.session.out
+        root, out = self._root, self._out
         place = os.path.join(out, path)
         if self.session.is_tree and is_within(place, root) and not is_within(out, root):
-            raise AssetError(f"its output would lie among the sources, at {place}. Change -o.")
+            raise AssetError(f"its output would lie among the sources, at {path}. Change -o.")
         rival = self._folder.owner(path)
         if rival is None or rival == job.source:
+            return
+        if rival not in self.plan.sources:  # It was renamed, perhaps only in letter case.
+            self._folder.withdraw(rival)
             return
         # The first in order wins, so the result does not depend on which was cooked first.
         winner, loser = sorted((job.source, rival))
@@ -156,14 +202,22 @@ class Cooking:
         entries, summary = self._folder.state.entries, {}
         for kind, step in self.session.steps.items():
             if step.summarize:
-                sources = sorted(s for s, e in entries.items() if e.kind == kind and not e.failed)
-                if sources:
-                    summary[kind] = step.summarize([entries[s].unpack() for s in sources])
+                wanted = [s for s, e in entries.items() if e.kind == kind]
+                if topic := step.summary_topic:
+                    wanted = [told for s in wanted for told in entries[s].facts.get(topic, ())]
+                sources = sorted({s for s in wanted if s in entries and not entries[s].failed})
+                try:
+                    if records := [entries[source].unpack() for source in sources]:
+                        summary[kind] = as_json(step.summarize(records))
+                except Exception as error:  # It must not cost the manifest, and all the work.
+                    self.result.warn(f"the manifest has no summary of {kind} assets: {error!r}")
         return summary
 
 
 def warm_up(session: Session) -> None:
     """Load now all that any later build could need."""
+    for step in session.steps.values():
+        running_version(step, session.folder.sources)
     modules = [module for step in session.steps.values() for module in step.preload]
     session.crew.hire(session.crew.size, partial(_import_all, modules))
     import_luigi()

@@ -4,8 +4,20 @@ import math
 from typing import Annotated, Literal
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
-from assetkiln.model import Effort, Settings
+from assetkiln.model import Effort, Settings, SourcePath
+
+Defines = dict[str, bool | int | float | str]
+
+
+class MaterialSettings(Settings, frozen=True):
+    """What some materials use in place of the model's own settings of these names."""
+
+    shader: SourcePath | None = None
+    pixel_shader: SourcePath | None = None
+    depth_shader: SourcePath | None = None
+    shader_defines: Defines = {}
 
 
 class MeshSettings(Settings, frozen=True):
@@ -120,7 +132,61 @@ class MeshSettings(Settings, frozen=True):
         bool, Meta(description="In the .kmesh, add indices welded by what a depth pass reads.")
     ] = False
 
+    shader: Annotated[
+        SourcePath | None,
+        Meta(
+            description='The shader that draws it, as "FILE" or "FILE:VertexEntry". '
+            "Attributes that it never reads are dropped."
+        ),
+    ] = None
+    pixel_shader: Annotated[
+        SourcePath | None,
+        Meta(description='The pixel stage, as "FILE" or "FILE:Entry", if `shader` leaves it open.'),
+    ] = None
+    depth_shader: Annotated[
+        SourcePath | None,
+        Meta(description="The depth pass's vertex shader. What it reads gets a stream of its own."),
+    ] = None
+    shader_defines: Annotated[
+        Defines, Meta(description="Only permutations with these values draw it.")
+    ] = {}
+    materials: Annotated[
+        dict[str, MaterialSettings],
+        Meta(description="The four settings above, by material name. * and ? are wildcards."),
+    ] = {}
+    semantics: Annotated[
+        dict[str, str],
+        Meta(
+            description='What feeds a vertex input: an attribute or "engine", '
+            'as in {TEXCOORD3 = "_WIND", "WORLD*" = "engine"}.'
+        ),
+    ] = {}
+    texture_slots: Annotated[
+        dict[str, str],
+        Meta(
+            description='What a bundle binds to a texture variable: a slot or "engine", '
+            'as in {paint = "baseColorTexture"}.'
+        ),
+    ] = {}
+    bundle: Annotated[
+        bool, Meta(description="Bake a draw list for the scene, as JSON and in a .kmesh.")
+    ] = False
+    bundle_lists: Annotated[
+        int, Meta(description="How many threads will record the bundle.", ge=1, le=256)
+    ] = 1
+    bundle_constants: Annotated[
+        int,
+        Meta(
+            description="Bytes in the constant ring for the view, and for each material.",
+            ge=256,
+            le=65536,
+            multiple_of=256,
+        ),
+    ] = 256
+
     def __post_init__(self) -> None:
+        if self.bundle and "kmesh" not in self.formats:  # its draws are ranges of that file
+            force_setattr(self, "formats", (*self.formats, "kmesh"))
         if list(self.lods) != sorted(set(self.lods), reverse=True):
             raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
         if list(self.lod_errors) != sorted(self.lod_errors):
@@ -132,6 +198,15 @@ class MeshSettings(Settings, frozen=True):
             )
 
     @property
+    def shader_files(self) -> list[str]:
+        return [
+            split_entry(written)[0]
+            for each in (self, *self.materials.values())
+            for written in (each.shader, each.pixel_shader, each.depth_shader)
+            if written
+        ]
+
+    @property
     def coarsest_step(self) -> float:
         """The largest step whose cells have no point beyond the tolerance from a corner."""
         return power_of_two(self.position_tolerance * 1.15)  # just under 2 / sqrt(3)
@@ -140,6 +215,12 @@ class MeshSettings(Settings, frozen=True):
     def grid_step(self) -> float:
         """The step that large meshes have in common, in metres."""
         return power_of_two(self.position_grid) if self.position_grid else self.coarsest_step
+
+
+def split_entry(written: str) -> tuple[str, str]:
+    """The file and the entry point, if any, of "shaders/lit.hlsl:VSMain"."""
+    file, _, entry = written.rpartition(":")
+    return (file, entry) if file and entry.isidentifier() else (str(written), "")
 
 
 def power_of_two(limit: float) -> float:

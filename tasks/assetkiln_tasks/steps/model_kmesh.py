@@ -1,8 +1,11 @@
 """A model's .kmesh. Only a build that asks for one imports this file."""
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from assetkiln.mesh.kmesh import container, summary, write
+from assetkiln.mesh.kmesh.tables import Tables
 from assetkiln.mesh.lods import Lods
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
@@ -17,11 +20,11 @@ def cook_kmesh(
     lods: Lods,
     textures: write.TextureFiles,
     settings: MeshSettings,
+    tables_of: Callable[[Optimized, Lods, write.TextureFiles, MeshSettings], Tables] | None,
 ) -> int:
-    """Returns how many of its bytes go to the GPU."""
-    tables = write.kmesh_tables(
-        optimized, lods, write.relative_to(textures, context.source), settings
-    )
+    """Returns how many of its bytes go to the GPU. `tables_of` stands in for `kmesh_tables`."""
+    files = write.relative_to(textures, context.source)
+    tables = (tables_of or write.kmesh_tables)(optimized, lods, files, settings)
     path = context.emit(SUFFIX, *container.wrap(tables.sections(), compress=settings.compress))
 
     gpu_bytes = summary.gpu_bytes(tables.counts)

@@ -15,8 +15,8 @@ from assetkiln.mesh.references import media_type
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import fold
-from assetkiln.texture.roles import Use, by_file
-from assetkiln.texture.settings import TextureSettings
+from assetkiln.texture.roles import PRECEDENCE, Use, by_file, roles_of_uses
+from assetkiln.texture.settings import Role, TextureSettings
 
 _UNREADABLE = ("image/ktx2", "image/avif", "image/gif")
 
@@ -26,16 +26,18 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
         if path := _own_asset(context, scene, index):
             for use in uses:
                 context.tell("texture-use:" + fold(path), msgspec.to_builtins(use))
+                if use.role in PRECEDENCE[:-1] and use.channels != "a":
+                    context.tell(f"texture-{use.role}:{fold(path)}", True)
 
 
-def cook_model_textures(context: Context, scene: Scene) -> list[Json]:
-    """Returns the DDS of each slot of each material."""
+def cook_model_textures(context: Context, scene: Scene) -> tuple[list[Json], list[Json]]:
+    """Returns the DDS of each slot of each material, and the entries of those made here."""
     entries: list[Json] = []
     files: dict[tuple[int, Use], str] = {}
     slots = _slots(scene)
     for index, uses in _wanted(scene, slots).items():
         if path := _own_asset(context, scene, index):
-            outputs = {"": uses} if fold(path).endswith(".dds") else by_file(uses)
+            outputs = _files_of_asset(context, path, uses)
             files |= {(index, u): path + suffix for suffix, us in outputs.items() for u in us}
         elif settings := context.settings_of("texture"):
             for entry, served in _cook_image(context, scene, index, settings, uses):
@@ -50,10 +52,15 @@ def cook_model_textures(context: Context, scene: Scene) -> list[Json]:
         context.describe(material_textures=materials)
     if entries:
         context.describe(textures=entries)
-        after, before = (sum(e[key] for e in entries) for key in ("gpu_bytes", "source_gpu_bytes"))
-        context.measure("texture_bytes", after, before)
+        context.measure("texture_bytes", *texture_bytes(entries))
         context.measure("texture_size", max(max(entry["size"]) for entry in entries))
-    return materials
+    return materials, entries
+
+
+def texture_bytes(entries: list[Json]) -> tuple[int, int]:
+    """On the GPU, after and before. An image with two DDS files had one source."""
+    sources = {entry["image"]: entry["source_gpu_bytes"] for entry in entries}
+    return sum(entry["gpu_bytes"] for entry in entries), sum(sources.values())
 
 
 def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> None:
@@ -87,6 +94,20 @@ def _cook_image(
         whole.warn(f"It has no DDS. {error}")
     label = f"Image {index} ('{whole.name}')" if whole.name else f"Image {index}"
     asset.report(context, whole.notes, f"{label}: ")
+
+
+def _files_of_asset(context: Context, path: str, uses: list[Use]) -> dict[str, list[Use]]:
+    """What the texture step will write for these uses, by suffix."""
+    if fold(path).endswith(".dds"):
+        return {"": uses}
+    return by_file(uses, _outranking_role(context, path, uses))
+
+
+def _outranking_role(context: Context, path: str, uses: list[Use]) -> Role | None:
+    """The role in which another model takes the image's main file from this one."""
+    own = roles_of_uses(uses)
+    rivals = PRECEDENCE[: PRECEDENCE.index(own[0])] if own else ()
+    return next((role for role in rivals if context.ask(f"texture-{role}:{fold(path)}")), None)
 
 
 def _own_asset(context: Context, scene: Scene, index: int) -> str | None:
