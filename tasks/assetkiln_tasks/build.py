@@ -55,7 +55,8 @@ def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> 
             plan = session.plan(config, result.warn)
         result.removed = [] if hasty else session.deleted(plan)
         first = first_stale(plan)
-        origin = Origin(session.source, session.options.profile, session.options.effort)
+        source = session.source.encode(errors="replace").decode()
+        origin = Origin(source, session.options.profile, session.options.effort)
         if first or result.removed or not folder.is_tidy() or origin != folder.state.origin:
             from assetkiln_tasks.cooking import Cooking
 
@@ -67,13 +68,20 @@ def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> 
 
 def is_current(session: Session) -> bool:
     """Whether a build would change nothing and succeed. It writes nothing, and takes no lock."""
-    session.folder.reload()
     result = Result()
     plan = session.plan(session.configure(), result.warn)
-    if not session.folder.has_manifest() or session.deleted(plan) or first_stale(plan):
+    if has_changes(session, plan):
         return False
     _conclude(session, plan, result)
     return result.exit_code == 0
+
+
+def has_changes(session: Session, plan: Plan) -> bool:
+    """Whether sources or outputs differ from what the last build left."""
+    folder = session.folder
+    folder.reload()
+    folder.refresh()
+    return not folder.has_manifest() or bool(session.deleted(plan)) or plan.has_changes()
 
 
 def first_stale(plan: Plan) -> list[Job]:
@@ -93,6 +101,8 @@ def _conclude(session: Session, plan: Plan, result: Result) -> None:
     overruns = check_budgets(plan.config, kinds, lambda s: manifest.decode_metrics(entries[s].line))
     result.over_budget = [over for over in overruns if over.total or over.subject in plan.selected]
 
+    for source, problem in plan.failed_informants():
+        result.warn(f"other assets may depend on {source}, which fails: {problem}")
     if not plan.selected:
         result.warn(f"there is nothing to build in {session.options.source}.")
     elif session.is_tree and not plan.config.prefix:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from assetkiln_tasks.cooking import Cooking
 
 MOST_SHARDS = 8
-SHARD_ASSETS = 512  # the fewest that are worth another shard: the crew drains at the end of each
+SHARD_ASSETS = 512  # the fewest that are worth another shard
 
 
 class Work(luigi.Task):
@@ -69,24 +69,22 @@ def family(kind: str) -> type[Work]:
 
 def run_graph(cooking: "Cooking", kinds: Sequence[str]) -> None:
     errors: list[Exception] = []
-    shards: dict[str, list[Work]] = {}
+    before: list[Work] = []
     with own_configuration():
         for kind in kinds:
             assets = len(cooking.plan.members[kind]) + len(cooking.plan.consulted[kind])
             count = min(MOST_SHARDS, -(-assets // SHARD_ASSETS))
-            if cooking.session.options.scheduler_url:
+            if cooking.scheduler_url:
                 count = min(count, 1)  # luigid deals out shards of its own.
-            after = cooking.session.steps[kind].after
-            before = [task for other in after for task in shards.get(other, ())]
-            shards[kind] = [
+            # Kinds come in the order of their facts, and have the crew to themselves in turn.
+            before = before + [
                 family(kind).make(
                     f"{at + 1} of {count}", partial(_cook, cooking, kind, at, count), before, errors
                 )
                 for at in range(count)
             ]
-        every = [task for tasks in shards.values() for task in tasks]
         worker = Worker(Scheduler())
-        worker.add(WriteManifest.make("", cooking.finish, every, errors))
+        worker.add(WriteManifest.make("", partial(_finish, cooking), before, errors))
         worker.run()
     if errors:
         raise errors[0]
@@ -94,12 +92,17 @@ def run_graph(cooking: "Cooking", kinds: Sequence[str]) -> None:
         raise RuntimeError("Luigi stopped before it had run every task")
 
 
+def _finish(cooking: "Cooking") -> None:
+    cooking.settle()
+    cooking.finish()
+
+
 def _cook(cooking: "Cooking", kind: str, at: int, count: int) -> None:
     jobs = cooking.stale(kind)
-    if jobs and (url := cooking.session.options.scheduler_url):
+    if jobs and cooking.scheduler_url:
         from assetkiln_tasks.farm import share_work
 
-        share_work(cooking, family(kind), kind, url)
-    # Jobs are sorted by size, so a run of them ends on all cores at about the same time.
-    size = max(SHARD_ASSETS, -(-len(jobs) // count))
-    cooking.cook(jobs[at * size : (at + 1) * size])
+        share_work(
+            cooking, kind, f"{Work.task_namespace}.{family(kind).__name__}", cooking.scheduler_url
+        )
+    cooking.cook_shard(kind, jobs[len(jobs) * at // count : len(jobs) * (at + 1) // count])

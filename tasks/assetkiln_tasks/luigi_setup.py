@@ -4,9 +4,11 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, nullcontext
 
 from assetkiln_tasks.process import without
+
+_FILES = ("client.cfg", "luigi.cfg")
 
 
 def import_luigi() -> None:
@@ -15,7 +17,7 @@ def import_luigi() -> None:
     with (
         without("jsonschema", "requests", "requests_unixsocket", "tornado"),
         # The import parses any client.cfg in the working folder, and dies if it is another tool's.
-        chdir(os.path.dirname(__file__)),
+        chdir(os.path.dirname(__file__)) if any(map(os.path.exists, _FILES)) else nullcontext(),
         warnings.catch_warnings(action="ignore"),
     ):
         from luigi.configuration import LuigiConfigParser

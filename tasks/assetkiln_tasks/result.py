@@ -49,6 +49,7 @@ class Result:
         return 1 if self.failed else 3 if self.over_budget else 0
 
     def warn(self, message: str) -> None:
+        message = message.encode(errors="replace").decode()  # A path need not be valid text.
         if message not in self.warnings:
             self.warnings.append(message)
 

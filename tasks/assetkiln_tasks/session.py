@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec import Struct, structs
 
-from assetkiln.config import Config, load_config
+from assetkiln import manifest
+from assetkiln.config import BuildSettings, Config, load_config
 from assetkiln.engine.plan import Plan
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.engine.scan import kind_finder, scan
+from assetkiln.engine.state import FOLDER
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import UsageError, suggest
 from assetkiln.model import Effort
 from assetkiln.parallel import core_count
-from assetkiln.paths import fold
+from assetkiln.paths import fold, is_within
 from assetkiln.patterns import matcher
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ class Session:
         self.root = self.source if self.is_tree else os.path.dirname(self.source)
         self._check()
         self.folder = OutputFolder(self.out, self.root)
+        self.lapses: dict[str, tuple[str, BuildSettings]] = {}  # see `plan.Lapses`
         self._crew: Crew | None = None
 
     @classmethod
@@ -92,11 +95,23 @@ class Session:
 
     def plan(self, config: Config, warn: Callable[[str], None]) -> Plan:
         sources = scan(self.root, self.out, config, warn) if self.is_tree else self._one_file()
+        if self.is_tree and (hidden := self._hidden_by_out(config)):
+            self.folder.holds_sources = True
+            warn(f"{min(hidden)} is in the output folder, so it is not built. Move it, or use -o.")
         selected = self.select(sources)
         if self.options.only and not selected:
             patterns = ", ".join(self.options.only)
             raise UsageError(f"no source matches {patterns}. Patterns start in the source folder.")
-        return Plan(config, self.folder, sources, selected, self.options.kinds or self.steps)
+        kinds = self.options.kinds or self.steps
+        return Plan(config, self.folder, sources, selected, kinds, self.lapses)
+
+    def _hidden_by_out(self, config: Config) -> dict[str, str]:
+        """The sources in a folder of the tree that is about to become the output folder."""
+        signs = (os.path.join(self.out, name) for name in (FOLDER, manifest.FILE_NAME))
+        if any(map(os.path.exists, signs)) or not os.path.isdir(self.out):
+            return {}
+        inside = is_within(os.path.realpath(self.out), os.path.realpath(self.root))
+        return scan(self.out, self.out, config, lambda warning: None) if inside else {}
 
     def _one_file(self) -> dict[str, str]:
         name = os.path.basename(self.source)

@@ -3,24 +3,33 @@
 A save starts a hasty build, which looks again only at the files that were reported, and keeps quiet
 about failures and deletions: the file may be half written, or in the middle of a rename. Once the
 folder has been still for a moment, an ordinary build follows and has the last word.
+
+Events only make it quick. No system reports everything (links, shares, files outside the folder, an
+overflowing queue), so an idle watch also checks the whole tree now and then.
 """
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
+from contextlib import suppress
 
 from watchfiles import Change, watch
 
-from assetkiln.config import find_config
-from assetkiln.engine.files import Stamp, stamp_of
+from assetkiln.config import FILE_NAME, find_config
+from assetkiln.engine.files import stamp_of
+from assetkiln.engine.scan import kind_finder
 from assetkiln.errors import KilnError
 from assetkiln.paths import is_within
-from assetkiln_tasks.build import build_once
+from assetkiln_tasks.build import build_once, has_changes
 from assetkiln_tasks.cooking import warm_up
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
 
-_STILL_MS = 400
+_STILL = 0.4  # seconds
+_TICK = 0.05
+_IDLE_SHARE = 1 / 30  # of one core, for checking the whole tree
+_LEAST_REST = 1  # seconds between those checks
 
 
 def watch_builds(
@@ -29,61 +38,112 @@ def watch_builds(
     """Build now and after every change, and yield how each round ended, until `stop` is set."""
     session.configure()  # A configuration that is bad from the start is bad usage.
     warm_up(session)
-    unsettled, hasty = True, Result()
-    outside: dict[str, Stamp | None] = {}
-    for changes in watch(
-        session.root,
-        watch_filter=None,
-        recursive=session.is_tree,
-        step=2,
-        debounce=50,
-        rust_timeout=_STILL_MS,
-        yield_on_timeout=True,
-        stop_event=stop,
-        ignore_permission_denied=True,
-    ):
-        if changed := _sources(session, changes):
-            unsettled = True
-            session.folder.sources.forget(changed)
-            result = _try(session, listener, hasty=True)
-            if isinstance(result, Result):
-                result.absorb(hasty)
-                hasty = result
-        elif not changes and (unsettled or any(stamp_of(p) != was for p, was in outside.items())):
-            unsettled = False
-            before = {path: stamp_of(path) for path in outside}
-            result = _try(session, listener, hasty=False)
-            outside = {path: before.get(path) or stamp_of(path) for path in _unwatched(session)}
-            if isinstance(result, Result):
-                result.absorb(hasty)
-                hasty = Result()
-            yield result
+    rounds = _Rounds(session, listener)
+    for changed in _changes(session, stop or threading.Event()):
+        if changed:
+            rounds.hurry(changed)
+        elif ending := rounds.rest():
+            yield ending
 
 
-def _try(session: Session, listener: Listener, *, hasty: bool) -> Result | KilnError:
-    try:
-        return build_once(session, listener, hasty=hasty)
-    except KilnError as error:
-        return error
+class _Rounds:
+    def __init__(self, session: Session, listener: Listener):
+        self._session = session
+        self._listener = listener
+        self._hasty: Result | None = Result()  # what this round has cooked; None between rounds
+        self._due = 0.0
+        self._error = ""  # how the last round ended
+        self._config: object = None  # the file that it used
+
+    def hurry(self, changed: list[str]) -> None:
+        session = self._session
+        session.folder.sources.forget(changed)
+        for path in changed:  # Saving again is how an artist asks for another try.
+            session.lapses.pop(path, None)
+        self._hasty = self._hasty or Result()
+        with suppress(KilnError):
+            result = build_once(session, self._listener, hasty=True)
+            result.absorb(self._hasty)
+            self._hasty = result
+        self._due = time.monotonic() + _STILL
+
+    def rest(self) -> Result | KilnError | None:
+        """Do what is due while nothing happens. Gives the end of a round, if it came to one."""
+        start = time.monotonic()
+        if start < self._due:
+            return None
+        if self._hasty or self._error:
+            ending = self._settle()
+            # A build's time says little of a check's, but one that fails is itself the check.
+            effort = time.monotonic() - start if self._error else 0
+        elif self._has_drifted():
+            self.hurry([])
+            return None
+        else:
+            ending, effort = None, time.monotonic() - start
+        self._due = time.monotonic() + max(_LEAST_REST, effort / _IDLE_SHARE)
+        return ending
+
+    def _settle(self) -> Result | KilnError | None:
+        hasty, self._hasty = self._hasty, None
+        self._config = self._config_now()
+        try:
+            result = build_once(self._session, self._listener)
+        except KilnError as error:
+            is_news, self._error = hasty or str(error) != self._error, str(error)
+            return error if is_news else None
+        self._error = ""
+        result.absorb(hasty or Result())
+        return result
+
+    def _has_drifted(self) -> bool:
+        session = self._session
+        if self._config_now() != self._config:
+            return True
+        try:
+            return has_changes(session, session.plan(session.configure(), lambda warning: None))
+        except KilnError:
+            return True
+
+    def _config_now(self) -> object:
+        file = find_config(self._session.root)
+        return file and (file, stamp_of(file))
 
 
-def _sources(session: Session, changes: Iterable[tuple[Change, str]]) -> list[str]:
-    """The changed paths, less our own writes and those of version control."""
-    paths = []
-    for _, place in changes:
-        path = os.path.relpath(place, session.root).replace(os.sep, "/")
-        ours = is_within(place, session.out) and not is_within(session.root, session.out)
-        if not ours and "/." not in "/" + path:
-            paths.append(path)
-    return paths
+def _changes(session: Session, stop: threading.Event) -> Iterator[list[str]]:
+    """The paths that changed and may matter, or an empty list every moment that none does."""
+    root, out = os.path.realpath(session.root), os.path.realpath(session.out)
+    kind_of = kind_finder(session.steps)
+
+    def matters(change: Change, place: str, path: str) -> bool:
+        """Not our own writes, version control's, or a log that this very command fills."""
+        if "/." in "/" + path or (is_within(place, out) and not is_within(root, out)):
+            return False
+        if path in session.folder.sources.seen or path.lower() == FILE_NAME:
+            return True
+        is_new_folder = change == Change.added and os.path.isdir(place)
+        return session.is_tree and bool(kind_of(os.path.basename(place)) or is_new_folder)
+
+    for events in _events(root, session.is_tree, stop):
+        paths = ((c, p, p.removeprefix(root).replace(os.sep, "/").lstrip("/")) for c, p in events)
+        yield [path for change, place, path in paths if matters(change, place, path)]
 
 
-def _unwatched(session: Session) -> set[str]:
-    """The files that matter but raise no event. They are few, so they are polled."""
-    state = session.folder.state
-    entries = [*state.entries.values(), *state.surveys.values()]
-    paths = {path for entry in entries for path in entry.inputs}
-    if session.is_tree:
-        paths = {path for path in paths if path[0] in "./" or "/." in path or path[1:2] == ":"}
-    config = find_config(session.root)
-    return {os.path.join(session.root, path) for path in paths} | ({config} if config else set())
+def _events(root: str, recursive: bool, stop: threading.Event) -> Iterator[set[tuple[Change, str]]]:
+    while not stop.is_set():
+        # The system may be out of watches, the folder gone, or a name in it not text.
+        with suppress(OSError, RuntimeError, UnicodeError):
+            yield from watch(
+                root,
+                watch_filter=None,
+                recursive=recursive,
+                step=2,
+                debounce=50,
+                rust_timeout=int(_TICK * 1000),
+                yield_on_timeout=True,
+                stop_event=stop,
+                ignore_permission_denied=True,
+            )
+        resume = time.monotonic() + 10
+        while time.monotonic() < resume and not stop.wait(_TICK):
+            yield set()

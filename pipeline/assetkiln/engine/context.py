@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from assetkiln.engine.files import Files, Stamp, Stamps, digest_of, is_settled, load, stamp_of
+from assetkiln.engine.files import Files, Stamp, Stamps, digest_of, has_changed, is_settled, load
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
-from assetkiln.paths import is_portable, join
+from assetkiln.paths import fold, is_portable, join
 
 Sink = Callable[[str, Sequence[Bytes]], None]
 
@@ -31,6 +31,9 @@ class Outsider:
 
     def doing(self, activity: str) -> None:
         pass
+
+    def has_read(self, path: str, digest: str) -> None:
+        """Told of each file besides the source, so that even a crash has known inputs."""
 
 
 class AssetContext:
@@ -57,6 +60,7 @@ class AssetContext:
         self._project = project
         self._sink = sink
         self._contents: dict[str, memoryview] = {}
+        self._emitted: set[str] = set()
         self._lock = threading.RLock()
 
     def read(self, path: str | None = None) -> memoryview:
@@ -72,6 +76,7 @@ class AssetContext:
         if found is None:
             raise AssetError(f"'{path}' is missing. Restore it, or correct the reference to it.")
         place, stamp = found
+        self.reserve(stamp[1])  # A step can estimate its needs only once it has read the file.
         settled = is_settled(stamp)
         try:
             content = load(place)
@@ -79,6 +84,8 @@ class AssetContext:
             raise AssetError(f"'{path}' cannot be read: {error.strerror}.") from None
         digest = self.record.inputs[path] = digest_of(content)
         self._read_at[place] = stamp
+        if path != self.source:
+            self._project.has_read(path, digest)
         if settled:
             self.settled[path] = (*stamp, digest)
         if bytes(content[:32]) == b"version https://git-lfs.github.c":
@@ -91,7 +98,7 @@ class AssetContext:
 
     def was_disturbed(self) -> bool:
         """Whether a file changed after it was read, so that the result may match no version."""
-        return any(stamp_of(place) != stamp for place, stamp in self._read_at.items())
+        return any(has_changed(place, stamp) for place, stamp in self._read_at.items())
 
     def exists(self, path: str) -> bool:
         return self._probe("exists:" + _tidy(path))
@@ -133,8 +140,9 @@ class AssetContext:
         views = [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
         output = Output(path, sum(map(len, views)), digest_of(*views))
         with self._lock:
-            if any(other.path == path for other in self.record.outputs):
-                raise ValueError(f"'{path}' was emitted twice")
+            if fold(path) in self._emitted:
+                raise AssetError(f"two outputs are named '{path}', ignoring case. Rename one.")
+            self._emitted.add(fold(path))
             self.record.outputs.append(output)
         if self._sink:
             self._sink(path, views)

@@ -1,5 +1,6 @@
 """What a worker does with a job: take it from the shared cache, or run its step."""
 
+import errno
 import os
 import time
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ class Kitchen(Struct):
             trouble = error
         outcome = self._cook(job, project)
         wanted = outcome.record.status == "ok" and not self.cache_read_only
-        if wanted and not (trouble and trouble.unreachable):
+        if wanted and (trouble is None or trouble.fault == "damaged"):
             try:
                 store.put(
                     outcome.record, lambda path: load(outcome.staged[path]), mend=bool(trouble)
@@ -78,6 +79,13 @@ class Kitchen(Struct):
                 return Outcome(record, staged, files.stamps, cached=True)
         return None
 
+    def give_up_on(self, trouble: CacheError) -> None:
+        """Spare later jobs the wait. A cache that refuses writes is still worth reading."""
+        if trouble.fault == "unreachable":
+            self.cache = None
+        elif trouble.fault == "unwritable":
+            self.cache_read_only = True
+
     def _cook(self, job: Job, project: Outsider) -> Outcome:
         for _ in range(_ATTEMPTS):
             outcome, disturbed = self._attempt(job, project)
@@ -103,11 +111,13 @@ class Kitchen(Struct):
             record.recipe = job.recipe.digest
             record.outputs = [] if job.facts_only else sorted(record.outputs, key=lambda o: o.path)
             context.measure("bytes", sum(o.bytes for o in record.outputs), context.bytes_read)
-            record.diagnostics = list(dict.fromkeys(record.diagnostics))
+            # Threads speak in any order.
+            record.diagnostics = sorted({*record.diagnostics}, key=lambda d: (d.level, d.message))
         except Exception as error:
             record = failure(job, explain(error))
             if isinstance(error, KilnError):  # The same inputs would fail the same way.
-                record.recipe = job.recipe.digest
+                record.recipe, record.facts = job.recipe.digest, context.record.facts
+            if not isinstance(error, OSError | MemoryError):  # Those are the machine's doing.
                 record.inputs, record.answers = context.record.inputs, context.record.answers
             while staged:
                 with suppress(OSError):
@@ -143,8 +153,18 @@ def explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "it ran out of memory. Lower `build.memory` or -j, or make the asset smaller."
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}. Free some space or close what holds the file, and build again."
+        return f"{error.strerror}. {remedy(error)}"
     return (
         f"unexpected {type(error).__name__}: {error}. The file may be damaged; if other programs "
         "open it, report this with the output of a build under ASSETKILN_TRACEBACK=1."
     )
+
+
+def remedy(error: OSError) -> str:
+    if isinstance(error, PermissionError):
+        return "Close the program that holds it, or make it writable, and build again."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "Free some space, and build again."
+    if error.errno in (errno.ENAMETOOLONG, errno.ENOENT):  # Windows gives the second for both.
+        return "Shorten the path if it is very long, and build again."
+    return "Check the output folder and its drive, and build again."

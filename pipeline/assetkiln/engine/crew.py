@@ -7,6 +7,7 @@ alone knows the plan; a worker asks it over a pipe.
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -35,6 +36,7 @@ class Lost(Struct):
     """The result of a job whose worker died or hung."""
 
     message: str
+    inputs: dict[str, str] = {}  # the digests of what it had read, besides its source
 
 
 class Crew:
@@ -49,15 +51,23 @@ class Crew:
             self._idle.append(_Worker(warm_up))
 
     def run(
-        self, work: Work[T], jobs: Sequence[Job], answer: Answerer, limits: BuildSettings
+        self,
+        work: Work[T],
+        jobs: Sequence[Job],
+        answer: Answerer,
+        limits: BuildSettings,
+        more: Callable[[], Sequence[Job]] = tuple,
     ) -> Generator[tuple[Job, T | Lost], None, None]:
-        """Call `work` on each job in a worker, in order, and yield results as they come."""
-        queue = deque(jobs)
+        """Call `work` on each job in a worker, in order, and yield results as they come.
+
+        `more` is asked for further jobs whenever a worker would be idle.
+        """
+        queue = deque(jobs or more())
         done: list[tuple[Job, T | Lost]] = []
         try:
             while queue or self._busy or done:
                 # Workers get their next jobs before the caller deals with their last.
-                while queue and len(self._busy) < self.size:
+                while len(self._busy) < self.size and (queue := queue or deque(more())):
                     self._assign(work, queue.popleft(), len(queue), limits.timeout)
                 yield from done
                 done = self._collect(answer, limits) if self._busy else []
@@ -73,6 +83,7 @@ class Crew:
             with suppress(OSError):  # It died while idle, through no fault of this job.
                 worker.pipe.send((work, job, threads))
                 break
+            worker.kill()
         worker.start(job, timeout)
         self._busy[worker.pipe] = worker
 
@@ -103,6 +114,8 @@ class Crew:
             self._idle.append(worker)
         elif verb == "doing":
             worker.activity = f" while {subject}"
+        elif verb == "read":
+            worker.inputs |= subject
         elif verb == "reserve":
             worker.wanted, worker.deadline = subject, float("inf")
         return verb == "done", subject
@@ -137,7 +150,10 @@ def _memory(limits: BuildSettings) -> float:
         return parse_size(limits.memory)
     import psutil
 
-    return psutil.virtual_memory().total / 2
+    total = psutil.virtual_memory().total
+    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container:
+        total = min(total, int(container.read()))
+    return total / 2
 
 
 class _Worker:
@@ -149,12 +165,13 @@ class _Worker:
         context: Any = multiprocessing.get_context(os.environ.get(START_METHOD))
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, warm_up), daemon=True)
-        with _signals_held():
+        with _ctrl_c_held(context.get_start_method()):
             self.process.start()
         theirs.close()
 
     def start(self, job: Job, timeout: float) -> None:
         self.job, self.activity = job, ""
+        self.inputs: dict[str, str] = {}
         self.held = self.wanted = 0
         self.deadline = time.monotonic() + timeout
 
@@ -163,21 +180,24 @@ class _Worker:
         code = self.process.exitcode
         self.kill()
         names = {-number: number.name for number in signal.Signals}
-        cause = names.get(code, f"exit code {code}")
+        # Windows reports a fault as a status such as 0xc0000005.
+        cause = names.get(code, f"exit code {hex(code) if code and code > 255 else code}")
         advice = "Export the file again, and report it if that does not help."
         if cause == "SIGKILL":
             advice = "It may have run out of memory: lower `build.memory` or -j."
-        return Lost(f"the worker crashed ({cause}){self.activity}. {advice}")
+        return Lost(f"the worker crashed ({cause}){self.activity}. {advice}", self.inputs)
 
     def hung(self, timeout: float) -> Lost:
         self.kill()
         return Lost(
             f"it was stopped after {timeout:g} s{self.activity}. "
-            "Raise `build.timeout` if it needs that long."
+            "Raise `build.timeout` if it needs that long.",
+            self.inputs,
         )
 
     def kill(self) -> None:
-        _kill_children(self.process.pid)
+        if self.process.exitcode is None:  # Otherwise its number may be another process's by now.
+            _kill_children(self.process.pid)
         self.process.kill()
         self.process.join()
         self.pipe.close()
@@ -194,16 +214,26 @@ def _kill_children(pid: int) -> None:
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def _ctrl_c_held(start_method: str) -> Iterator[None]:
     """A new process inherits this, so Ctrl-C cannot catch it before it is set up."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    if sys.platform == "win32":
+        from ctypes import windll
+
+        windll.kernel32.SetConsoleCtrlHandler(None, True)
+        try:
+            yield
+        finally:
+            windll.kernel32.SetConsoleCtrlHandler(None, False)
+    else:
+        if start_method != "fork":
+            from multiprocessing import resource_tracker
+
+            resource_tracker.ensure_running()  # Starting it later would unblock the signal.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 class _Parent(Outsider):
@@ -237,12 +267,17 @@ class _Parent(Outsider):
         with self._lock:
             self._pipe.send(("doing", activity))
 
+    def has_read(self, path: str, digest: str) -> None:
+        with self._lock:
+            self._pipe.send(("read", {path: digest}))
+
 
 def _serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.dup2(2, 1)  # What a library prints must not spoil --json.
+    with suppress(OSError):  # Inside a program with windows, there may be neither.
+        os.dup2(2, 1)  # What a library prints must not spoil --json.
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     if warm_up:
         with suppress(Exception):  # The first job meets the same error, and reports it.

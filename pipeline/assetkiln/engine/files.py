@@ -7,6 +7,7 @@ old enough that a further write could not leave them the same.
 import mmap
 import os
 import stat
+import sys
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -17,11 +18,13 @@ from blake3 import blake3
 from assetkiln.model import Bytes
 from assetkiln.paths import fold, is_absolute, is_within
 
-Stamp = tuple[int, int, int]
-Stamps = dict[str, tuple[int, int, int, str]]  # a stamp and the digest that went with it
+Stamp = tuple[int, int, int, int]  # time modified, size, time changed, and the file's number
+Stamps = dict[str, tuple[int, int, int, int, str]]  # a stamp and the digest that went with it
 
 SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seconds
-MAP_FROM = 1 << 20  # below this, reading beats mapping, and holds no lock on Windows
+# Below this, reading beats mapping. Windows would refuse an artist's save over a mapped file.
+MAP_FROM = sys.maxsize if sys.platform == "win32" else 1 << 20
+_64_BITS = 2**64 - 1  # ReFS numbers its files with 128
 
 
 def digest_of(*parts: Bytes) -> str:
@@ -43,7 +46,13 @@ def stamp_of(path: str) -> Stamp | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    return status.st_mtime_ns, status.st_size, status.st_ctime_ns
+    return status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino & _64_BITS
+
+
+def has_changed(path: str, stamp: Stamp) -> bool:
+    """File numbers are left out: some network drives make up a new one each time."""
+    now = stamp_of(path)
+    return now is None or now[:3] != stamp[:3]
 
 
 def load(path: str) -> memoryview:
@@ -84,13 +93,18 @@ class Files:
         """Look afresh at every file. In a large tree this loop is most of a build."""
         self.forget()
         seen, prefix, gone = self.seen, self._prefix, []
-        for path, (modified, size, changed, digest) in self.stamps.items():
+        for path, (modified, size, changed, number, digest) in self.stamps.items():
             try:
                 now = os.stat(prefix + path)
             except OSError:
                 gone.append(path)
                 continue
-            if now.st_mtime_ns == modified and now.st_ctime_ns == changed and now.st_size == size:
+            if (
+                now.st_mtime_ns == modified
+                and now.st_ctime_ns == changed
+                and now.st_size == size
+                and now.st_ino & _64_BITS == number
+            ):
                 seen[path] = digest
         for path in gone:
             if not self.locate(path):
@@ -102,8 +116,8 @@ class Files:
             return ""
         place, stamp = found
         known = self.stamps.get(path)
-        if known and known[:3] == stamp:
-            return known[3]
+        if known and known[:4] == stamp:
+            return known[4]
         settled = is_settled(stamp)
         try:
             digest = digest_of(load(place))
@@ -178,7 +192,7 @@ class Files:
 
 
 def is_settled(stamp: Stamp) -> bool:
-    modified, _, changed = stamp
+    modified, _, changed, _ = stamp
     now = time.time_ns()
     # A time far ahead (a wrong clock, an unpacked archive) is as unlike the next write's.
     return abs(now - modified) > SETTLED_NS and abs(now - changed) > SETTLED_NS

@@ -10,6 +10,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from io import FileIO
+
+_held: set[FileIO] = set()
 
 if sys.platform == "win32":
     import msvcrt
@@ -24,6 +27,12 @@ else:
     def _set(file: int, locked: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
 
+    def _disown() -> None:
+        """A forked worker shares the lock, and one that hung would keep it after we are killed."""
+        while _held:
+            _held.pop().close()
+
+    os.register_at_fork(after_in_child=_disown)
     _HOST = os.uname().nodename
 
 
@@ -32,7 +41,7 @@ def hold(folder: str, on_wait: Callable[[str], None]) -> Iterator[bool]:
     """Lock `folder`. If it is taken, tell `on_wait` who has it, wait, and yield True."""
     # The holder's name is in a file of its own, because Windows bars reading a locked one.
     holder = os.path.join(folder, "holder")
-    with open(os.path.join(folder, "lock"), "ab") as lock:
+    with FileIO(os.path.join(folder, "lock"), "a") as lock:
         lock.seek(0)
         if taken := not _try(lock.fileno()):
             with open(holder, "a+", encoding="utf-8", errors="replace") as file:
@@ -41,10 +50,12 @@ def hold(folder: str, on_wait: Callable[[str], None]) -> Iterator[bool]:
             while not _try(lock.fileno()):
                 time.sleep(0.05)
         try:
+            _held.add(lock)
             with open(holder, "wb") as note:
                 note.write(f"process {os.getpid()} on {_HOST}".encode())
             yield taken
         finally:
+            _held.discard(lock)
             _set(lock.fileno(), False)
 
 

@@ -9,14 +9,18 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from assetkiln.config import Config
+from assetkiln.config import BuildSettings, Config
 from assetkiln.engine.files import Files, digest_of_value
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.engine.scan import kind_finder
 from assetkiln.engine.state import Entry
-from assetkiln.engine.steps import version_of
+from assetkiln.engine.steps import running_version
 from assetkiln.model import Settings
 from assetkiln.paths import fold
+
+# The recipe and limits under which each source has crashed or hung in this session.
+Lapses = Mapping[str, tuple[str, BuildSettings]]
+UNFINISHED = "its last attempt did not finish"
 
 
 class Recipe(Struct, frozen=True):
@@ -40,6 +44,7 @@ class Plan:
         sources: Mapping[str, str],
         selected: Mapping[str, str],
         kinds: Collection[str],
+        lapses: Lapses | None = None,
     ):
         self.config = config
         self.sources = sources  # every source's kind, by path
@@ -47,6 +52,7 @@ class Plan:
         self.recipes: dict[tuple[str, tuple[int, ...]], Recipe] = {}
         self._folder = folder
         self._kinds = kinds
+        self._lapses = lapses or {}
         self._versions: dict[str, str] = {}
         self._facts: dict[str, dict[str, list[Any]]] = {}
         self._spellings: dict[str, str] = {}
@@ -82,7 +88,9 @@ class Plan:
         recipe = self.recipes.get((kind, rules))
         if recipe is None:
             if kind not in self._versions:
-                self._versions[kind] = version_of(self.config.steps[kind], self._folder.sources)
+                self._versions[kind] = running_version(
+                    self.config.steps[kind], self._folder.sources
+                )
             settings = self.config.settings(kind, rules)
             digest = f"{self._versions[kind][:16]}.{digest_of_value(settings)[:16]}"
             recipe = self.recipes[kind, rules] = Recipe(kind, settings, digest)
@@ -98,13 +106,29 @@ class Plan:
         for source in self.consulted[kind]:
             recipe = self.recipe(kind, source)
             if self._informant(source, recipe) is None:
-                jobs.append(Job(source, recipe, "other assets need its facts", facts_only=True))
+                reason = self._why_stale(source, recipe, state.surveys.get(source))
+                jobs.append(Job(source, recipe, reason, facts_only=True))
         return jobs
+
+    def has_changes(self) -> bool:
+        """Whether anything is stale, apart from what would only be tried once more."""
+        jobs = (job for kind in self.config.steps for job in self.stale(kind))
+        return any(job.reason != UNFINISHED for job in jobs)
+
+    def unsettled(self, kind: str) -> list[Job]:
+        """The assets that asked for facts before others of their kind had told them."""
+        self._facts.pop(kind, None)
+        entries = self._folder.state.entries
+        return [
+            Job(source, self.recipe(kind, source), reason)
+            for source in self.members[kind]
+            if source in entries and (reason := self._changed_answer(source, entries[source]))
+        ]
 
     def _why_stale(self, source: str, recipe: Recipe, entry: Entry | None) -> str:
         if entry is None:
             return "it is new"
-        if entry.recipe != recipe.digest:
+        if entry.recipe != recipe.digest and entry.recipe:
             return self._recipe_change(entry.recipe, recipe)
         sources, outputs = self._folder.sources, self._folder.outputs
         if path := sources.first_unlike(entry.inputs):
@@ -114,7 +138,14 @@ class Plan:
             return reason
         if path := outputs.first_unlike(entry.outputs):
             return f"its output {path} is {'damaged' if outputs.digest(path) else 'missing'}"
-        return ""
+        return "" if entry.recipe else self._why_retry(source, recipe)
+
+    def _why_retry(self, source: str, recipe: Recipe) -> str:
+        """A session does not repeat a crash or a hang, or every save in `watch` would wait."""
+        if source not in self._lapses:
+            return UNFINISHED
+        same = self._lapses[source] == (recipe.digest, self.config.build)
+        return "" if same else "its settings changed"
 
     def _changed_answer(self, source: str, entry: Entry) -> str:
         def digest(question: str) -> str | None:
@@ -123,13 +154,23 @@ class Plan:
         return changed_answer(entry.answers, self._folder.sources, digest)
 
     def _recipe_change(self, old: str, recipe: Recipe) -> str:
-        if not old:
-            return "its last attempt did not finish"
         if old.partition(".")[0] != recipe.digest.partition(".")[0]:
             return f"the {recipe.kind} step's code or libraries changed"
         before, now = self._folder.state.settings.get(old, {}), plain(recipe.settings)
         names = [f"{recipe.kind}.{name}" for name in now if before.get(name) != now[name]]
         return f"its settings changed: {', '.join(names)}"
+
+    def failed_informants(self) -> Iterator[tuple[str, str]]:
+        """The sources outside the selection whose facts are lacking, each with its error."""
+        state = self._folder.state
+        for kind, sources in self.consulted.items():
+            known = (*state.entries.items(), *state.surveys.items()) if sources else ()
+            failed = {source for source, entry in known if entry.failed}
+            for source in sorted(sources & failed):
+                entry = self._informant(source, self.recipe(kind, source))
+                entry = entry or state.surveys.get(source)
+                if entry and entry.failed and not entry.facts:
+                    yield source, entry.alerts[0].message
 
     def _informant(self, source: str, recipe: Recipe) -> Entry | None:
         """An entry whose facts are current, for a source outside the selection."""
@@ -172,6 +213,12 @@ class Plan:
 
     def _tellers(self, kind: str) -> Iterator[Entry]:
         state = self._folder.state
+        if self.config.steps[kind].confers:
+            peers = (source for source, other in self.sources.items() if other == kind)
+            for source in peers:
+                survey = state.surveys.get(source) if source in self.consulted[kind] else None
+                if entry := survey or state.entries.get(source):
+                    yield entry
         for other in self.config.steps[kind].after:
             yield from filter(None, map(state.entries.get, self.members.get(other, ())))
             for source in self.consulted.get(other, ()):

@@ -12,9 +12,19 @@ from typing import Any
 from assetkiln import manifest
 from assetkiln.engine import lock
 from assetkiln.engine.files import Files, Stamp, digest_of, stamp_of
-from assetkiln.engine.state import FOLDER, Entry, Hints, State, load, replace, seal, write_whole
+from assetkiln.engine.state import (
+    FOLDER,
+    NO_SOURCES,
+    Entry,
+    Hints,
+    State,
+    load,
+    replace,
+    seal,
+    write_whole,
+)
 from assetkiln.errors import AssetError, KilnError, UsageError
-from assetkiln.paths import fold, is_portable
+from assetkiln.paths import fold, is_portable, is_within
 
 _ANY = "*"  # in the journal: ours, whatever it holds
 
@@ -25,6 +35,7 @@ class OutputFolder:
         self.private = os.path.join(out, FOLDER)
         self.staging = os.path.join(self.private, "staging")  # exists while a build changes things
         self.state = State()
+        self.holds_sources = is_within(os.path.realpath(root), os.path.realpath(out))
         hints = load(os.path.join(self.private, "hints"), Hints) or Hints()
         self.sources = Files(root, hints.sources if hints.root == root else {})
         self.outputs = Files(out, hints.outputs, case_blind=False)
@@ -43,6 +54,8 @@ class OutputFolder:
                 self.reload()
                 yield waited
                 self._save_hints()
+        except BrokenPipeError:
+            raise  # It is about our own messages.
         except OSError as error:
             place = error.filename or self.path
             raise KilnError(f"cannot write {place}: {error.strerror or error}.") from None
@@ -65,6 +78,9 @@ class OutputFolder:
 
     def is_tidy(self) -> bool:
         """Whether the last build finished, and left nothing to clear away."""
+        for path, held in self.state.leftovers.items():
+            if (found := self.outputs.digest(path)) and held in (found, _ANY):
+                return False
         return self.has_manifest() and not os.path.exists(self.staging)
 
     def begin(self) -> None:
@@ -80,6 +96,8 @@ class OutputFolder:
             *whole_lines, _ = file.read().decode(errors="replace").split("\0")
             self._owned |= dict.fromkeys(filter(_is_inside, whole_lines), _ANY)
         os.makedirs(self.staging, exist_ok=True)
+        if not (self._loaded or self.holds_sources):
+            open(os.path.join(self.private, NO_SOURCES), "ab").close()
 
     def _inherited(self) -> dict[str, str]:
         """What the manifest lists, if the state does not vouch for it."""
@@ -188,7 +206,7 @@ class OutputFolder:
             self._place(staged, manifest.FILE_NAME, digest)
         self.state.manifest = digest
 
-        self._loaded = (0, 0, 0)  # If saving fails, the next build here starts from the disk.
+        self._loaded = (0, 0, 0, 0)  # If saving fails, the next build starts from the disk.
         write_whole(self._state_file, seal(self.state))
         self._loaded = stamp_of(self._state_file)
         with suppress(OSError):

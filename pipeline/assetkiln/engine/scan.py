@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 
 from assetkiln.config import Config, Steps
-from assetkiln.engine.state import FOLDER
+from assetkiln.engine.state import FOLDER, NO_SOURCES
 from assetkiln.errors import UsageError
 from assetkiln.patterns import matcher
 
@@ -34,34 +34,45 @@ def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> di
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
     while pending:
         prefix, lineage = pending.pop()
-        entries = _list(lineage[-1])
-        if prefix and any(entry.name == FOLDER for entry in entries):
+        if prefix and os.path.exists(os.path.join(lineage[-1], FOLDER, NO_SOURCES)):
             continue
-        for entry in entries:
+        for entry in _list(lineage[-1], may_go=bool(prefix)):
             name = entry.name
             path = prefix + name
-            if name[0] == "." or (excluded and excluded(config.anchor(path))):
+            if name[0] == ".":
                 continue
-            if entry.is_dir():
-                real = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+            try:
+                is_folder = entry.is_dir()
+            except OSError:  # A link that leads nowhere that we may look, or to itself.
+                is_folder = False
+            kind = None if is_folder else kind_of(name)
+            if not (kind or is_folder) or (excluded and excluded(config.anchor(path))):
+                continue
+            if kind is None:
+                # To Python, a junction on Windows is no link.
+                linked = entry.is_symlink() or os.name == "nt"
+                real = os.path.realpath(entry.path) if linked else entry.path
                 if real != real_out and real not in lineage:
                     pending.append((path + "/", (*lineage, real)))
-            elif kind := kind_of(name):
-                if path.isascii() or _is_text(path):
-                    sources[path] = kind
-                else:
-                    warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
+            elif path.isascii() or _is_text(path):
+                sources[path] = kind
+            else:
+                warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
     return sources
 
 
-def _list(folder: str) -> list[os.DirEntry[str]]:
+def _list(folder: str, may_go: bool) -> list[os.DirEntry[str]]:
+    """Carrying on past an error would take a folder's sources for deleted, and drop outputs."""
     try:
         return list(os.scandir(folder))
-    except FileNotFoundError:
-        return []
     except OSError as error:
-        # Carrying on would take its sources for deleted, and remove their outputs.
-        raise UsageError(f"{folder} cannot be listed: {error.strerror}. Exclude it.") from None
+        # Windows also says "not found" of a path that is too long.
+        if isinstance(error, FileNotFoundError) and may_go:
+            parent, name = os.path.split(folder)
+            if all(entry.name != name for entry in _list(parent, may_go)):
+                return []
+        advice = "Mend or exclude it." if may_go else "Its outputs are kept."
+        raise UsageError(f"{folder} cannot be listed: {error.strerror}. {advice}") from None
 
 
 def _is_text(path: str) -> bool:

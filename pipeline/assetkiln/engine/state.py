@@ -16,6 +16,7 @@ from assetkiln.engine.files import Stamps, digest_of
 from assetkiln.model import Bytes, Diagnostic, Effort, Record
 
 FOLDER = ".assetkiln"
+NO_SOURCES = "no-sources"  # a file in it, which tells other builds to pass the output folder over
 T = TypeVar("T")
 
 

@@ -19,6 +19,7 @@ from assetkiln.model import Step
 GROUP = "assetkiln.steps"
 _RESERVED = {"build", "budget", "exclude", "match", "profile", "rule"}
 _SHARED_CODE = ("assetkiln.engine.context", "assetkiln.model", "assetkiln.paths")
+_loaded_versions: dict[object, str] = {}
 
 
 @cache
@@ -46,6 +47,14 @@ def version_of(step: Step[Any], files: Files) -> str:
     code = [files.digest(path) for module in modules for path in _files_of(module)]
     libraries = [_distributions().get(_normal(name), ("",))[0] for name in step.libraries]
     return digest_of_value([step.name, step.version, code, libraries])
+
+
+def running_version(step: Step[Any], files: Files) -> str:
+    """`version_of`, for cooking: old code in memory must not sign its work as the new on disk."""
+    version = version_of(step, files)
+    if _loaded_versions.setdefault(step.cook, version) != version:
+        raise UsageError(f"the {step.name} step's code changed after it was loaded. Start again.")
+    return version
 
 
 def _load(target: str) -> Step[Any]:
@@ -91,7 +100,10 @@ def _normal(name: str) -> str:
 
 @cache
 def _files_of(module: str) -> list[str]:
-    spec = find_spec(module)
+    try:
+        spec = find_spec(module)
+    except ImportError:
+        spec = None
     if spec is None or spec.origin is None:
         raise UsageError(f"a step lists '{module}' as its code, but there is no such module.")
     if not spec.submodule_search_locations:
@@ -99,5 +111,6 @@ def _files_of(module: str) -> list[str]:
     paths = []
     for folder, folders, names in os.walk(os.path.dirname(spec.origin)):
         folders[:] = [name for name in folders if name != "__pycache__"]
+        names = [name for name in names if name[0] != "."]  # Finder and editors leave these.
         paths += [os.path.join(folder, name).replace(os.sep, "/") for name in names]
     return sorted(paths)

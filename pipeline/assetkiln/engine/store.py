@@ -9,12 +9,13 @@ record last, and nothing that is read is trusted.
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
-from typing import Protocol
+from typing import Literal, Protocol
 
 from assetkiln.engine.files import digest_of, digest_of_value
 from assetkiln.engine.state import seal, unseal
+from assetkiln.engine.urls import without_secrets
 from assetkiln.errors import KilnError
 from assetkiln.model import Bytes, Output, Record
 from assetkiln.paths import is_portable
@@ -23,10 +24,13 @@ _LAYOUT = "v1"
 _QUESTIONS = ("exists:", "outside:", "program:", "asset:", "settings:", "facts:")
 
 
+Fault = Literal["unreachable", "unwritable", "damaged"]
+
+
 class CacheError(KilnError):
-    def __init__(self, message: str, unreachable: bool):
-        super().__init__(message, unreachable)
-        self.unreachable = unreachable
+    def __init__(self, message: str, fault: Fault):
+        super().__init__(message, fault)
+        self.fault = fault
 
     def __str__(self) -> str:
         return str(self.args[0])
@@ -50,18 +54,11 @@ class Store:
         self._shelf = shelf
         self._location = location
 
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
-        except CacheError:
-            raise
-        except Exception as error:  # Each transport has errors of its own.
-            message = f"the cache {self._location} cannot be used ({error})"
-            raise CacheError(message, unreachable=True) from None
+    def _reaching(self, fault: Fault = "unreachable") -> AbstractContextManager[None]:
+        return _reaching(self._location, fault)
 
     def _damaged(self) -> CacheError:
-        return CacheError(f"the cache {self._location} holds damaged entries", unreachable=False)
+        return _trouble(self._location, "holds damaged entries, which were not used", "damaged")
 
     def records(self, source: str, recipe: str, content: str) -> Iterator[Record]:
         """The records of this source. Damage is raised last, in case a sound one serves."""
@@ -90,7 +87,7 @@ class Store:
     def put(self, record: Record, read: Callable[[str], Bytes], *, mend: bool = False) -> None:
         folder = _record_folder(record.source, record.recipe, record.inputs[record.source])
         variant = digest_of_value([sorted(record.inputs.items()), sorted(record.answers.items())])
-        with self._reaching():
+        with self._reaching("unwritable"):
             for output in record.outputs:
                 if mend or not self._shelf.has(_blob_name(output.hash)):
                     self._shelf.put(_blob_name(output.hash), read(output.path))
@@ -131,6 +128,25 @@ class Store:
         return {"none that exists"}
 
 
+@contextmanager
+def _reaching(location: str, fault: Fault) -> Iterator[None]:
+    try:
+        yield
+    except CacheError:
+        raise
+    except ImportError as error:
+        raise _trouble(location, f"needs `pip install assetkiln[s3]` ({error})", fault) from None
+    except Exception as error:  # Each transport has errors of its own.
+        # An object's name would make each worker's warning a different one.
+        cause = getattr(error, "strerror", None) or error
+        use = "written to" if fault == "unwritable" else "used"
+        raise _trouble(location, f"cannot be {use} ({cause})", fault) from None
+
+
+def _trouble(location: str, problem: str, fault: Fault) -> CacheError:
+    return CacheError(without_secrets(f"the cache {location} {problem}.", location), fault)
+
+
 def _record_folder(source: str, recipe: str, content: str) -> str:
     key = digest_of_value([source, recipe, content])
     return f"{_LAYOUT}/records/{key[:2]}/{key}"
@@ -164,8 +180,5 @@ def open_store(location: str, read_only: bool = False) -> Store:
 
     if "://" not in location:
         return Store(FolderShelf(location, read_only), location)
-    try:
+    with _reaching(location, "unreachable"):
         return Store(BucketShelf(location), location)
-    except (ImportError, ValueError) as error:
-        message = f"the cache {location} needs `pip install assetkiln[s3]` ({error})"
-        raise CacheError(message, unreachable=True) from None

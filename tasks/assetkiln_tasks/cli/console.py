@@ -15,7 +15,7 @@ from assetkiln.units import show
 from assetkiln_tasks.result import Listener, Result
 
 _BAR = 24
-_CONTROL = dict.fromkeys([*range(9), *range(11, 32), 127], "?")
+_CONTROL = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
 
 def tame(text: str) -> str:
