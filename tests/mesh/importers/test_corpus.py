@@ -1,6 +1,9 @@
 import json
 import subprocess
 
+import numpy as np
+import pytest
+
 from assetkiln_tasks.steps.mesh import STEP
 from support import needs
 from support.cooking import cook
@@ -21,3 +24,30 @@ def test_real_models_build_and_pass_the_khronos_validator(tmp_path):
     assert outputs
     found = subprocess.check_output([needs.node(), needs.NODE_FOLDER / "validate.mjs", *outputs])
     assert json.loads(found) == {str(path): [] for path in outputs}
+
+
+def test_real_models_have_the_surface_that_trimesh_finds(read):
+    import trimesh
+
+    # trimesh fills in concave faces, and reads neither UTF-16 nor binary PLY with mixed polygons.
+    beyond = (
+        "concave_polygon.obj",
+        "polygonfaces.obj",
+        "box_UTF16BE.obj",
+        "platonic_shelf_big_endian.ply",
+    )
+    paths = [p for p in needs.corpus().rglob("*") if p.suffix.lower() in (".obj", ".ply", ".stl")]
+    compared = 0
+    for path in paths:
+        model = read(path)
+        faces = [i for i, primitive in enumerate(model.primitives) if primitive.corners == 3]
+        if path.name in beyond or not faces:
+            continue
+        theirs = trimesh.load_mesh(path, process=False, skip_materials=True)
+        areas = np.concatenate([model.areas(i) for i in faces])
+        points = np.concatenate([model.corners(primitive=i) for i in faces]).reshape(-1, 3)
+        assert len(areas) == len(theirs.faces), path
+        assert np.linalg.norm(areas, axis=1).sum() == pytest.approx(theirs.area, rel=2e-3), path
+        np.testing.assert_allclose([points.min(0), points.max(0)], theirs.bounds, 1e-6, 1e-6)
+        compared += 1
+    assert compared

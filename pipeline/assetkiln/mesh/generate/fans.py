@@ -29,49 +29,53 @@ class Corners:
         self.ring = np.zeros(len(keys), np.intp)
         np.cumsum(self.vertex[1:] != self.vertex[:-1], out=self.ring[1:])
 
-    def neighbour(self, step: int, some: Array | slice = slice(None)) -> Indices:
+    def neighbour(self, step: int) -> Indices:
         """The vertex that is `step` corners further round each corner's triangle."""
-        ids, first = self.ids[some], 3 * self.triangle[some]
-        onward = ids + step
-        return self._flat.take(onward - 3 * (onward >= first + 3))
+        onward = self.ids + step
+        return self._flat.take(onward - 3 * (onward >= 3 * self.triangle + 3))
 
-    def fans(self, some: Array, joins: Callable[[Array, Array], Array]) -> Array:
-        """For each of the corners `some`, the first corner of its fan.
+    def fans(self, joins: Callable[[Array, Array], Array]) -> Array:
+        """For each corner, the one that stands for its fan.
 
         `joins` says which pairs of corners across a shared edge belong together.
         """
-        ring = self.ring.take(some) << 32
-        leaving, arriving = ring | self.neighbour(1, some), ring | self.neighbour(2, some)
+        leaving, arriving = (self.ring << 32 | self.neighbour(step) for step in (1, 2))
         order = np.argsort(arriving, kind="stable")
         place = np.searchsorted(arriving.take(order), leaving)
-        own = np.arange(len(some))
+        own = np.arange(len(self.ring))
         onward, alone = own.copy(), own
         for attempt in range(_MOST_ACROSS):
             across = order.take(place.take(alone) + attempt, mode="clip")
             shared = arriving.take(across) == leaving.take(alone)
-            joined = shared & joins(some.take(alone), some.take(across))
+            joined = shared & joins(alone, across)
             onward[alone[joined]] = across[joined]
             alone = alone[shared & ~joined]
         # Each corner leads to one other, so a fan is a path or a loop. Doubling the stride finds
         # the end of every path, and the least corner of every loop, in a few steps.
         least = own
-        for _ in range(int(np.bincount(self.ring.take(some)).max(initial=0)).bit_length()):
+        for _ in range(int(np.bincount(self.ring).max()).bit_length()):
             least, onward = np.minimum(least, least.take(onward)), onward.take(onward)
-        return some.take(least.take(onward))
+        return least.take(onward)  # type: ignore[no-any-return]
 
 
 def map_vertices(
-    function: Callable[[Corners], tuple[Vectors, Array]], triangles: Indices
+    function: Callable[[Corners], tuple[Vectors, Array]],
+    triangles: Indices,
+    chosen: Array | None = None,
 ) -> tuple[Floats, Indices]:
-    """Values in rows, and the row of each corner, given a function that finds them for some."""
+    """Values in rows, and the row of each corner, given a function that finds them for some.
+
+    With a mask of `chosen` vertices, other corners keep their vertex as their row, and the rows
+    that are returned are numbered on from the last vertex.
+    """
     flat = triangles.reshape(-1)
-    keys = np.empty(len(flat), np.uint64)
 
-    def make_keys(some: slice) -> None:
-        keys[some] = flat[some].astype(np.uint64) << 32
-        keys[some] |= np.arange(*some.indices(len(flat)), dtype=np.uint64)
+    def make_keys(some: slice) -> Array:
+        vertices = flat[some]
+        ids = np.arange(len(vertices)) if chosen is None else np.flatnonzero(chosen.take(vertices))
+        return vertices.take(ids).astype(np.uint64) << 32 | (ids + some.start).view(np.uint64)
 
-    map_blocks(make_keys, len(flat))
+    keys = np.concatenate(map_blocks(make_keys, len(flat), 4 * BLOCK))
     keys.sort()
     cuts = np.searchsorted(keys, keys[BLOCK :: 2 * BLOCK] >> 32 << 32)
     pieces = [piece for piece in np.split(keys, cuts) if len(piece)]
@@ -81,8 +85,8 @@ def map_vertices(
         return np.ascontiguousarray(values.T, np.float32), rows.astype(np.uint32)
 
     results = parallel_map(solve, pieces)
-    firsts = np.cumsum([0] + [len(values) for values, _ in results], dtype=np.uint32)
-    index = np.empty(len(flat), np.uint32)
+    sizes = [0 if chosen is None else len(chosen), *(len(values) for values, _ in results)]
+    firsts, index = np.cumsum(sizes, dtype=np.uint32), flat.astype(np.uint32)
 
     def place(i: int) -> None:
         index[(pieces[i] & 0xFFFFFFFF).view(np.int64)] = results[i][1] + firsts[i]

@@ -42,7 +42,7 @@ def corner_tangents(
         guide = guide.take(corners.ring)
         sign = np.where(decided, face[3], face[3].take(guide))
 
-        fan = corners.fans(np.arange(len(sign)), lambda a, b: sign[a] == sign[b])
+        fan = corners.fans(lambda a, b: sign[a] == sign[b])
         fan = renumber(np.where(decided, fan, fan.take(guide)))
         member = np.empty(fan.max() + 1, np.intp)
         member[fan] = np.arange(len(fan))

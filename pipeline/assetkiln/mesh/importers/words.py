@@ -100,8 +100,9 @@ def as_integers(values: NDArray[Any]) -> NDArray[np.int32]:
 
 def _let_go(data: memoryview, start: int, end: int) -> None:
     """Stop a mapped file's pages from counting as our memory. They can still be read."""
-    if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and start < end:
-        data.obj.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, end - start)
+    file = data.obj if data.readonly else None
+    if isinstance(file, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and start < end:
+        file.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, end - start)
 
 
 def ranges(starts: Offsets, counts: NDArray[Any], step: int = 1) -> Offsets:
