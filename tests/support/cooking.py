@@ -23,7 +23,7 @@ class Project(Outsider):
         return self.known[sort].get(subject, super().answer(question))
 
 
-def _open(step, path, settings, root=None, project=None):
+def open_step(step, path, settings, root=None, project=None):
     root = Path(root or Path(path).parent)
     source = Path(path).relative_to(root).as_posix()
     files = {}
@@ -38,18 +38,18 @@ def _open(step, path, settings, root=None, project=None):
 
 def cook(step, path, *, root=None, project=None, **settings):
     """Run one step on one file. `AssetError` propagates."""
-    context, typed, files = _open(step, path, settings, root, project)
+    context, typed, files = open_step(step, path, settings, root, project)
     step.cook(context, typed)
     return Cooked(context.record, lambda name: memoryview(files[name]))
 
 
 def verify(step, path, cooked, *, root=None, project=None, **settings):
-    context, typed, _ = _open(step, path, settings, root, project)
+    context, typed, _ = open_step(step, path, settings, root, project)
     step.verify(context, typed, cooked)
 
 
 def inspect(step, path):
-    context, typed, _ = _open(step, path, {})
+    context, typed, _ = open_step(step, path, {})
     return step.inspect(context, typed)
 
 

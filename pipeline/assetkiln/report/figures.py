@@ -9,7 +9,7 @@ from assetkiln.report.sections import Cell
 Steps = Mapping[str, Step[Any]]
 
 MEMORY = Metric("GPU memory", "bytes", headline=True)
-MEMORY_PARTS = ("gpu_bytes", "texture_bytes", "frame_memory")
+MEMORY_PARTS = ("gpu_bytes", "frame_memory")
 
 
 def metric_of(steps: Steps, kind: str, name: str) -> Metric:

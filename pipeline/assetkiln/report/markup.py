@@ -1,6 +1,7 @@
 """HTML built from elements. A plain `str` is always escaped, so a name can never become markup."""
 
 from collections.abc import Iterable
+from functools import cache
 from html import escape
 
 # In every file of a report. A file without it is someone else's, and is left alone.
@@ -28,15 +29,17 @@ def _markup(child: Child) -> str:
 
 def element(selector: str, *children: Child, **attributes: str | None) -> Html:
     """`element("td.number", ...)` has the class "number". `data_x=` is the attribute data-x."""
-    name, *classes = selector.split(".")
-    attributes["class"] = " ".join(filter(None, classes)) or None
-    pairs = "".join(
-        f' {key.replace("_", "-")}="{escape(value)}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    end = "" if name in _VOID else f"</{name}>"
-    return Html(f"<{name}{pairs}>{_markup(children)}{end}")
+    start, end = _tags(selector)
+    for key, value in attributes.items():
+        start += "" if value is None else f' {key.replace("_", "-")}="{escape(value)}"'
+    return Html(f"{start}>{''.join(map(_markup, children))}{end}")
+
+
+@cache
+def _tags(selector: str) -> tuple[str, str]:
+    name, *classes = filter(None, selector.split("."))
+    start = f'<{name} class="{escape(" ".join(classes))}"' if classes else f"<{name}"
+    return start, "" if name in _VOID else f"</{name}>"
 
 
 def document(title: str, home: str, *body: Child) -> bytes:

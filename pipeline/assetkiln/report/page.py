@@ -15,6 +15,18 @@ from assetkiln.units import show
 
 LEVELS = {"error": "Failed", "budget": "Over budget", "warning": "Warning", "advice": "Advice"}
 _LONGEST_DETAIL = 2000
+_REMEDIES = {  # by budget
+    "triangles": "Simplify the model",
+    "vertices": "Simplify the model, have fewer hard edges and UV seams",
+    "chunks": "Use fewer meshes and materials",
+    "acmr": "Have fewer hard edges and UV seams, raise `mesh.effort`",
+    "gpu_bytes": "Use fewer vertices or texels (see `texture.max_size`)",
+    "texture_size": "Shrink the image, set `texture.max_size`",
+    "psnr": "Raise `texture.effort`, choose a larger `texture.format`",
+    "permutations": "List fewer values in `shader.permutations`",
+    "instructions": "Shorten the shader",
+    "frame_memory": "Use fewer or smaller targets",
+}
 
 
 def asset_page(
@@ -57,8 +69,8 @@ def findings(record: Record, budgets: Sequence[Budget]) -> list[tuple[str, str]]
 
 def overrun_text(overrun: Overrun) -> str:
     what = str(overrun).removeprefix(overrun.subject + ": ")
-    sources = "those sources" if overrun.total else "the source"
-    return f"{what}. Rework {sources}, or change that limit in assetkiln.toml."
+    remedy = _REMEDIES.get(overrun.metric, "Rework the source")
+    return f"{what}. {remedy}, or change that limit in assetkiln.toml."
 
 
 def finding(level: str, message: str, subject: Html | None = None) -> Html:

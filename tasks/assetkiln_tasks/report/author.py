@@ -47,6 +47,12 @@ class Author(Struct):
 
     def __call__(self, job: Job, project: Outsider) -> Page:
         assert isinstance(job, PageJob)
+        try:
+            return self._full(job, project)
+        except Exception as error:
+            return self.bare(job, printable(explain(error)))
+
+    def _full(self, job: PageJob, project: Outsider) -> Page:
         record, step = manifest.decode_line(job.line), installed_steps().get(job.recipe.kind)
         if record.status == "failed" or not (step and step.page):
             return self.bare(job)

@@ -8,7 +8,6 @@ import numpy as np
 from assetkiln.mesh import native
 from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.model import Figure, Metric
-from assetkiln.parallel import parallel_map
 from assetkiln.report.page import figure_row
 from assetkiln.report.sections import Block, Section, Subject, Table
 from assetkiln_tasks.pages.mesh.scenes import joined, output_scene, source_scene
@@ -47,7 +46,7 @@ def efficiency(subject: Subject) -> Section | None:
     meshes = _triangle_meshes(output, len(subject.record.details["meshes"]))
     largest = sorted(meshes, key=lambda m: -sum(len(p.indices) for p in meshes[m]))[:_MOST_MESHES]
     sides = [meshes, _triangle_meshes(source, len(source.meshes)) if source else {}]
-    after, before = parallel_map(lambda side: measure(side, largest), sides)
+    after, before = (measure(side, largest) for side in sides)
     if not any(output.path.lower().endswith(".glb") for output in subject.record.outputs):
         after.pop("fetched", None)  # A .kmesh is read back as floats, not as it is stored.
         after.pop("overfetch", None)

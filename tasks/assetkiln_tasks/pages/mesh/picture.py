@@ -7,7 +7,7 @@ is drawn in part, and its caption says so.
 import colorsys
 import io
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 from msgspec import Struct
@@ -211,13 +211,13 @@ def _develop(words: Array, nearness: float) -> Image.Image:
     """Colours, with a dark line where one surface passes behind another."""
     colors = words.astype(np.uint8)
     gap = np.uint32(min(14 * nearness, NEAREST / 4) * 256)
-    inner = words[2:-2, 2:-2] + gap
-    nearest = np.maximum(
-        np.maximum(words[:-4, 2:-2], words[4:, 2:-2]), np.maximum(words[2:-2, :-4], words[2:-2, 4:])
-    )
-    middle = colors[2:-2, 2:-2]
-    behind = (nearest > inner) & (middle > 0)
-    middle[behind] -= (middle[behind] - 1) % _SHADES // 2
+    flat, shades = words.ravel(), colors.ravel()
+    for start in range(2 * WIDTH, len(flat) - 2 * WIDTH, 2 * _BLOCK):
+        stop = min(start + 2 * _BLOCK, len(flat) - 2 * WIDTH)
+        around = (flat[start + step : stop + step] for step in (-2 * WIDTH, -2, 2, 2 * WIDTH))
+        own = flat[start:stop]
+        behind = start + np.flatnonzero((reduce(np.maximum, around) > own + gap) & (own > 0))
+        shades[behind] -= (shades[behind] - 1) % _SHADES // 2
     image = Image.fromarray(colors)
     image.putpalette(_palette(), "RGBA")
     return image

@@ -12,7 +12,7 @@ import numpy as np
 from assetkiln.mesh.scene import Array
 
 NEAREST = 1 << 22  # z runs from 0 to this; the word has as much again for rounding
-_BLOCK = 1 << 17
+_BLOCK = 1 << 14  # so that temporaries stay in the cache
 _ALLOWANCE = 1 << 28  # rows and pixels
 
 

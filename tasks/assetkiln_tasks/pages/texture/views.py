@@ -167,6 +167,8 @@ def _shrunk(
     rows: Callable[[int, int], list[Array]], width: int, height: int, step: int
 ) -> list[Image.Image]:
     """Each of the images that `rows` gives strips of, `step` times smaller."""
+    if step == 1:
+        return list(map(Image.fromarray, rows(0, height)))
     if step <= 8:
         tops, tall = range(0, height, 32 * step), 32 * step
     else:
