@@ -1,6 +1,6 @@
 """What the compiled shaders say: advice for their authors, and facts for meshes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from assetkiln_shaders.build import Variant
@@ -107,11 +107,22 @@ def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
 
     An array or a matrix is listed location by location. System values are left out.
     """
+    return _by_interface(variants, _interface)
+
+
+def links_fact(variants: Sequence[Variant]) -> dict[str, Any]:
+    """The fact `shader-links:PATH`: the same with only "reads" and "writes", so it changes less."""
+    return _by_interface(variants, _varyings)
+
+
+def _by_interface(
+    variants: Sequence[Variant], describe: Callable[[Reflection], dict[str, Any]]
+) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for variant in variants:
         entry = entries.setdefault(variant.entry, {"stage": variant.stage, "interfaces": {}})
         if variant.reflection:
-            interface = _interface(variant.reflection)
+            interface = describe(variant.reflection)
             known = entry["interfaces"].setdefault(
                 repr(interface), interface | {"permutations": []}
             )
@@ -121,10 +132,15 @@ def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
     return {"entries": entries}
 
 
-def _interface(reflection: Reflection) -> dict[str, Any]:
-    interface: dict[str, Any] = {"reads": _reads(reflection), "writes": _places(reflection.outputs)}
+def _varyings(reflection: Reflection) -> dict[str, Any]:
+    reads = _reads(reflection)
     if reflection.stage == "vertex":  # an input that nothing reads would shift the others
-        interface["reads"] = dict.fromkeys(interface["reads"], 0)
+        reads = dict.fromkeys(reads, 0)
+    return {"reads": reads, "writes": _places(reflection.outputs)}
+
+
+def _interface(reflection: Reflection) -> dict[str, Any]:
+    interface = _varyings(reflection)
     if reflection.stage == "pixel":
         interface["signature"] = reflection.signature(preserved=False)
         interface["preserved_signature"] = reflection.signature(preserved=True)

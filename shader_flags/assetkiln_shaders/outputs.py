@@ -25,6 +25,7 @@ def cook(context: Context, settings: ShaderSettings) -> None:
     shader = build(context, context.source, settings)
     variants = shader.variants
     context.tell(f"shader:{paths.fold(context.source)}", findings.vertex_fact(variants))
+    context.tell(f"shader-links:{paths.fold(context.source)}", findings.links_fact(variants))
     context.tell(f"shader-stages:{paths.fold(context.source)}", findings.stages_fact(variants))
     for message in _capped(shader.warnings):
         context.warn(message)

@@ -72,7 +72,7 @@ def pose(glb, animated=False):
             ]
     worlds, waiting = {}, [(root, np.eye(4)) for root in glb.json["scenes"][0]["nodes"]]
     for index, parent in waiting:
-        worlds[index] = parent @ _matrix(nodes[index])
+        worlds[index] = parent @ matrix_of(nodes[index])
         waiting += [(child, worlds[index]) for child in nodes[index].get("children", [])]
 
     drawn = []
@@ -103,11 +103,11 @@ def _placements(glb, node, world, worlds, values):
     if instancing := node.get("extensions", {}).get("EXT_mesh_gpu_instancing"):
         arrays = {name.lower(): glb.values(i) for name, i in instancing["attributes"].items()}
         rows = zip(*arrays.values(), strict=True)
-        return [world @ _matrix(dict(zip(arrays, row, strict=True))) for row in rows]
+        return [world @ matrix_of(dict(zip(arrays, row, strict=True))) for row in rows]
     return [world]
 
 
-def _matrix(node):
+def matrix_of(node):
     if "matrix" in node:
         return np.reshape(node["matrix"], (4, 4)).T
     x, y, z, w = node.get("rotation", (0, 0, 0, 1))

@@ -73,6 +73,15 @@ def test_c_refuses_truncated_and_corrupted_files(c_reader, path):
     assert 0 < forged < tries  # a changed coordinate is harmless; the sanitizers judge the rest
 
 
+def test_c_reads_a_bundle_and_survives_forged_ones(c_reader, built):
+    model = kmesh.full_model()
+    model.place(model.primitive(np.eye(3), material=model.add("materials", alphaMode="BLEND")))
+    result = built(model, bundle=True, bundle_lists=2)
+    assert c_reader(result.data)[: len(TABLES) + 1] == ["ok", *listing(result.data)]
+    truncated, flipped, forged, tries = map(int, c_reader(result.data, "damage")[0].split())
+    assert (truncated, flipped) == (0, 0) and 0 < forged < tries
+
+
 def test_the_header_compiles_as_cpp():
     command = [needs.program("c++"), "-fsyntax-only", "-DKMESH_IMPLEMENTATION", "-x", "c++"]
     subprocess.run([*command, *STRICT, kmesh.INCLUDE / "kmesh.h"], check=True)

@@ -46,8 +46,9 @@ def feeders(
         for pattern, source in reversed(list(chosen.items())):
             if matches(semantic, pattern) or (index == 0 and matches(stem, pattern)):
                 return source if source == ENGINE or source in names else None
-        stem = stem.rstrip("_")
-        found = own.get((_SYNONYMS.get(stem, stem), index)) or own.get(("_" + stem, index))
+        standard = stem.rstrip("_")  # as in TEXCOORD_0
+        spellings = (stem, _SYNONYMS.get(standard, standard), "_" + stem)
+        found = next((own[each, index] for each in spellings if (each, index) in own), None)
         return found or (ENGINE if stem.startswith("INSTANCE") else None)
 
     return {semantic: feeder(semantic) for semantic in sorted(semantics)}

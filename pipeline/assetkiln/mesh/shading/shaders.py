@@ -1,7 +1,7 @@
 """What a model learns of the shaders that its settings name.
 
-A model is rebuilt when a fact that it asked for changes. So the brief fact, which holds little but
-the vertex inputs, is used wherever it is enough, and the detailed one is asked for only otherwise.
+A model is rebuilt when a fact that it asked for changes, so it asks for the briefest that will do:
+the vertex inputs; then what each permutation reads and writes; and for a bundle, pixel state too.
 """
 
 from collections.abc import Iterable
@@ -40,8 +40,9 @@ class _Brief(Struct):
 
 
 class ShaderFile:
-    def __init__(self, context: Context, path: str) -> None:
+    def __init__(self, context: Context, path: str, is_for_bundle: bool) -> None:
         self._context = context
+        self._topic = ("shader-stages:" if is_for_bundle else "shader-links:") + fold(path)
         self.path = context.asset(path) or path
         facts = context.ask("shader:" + fold(path))
         if not facts:
@@ -60,7 +61,7 @@ class ShaderFile:
 
     @cached_property
     def entries(self) -> dict[str, _Entry]:
-        fact = self._context.ask("shader-stages:" + fold(self.path))[0]
+        fact = self._context.ask(self._topic)[0]
         return msgspec.convert(fact["entries"], dict[str, _Entry])
 
     def stages(self, stage: str, entry: str = "") -> list["Stage"]:

@@ -53,10 +53,11 @@ class Techniques:
 
         matched = {name: self._patterns(name) for name in self._names}
         used = {pattern for patterns in matched.values() for pattern in patterns}
-        plain = [name for name, patterns in matched.items() if not patterns]
+        plain = {fold(name): name for name, patterns in matched.items() if not patterns}
         for pattern in self._settings.materials:
-            if pattern not in used and (close := get_close_matches(pattern, plain, 1, 0.75)):
-                yield f"No material is named '{pattern}'. Did mesh.materials mean '{close[0]}'?"
+            if pattern not in used and (close := get_close_matches(fold(pattern), plain, 1, 0.8)):
+                meant = plain[close[0]]
+                yield f"No material is named '{pattern}'. Did mesh.materials mean '{meant}'?"
 
     def _patterns(self, name: str) -> tuple[str, ...]:
         return tuple(pattern for pattern in self._settings.materials if matches(name, pattern))
@@ -95,7 +96,7 @@ class Techniques:
             return []
         path, entry = split_entry(written)
         if fold(path) not in self._files:
-            self._files[fold(path)] = ShaderFile(self._context, path)
+            self._files[fold(path)] = ShaderFile(self._context, path, self._settings.bundle)
         if stages := self._files[fold(path)].stages(stage, entry):
             return stages
         other = " A file with only a pixel stage goes in mesh.pixel_shader." * (stage == "vertex")
