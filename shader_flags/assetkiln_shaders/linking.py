@@ -12,9 +12,20 @@ from assetkiln_shaders.reflection import Reflection, Varying
 from assetkiln_shaders.settings import Stage
 from assetkiln_shaders.spirv import analysis, edit
 from assetkiln_shaders.spirv.module import Module, Storage
-from assetkiln_shaders.spirv.resources import resources, separate_counters
+from assetkiln_shaders.spirv.resources import check_distinct, resources, separate_counters
 
 Bound = list[tuple[Varying, int | None]]  # each varying, and its variable if the module has one
+
+
+def _missing(varying: Varying, present: set[str]) -> list[Varying]:
+    """What a module lacks of a declared varying, which it may have element by element."""
+    if present.isdisjoint(varying.semantics):
+        return [varying]
+    return [
+        replace(varying, semantic=semantic, location=location, count=0)
+        for location, semantic in enumerate(varying.semantics, varying.location)
+        if semantic not in present
+    ]
 
 
 class Program:
@@ -28,6 +39,7 @@ class Program:
         by_location = declared is not None and declared.code is code
         if declared and by_location:
             edit.bind(module, declared.bindings)
+        separate_counters(module)
         self._inputs = self._bind(Storage.Input, inputs, by_location)
         self._outputs = self._bind(Storage.Output, outputs, by_location)
 
@@ -46,15 +58,15 @@ class Program:
         if located.keys() - known.keys():
             name = self._module.names.get(min(located.keys() - known.keys()), "a variable")
             raise AssetError(
-                f"the compiler does not tell the semantic of '{name}', so stages could not agree "
-                "on its location. Give it a semantic of its own, or use dxc."
+                f"'{name}' has no semantic, or the compiler does not tell it, so stages could "
+                "not agree on its location. Give it one, or use dxc."
             )
         present = {semantic for varying in known.values() for semantic in varying.semantics}
-        bound: Bound = [(varying, None) for varying in declared if varying.semantic not in present]
+        bound: Bound = [(part, None) for item in declared for part in _missing(item, present)]
         for item, varying in known.items():
             used = storage == Storage.Output or item in self._behaviour.touched
             bound.append((replace(varying, used=used), item))
-        order = {varying.semantic: at for at, varying in enumerate(declared)}
+        order = {name: at for at, varying in enumerate(declared) for name in varying.semantics}
         return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
 
     def between_stages(self) -> list[Varying]:
@@ -62,17 +74,12 @@ class Program:
         outputs = [] if self.stage == "pixel" else self._outputs
         return [varying for varying, _ in (*inputs, *outputs)]
 
-    def finish(
-        self, locations: Locations, flags: Flags, *, debug: bool
-    ) -> tuple[bytes, Reflection]:
+    def reflect(self, locations: Locations, flags: Flags) -> Reflection:
         module, behaviour, is_pixel = self._module, self._behaviour, self.stage == "pixel"
-        inputs = [self._place(*pair, locations, is_input=True) for pair in self._inputs]
-        outputs = [self._place(*pair, locations, is_input=False) for pair in self._outputs]
-        separate_counters(module)
-        reflection = Reflection(
+        return Reflection(
             self.stage,
-            tuple(inputs),
-            tuple(outputs),
+            tuple(self._place(item, locations, is_input=True) for item, _ in self._inputs),
+            tuple(self._place(item, locations, is_input=False) for item, _ in self._outputs),
             resources(module, behaviour.touched),
             behaviour.instructions,
             behaviour.samples,
@@ -81,16 +88,26 @@ class Program:
             analysis.threads(module),
             is_pixel and "preserve-inputs" in flags,
         )
-        if is_pixel:
-            self._finish_pixel(inputs, flags)
+
+    def finish(self, reflection: Reflection, flags: Flags, *, debug: bool) -> bytes:
+        """The module, made to match its reflection."""
+        module = self._module
+        check_distinct(reflection.resources)
+        placed = (*reflection.inputs, *reflection.outputs)
+        for varying, (_, variable) in zip(placed, self._inputs + self._outputs, strict=True):
+            if variable is not None:
+                edit.relocate(module, variable, varying.location)
+        if self.stage == "pixel":
+            self._finish_pixel(reflection.inputs, flags)
+        edit.round_to_even(module)
         edit.make_portable(module)
         if not debug:
             edit.strip_source(module)
             is_anonymous = "full-precompile" in flags or "strip-name" in flags
             edit.strip_names(module, keep_global=not is_anonymous)
-        return module.to_bytes(), reflection
+        return module.to_bytes()
 
-    def _finish_pixel(self, inputs: list[Varying], flags: Flags) -> None:
+    def _finish_pixel(self, inputs: Sequence[Varying], flags: Flags) -> None:
         module = self._module
         edit.flatten_integers(module)
         for varying, (_, variable) in zip(inputs, self._inputs, strict=True):
@@ -101,9 +118,7 @@ class Program:
         if "early-z" in flags:
             edit.force_early_tests(module)
 
-    def _place(
-        self, varying: Varying, variable: int | None, locations: Locations, *, is_input: bool
-    ) -> Varying:
+    def _place(self, varying: Varying, locations: Locations, *, is_input: bool) -> Varying:
         if self.stage == "vertex" and is_input:
             location = varying.location
         elif self.stage == "pixel" and not is_input:
@@ -111,7 +126,5 @@ class Program:
             location = varying.location if varying.pinned else varying.index
         else:
             location = locations.of(varying)
-        if variable is not None:
-            edit.relocate(self._module, variable, location)
         modes = varying.interpolation if self.stage == "pixel" and is_input else ()
         return replace(varying, location=location, interpolation=modes)

@@ -1,7 +1,5 @@
 """The `[shader]` table. Every build imports this file, so it stays light."""
 
-# ruff: noqa: RUF012  (msgspec copies an empty default for each instance)
-
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -62,6 +60,9 @@ class ShaderSettings(Settings, frozen=True):
         SourcePath | None, Meta(description="Where dxc, fxc or glslc is, if not on PATH.")
     ] = None
     arguments: Annotated[list[str], Meta(description="More arguments for dxc, fxc or glslc.")] = []
+    analyze: Annotated[
+        bool, Meta(description="With another compiler, also compile with Slang, for reflection.")
+    ] = True
     target: Annotated[
         Literal["auto", "spirv", "dxil", "dxbc"],
         Meta(description="The bytecode to make. auto: DXIL with dxc, DXBC with fxc, else SPIR-V."),

@@ -23,6 +23,7 @@ def evaluate(tmp_path, body, before=INPUTS, data=DATA, **settings):
     ("body", "expected"),
     [
         ("return mul(m, v);", M @ V),
+        ("return round(v - 0.5);", [0, 2, 2, 4]),
         ("float2 a = v * 2 + v; float b = v.wzyx; return float4(a, b, 0);", [3, 6, 4, 0]),
         ("float3 a = v.xyz; a += v; return float4(a - v * -v.zyx, 0);", [5, 8, 9, 0]),
         ("return float4(v.wzy - 1 - v, dot(v.xyz, v));", [2, 0, -2, 14]),

@@ -49,6 +49,13 @@ def test_glslcs_pixel_stage_links_with_slangs_vertex_stage(project, flags):
     assert shade(pixel.code(), vertex.code()) == pytest.approx([1, 2, 3, 4])
 
 
+def test_an_array_that_glslc_splits_keeps_its_locations(tmp_path):
+    needs.program("glslc")
+    text = "struct In { float2 uv[2] : TEXCOORD1; }; float4 main(In i) : SV_Target {"
+    built = cook(tmp_path, text + "return i.uv[1].x; }", compiler="glslc")
+    assert interface(built.text(), "Input") == {2: ("v2float",)}
+
+
 def test_glslc_has_slangs_bindings(tmp_path):
     needs.program("glslc")
     text = """cbuffer C : register(b1) { float4x4 m; }; Texture2D t : register(t1);
@@ -100,6 +107,14 @@ def test_direct3d_compilers_get_their_arguments(project, compiler, switch, profi
     assert [name.lower() for name in files] == ["lib/tint.h", "s/a_ps.hlsl"]
     assert built.record.outputs[0].path == "s/a_ps.hlsl" + suffix
     assert built.reflection()["depth"]["order"] == "re-z"
+
+
+def test_what_slang_cannot_analyse_still_builds_and_says_so(tmp_path):
+    text = "template <typename T> T Same(T x) { return x; }"
+    text += "float4 main() : SV_Target { return Same(1); }"
+    built = cook(tmp_path, text, compiler="dxc", compiler_path=stand_in(tmp_path), flags=["re-z"])
+    assert built.details["permutations"][0]["reflection"] is None
+    assert "re-z is not checked on main" in built.said("warning")
 
 
 def test_nothing_merges_that_the_compilers_own_macros_could_tell_apart(project):

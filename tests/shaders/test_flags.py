@@ -34,6 +34,21 @@ def test_unused_inputs_stay_only_with_preserve_inputs(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    "struct",
+    [
+        "struct In { nointerpolation float b : TEXCOORD1, a : TEXCOORD0; float c : COLOR; };",
+        "typedef struct { nointerpolation float a : TEXCOORD0; float c : COLOR; } In;",
+        "struct Base { nointerpolation float a : TEXCOORD0; };"
+        "struct In : Base { float Get() { return c; } float c : COLOR; };",
+    ],
+)
+def test_interpolation_survives_however_a_struct_is_written(tmp_path, struct):
+    text = struct + "float4 main(In i) : SV_Target { return i.c; }"
+    found = interface(cook(tmp_path, text, flags=["preserve-inputs"]).text(), "Input")
+    assert (found[0], found[10]) == (("float", "Flat"), ("float",))
+
+
 def test_the_reflection_tells_declared_inputs_from_used_ones(tmp_path):
     inputs = cook(tmp_path, INPUTS, flags=["preserve-inputs"]).reflection()["inputs"]
     assert [item["semantic"] for item in inputs if item["used"]] == ["TEXCOORD0"]

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from assetkiln.errors import AssetError
 from assetkiln_shaders.locations import Locations, home
 from assetkiln_shaders.reflection import Varying
 from support.shaders import cook, interface, shade
@@ -57,6 +58,12 @@ def test_semantics_that_want_one_location_are_never_silent(tmp_path):
 def test_a_location_in_the_source_is_kept(tmp_path):
     text = "float4 main([[vk::location(5)]] float4 c : COLOR) : SV_Target { return c; }"
     assert interface(cook(tmp_path, text).text(), "Input") == {5: ("v4float",)}
+
+
+def test_an_array_of_structs_is_refused_rather_than_misplaced(tmp_path):
+    text = "struct A { float u; float v; }; float4 main(A a[2] : TEXCOORD) : SV_Target {"
+    with pytest.raises(AssetError, match="array of structs"):
+        cook(tmp_path, text + "return a[1].u + a[0].v; }")
 
 
 def test_render_targets_go_by_their_index(tmp_path):

@@ -112,6 +112,11 @@ def test_a_file_name_gives_a_stage(name, stage):
     assert entries.stage_in_name(name) == stage
 
 
+def test_a_file_name_finds_its_one_function_with_semantics(tmp_path):
+    built = cook(tmp_path, f"float Idle() {{ return 1; }} {TINT} {MAIN.replace('main', 'Sky')}")
+    assert [row["entry"] for row in built.details["permutations"]] == ["Sky"]
+
+
 def test_attributes_name_entry_points_in_each_permutation(tmp_path):
     text = """[shader("vertex")] float4 A() : SV_Position { return 1; }
         #if COLOR

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from assetkiln_shaders.compilers.base import Unit
-from assetkiln_shaders.hlsl.outline import Field, Outline
+from assetkiln_shaders.hlsl.outline import Field
+from assetkiln_shaders.hlsl.source import CompileError
 from assetkiln_shaders.reflection import Varying
 
 Json = dict[str, Any]
@@ -23,29 +24,23 @@ _MODIFIERS = {
 
 def declared_varyings(entry: Json, unit: Unit) -> tuple[list[Varying], list[Varying]]:
     """The inputs and outputs, given one of the reflection's `entryPoints`."""
-    outline = unit.outline
-    functions = outline.functions.get(unit.entry)
-    written = _by_name(outline, outline.parameters(functions[-1]) if functions else [])
+    functions = unit.outline.functions.get(unit.entry)
+    parameters = unit.outline.parameters(functions[-1]) if functions else []
     nodes = [*entry.get("parameters", ()), *filter(None, [entry.get("result")])]
 
     def walk(kind: str) -> list[Varying]:
-        return [
-            varying
-            for node in nodes
-            for varying in _leaves(outline, node, kind, 0, written.get(node.get("name", ""), []))
-        ]
+        return [item for node in nodes for item in _leaves(unit, node, kind, 0, parameters, [])]
 
     return walk("varyingInput"), walk("varyingOutput")
 
 
-def _by_name(outline: Outline, fields: list[Field]) -> dict[str, list[str]]:
-    """The words before each field's name."""
-    return {outline.tokens[field.name]: outline.words(field.prefix) for field in fields}
-
-
 def _leaves(
-    outline: Outline, node: Json, kind: str, base: int, words: list[str]
+    unit: Unit, node: Json, kind: str, base: int, siblings: list[Field], words: list[str]
 ) -> Iterator[Varying]:
+    """`siblings` has the node's own declaration, and `words` the modifiers of those around it."""
+    outline = unit.outline
+    field = next((f for f in siblings if outline.tokens[f.name] == node.get("name")), None)
+    words = words + (outline.words(field.prefix) if field else [])
     bindings = node.get("bindings") or [node.get("binding", {})]
     binding = next((item for item in bindings if item.get("kind") == kind), None)
     if binding is None:
@@ -55,11 +50,15 @@ def _leaves(
     while element["kind"] not in ("struct", "scalar") and "elementType" in element:
         element = element["elementType"]
     if element["kind"] == "struct":
-        name = element.get("name")
-        written = _by_name(outline, outline.members(name) if name in outline.structs else [])
-        for field in element["fields"]:
-            inherited = words + written.get(field["name"], [])
-            yield from _leaves(outline, field, kind, location, inherited)
+        if shape["kind"] == "array" and unit.stage in ("vertex", "pixel"):
+            raise CompileError(
+                f"'{node['name']}' is an array of structs, whose locations Slang overlaps. "
+                "Pass an array of each member instead."
+            )
+        name = (field and outline.struct_of(field)) or element.get("name")
+        members = outline.members(name) if name in outline.structs else []
+        for member in element["fields"]:
+            yield from _leaves(unit, member, kind, location, members, words)
     elif "semanticName" in node:
         semantic = f"{node['semanticName'].upper()}{node.get('semanticIndex', 0)}"
         count = binding.get("count", 1)

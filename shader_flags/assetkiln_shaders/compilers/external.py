@@ -22,6 +22,7 @@ from assetkiln_shaders.settings import ShaderSettings
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|elif)\b((?:\\\n|.)*)", re.M)
 _DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.M)
 _PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(?!once|warning|pack_matrix|message)", re.M)
+_WARNING = re.compile(r"^.+:\d+: warning\b.*", re.M)  # those with a place in the source
 _NOT_THE_COMPILERS = re.compile(r"__cplusplus|__XBOX_(?!ONE|SCARLETT)\w+")
 
 
@@ -107,9 +108,7 @@ class External:
                 code = b""
         if not code:
             raise CompileError(f"{settings.compiler} reported success but wrote no code. {report}")
-        return Compiled(
-            code, [line for line in report.splitlines() if "warning" in line.partition(":")[2]]
-        )
+        return Compiled(code, _WARNING.findall(report))
 
     def _run(self, command: list[str], scratch: str) -> str:
         name = self._settings.compiler

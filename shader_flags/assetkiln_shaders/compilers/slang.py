@@ -100,15 +100,15 @@ class Slang:
             return None
         extractor, notes = Extractor(module), draft.notes(result)
         reflected = {entry["name"]: entry for entry in _entry_points(result)}
-        return [
-            Compiled(
-                extractor.extract(name, unit.entry),
-                *notes,
-                *declared_varyings(reflected[name], unit),
-                draft.bindings,
-            )
-            for name, unit in zip(merged.entries, units, strict=True)
-        ]
+        compiled = []
+        for name, unit in zip(merged.entries, units, strict=True):
+            try:
+                declared = declared_varyings(reflected[name], unit)
+            except CompileError:
+                return None
+            code = extractor.extract(name, unit.entry)
+            compiled.append(Compiled(code, *notes, *declared, draft.bindings))
+        return compiled
 
     def compile(self, unit: Unit) -> Compiled:
         if unit.stage in ("hull", "domain") and self.target == "spirv":

@@ -111,13 +111,13 @@ class Conversions:
         return True
 
     def _copy_struct(self, span: range, wanted: str, given: str) -> None:
-        """One struct stands for another whose members have the same types."""
+        """One struct stands for another whose members, or first members, have the same types."""
         outline, edited = self._outline, self._edited
         members = [outline.members(wanted), outline.members(given)]
-        types = [[edited[member.name - 1] for member in struct] for struct in members]
-        if types[0] == types[1]:
+        types = [[edited[member.prefix.stop - 1] for member in struct] for struct in members]
+        if types[0] == types[1][: len(types[0])]:
             names = ([edited[member.name] for member in struct] for struct in members)
-            copies = "".join(f"to.{a} = from.{b}; " for a, b in zip(*names, strict=True))
+            copies = "".join(f"to.{a} = from.{b}; " for a, b in zip(*names, strict=False))
             helper = f"__convert{span.start}"
             start = next(item.span.start for item in outline.items if span.start in item.span)
             definition = f"{wanted} {helper}({given} from) {{ {wanted} to; {copies}return to; }} "

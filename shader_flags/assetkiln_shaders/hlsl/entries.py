@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import cast, get_args
 
-from assetkiln_shaders.hlsl.outline import Outline
+from assetkiln_shaders.hlsl.outline import Item, Outline
 from assetkiln_shaders.settings import Stage
 
 PREFIXES: dict[Stage, str] = {
@@ -72,7 +72,18 @@ def discover(outline: Outline, path: str) -> dict[str, Stage]:
             return {spelled[usual]: stage}
     if stage == "compute":
         return {name: stage for name in outline.functions if _has_threads(outline, name)}
-    return {}
+    likely = [item for item in outline.uncalled() if _has_semantics(outline, item)]
+    return {outline.tokens[likely[0].function or 0]: stage} if len(likely) == 1 else {}
+
+
+def _has_semantics(outline: Outline, function: Item) -> bool:
+    fields = outline.parameters(function)
+    structs = outline.structs.keys() & outline.words(
+        range(function.span.start, function.function or 0)
+    )
+    fields += [member for struct in structs for member in outline.members(struct)]
+    after = outline.partners.get((function.function or 0) + 1, 0) + 1
+    return outline.tokens[after] == ":" or any(field.semantic for field in fields)
 
 
 def _has_threads(outline: Outline, name: str) -> bool:

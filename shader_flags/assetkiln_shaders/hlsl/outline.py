@@ -6,6 +6,7 @@ compiler to judge.
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from assetkiln_shaders.hlsl.source import PACK
@@ -27,13 +28,9 @@ class Field(NamedTuple):
     """A parameter, or a member of a struct."""
 
     span: range
+    prefix: range  # its attributes, modifiers and type
     name: int
     semantic: int | None
-
-    @property
-    def prefix(self) -> range:
-        """Its attributes, modifiers and type."""
-        return range(self.span.start, self.name)
 
 
 class Outline:
@@ -99,6 +96,12 @@ class Outline:
                 pending |= self._mentions[item] - reached
         return reached
 
+    def uncalled(self) -> list[Item]:
+        """The functions that nothing else names."""
+        named = (self._mentions[item] - {self.tokens[item.function or 0]} for item in self.items)
+        called = set[str]().union(*named)
+        return [items[0] for name, items in self.functions.items() if name not in called]
+
     def keeping(self, names: set[str]) -> list[Item]:
         """The declarations, and these functions."""
         return [i for i in self.items if i.function is None or self.tokens[i.function] in names]
@@ -123,17 +126,25 @@ class Outline:
     def structs(self) -> dict[str, int]:
         """Where the body of each struct opens, by name and by typedef."""
         tokens, found = self.tokens, dict[str, int]()
-        for item in self.items:
-            start, last = item.span.start, item.span.stop - 2
-            body = next((at for at in self.level(start, last + 1) if tokens[at] == "{"), None)
-            if body is not None and "struct" in tokens[start:body]:
-                found[tokens[tokens.index("struct", start) + 1]] = body
-            if tokens[start] == "typedef" and (body := body or found.get(tokens[last - 1])):
-                found[tokens[last]] = body
+        for at in (at for at, token in enumerate(tokens) if token in ("struct", "typedef")):
+            rest = list(takewhile(lambda i: tokens[i] != ";", self.level(at + 1, len(tokens))))
+            body = next((i for i in rest if tokens[i] == "{" and i in self.partners), None)
+            if tokens[at] == "struct" and body:
+                found[tokens[at + 1]] = body
+            elif len(rest) > 1 and (body := body or found.get(tokens[rest[-2]])):
+                found[tokens[rest[-1]]] = body
         return found
 
+    def base_of(self, struct: str) -> str | None:
+        body = self.structs[struct]
+        base = self.tokens[body - 1]
+        return (
+            base if self.tokens[body - 2] == ":" and self.structs.get(base, body) < body else None
+        )
+
     def members(self, struct: str) -> list[Field]:
-        return self._fields(self.structs[struct], ";")
+        base = self.base_of(struct)
+        return (self.members(base) if base else []) + self._fields(self.structs[struct], ";")
 
     def struct_of(self, field: Field) -> str | None:
         return next((word for word in self.words(field.prefix) if word in self.structs), None)
@@ -141,14 +152,18 @@ class Outline:
     def _fields(self, opener: int, separator: str) -> list[Field]:
         tokens, fields = self.tokens, []
         start, closer = opener + 1, self.partners.get(opener, opener)
-        name, semantic, angles = None, None, 0
+        prefix, name, semantic, angles = None, None, None, 0
         for at in (*self.level(start, closer), closer):
             token = tokens[at]
             angles += (token == "<") - (token == ">")
-            if at == closer or (token == separator and not angles):
+            if token == "{" and separator == ";":  # a method
+                start, prefix, name, semantic = self.partners.get(at, at) + 1, None, None, None
+            elif at == closer or (token in ",;" and not angles):
                 if name is not None:
-                    fields.append(Field(range(start, at), name, semantic))
+                    prefix = prefix or range(start, name)  # `float a, b;` shares one
+                    fields.append(Field(range(start, at), prefix, name, semantic))
                 start, name, semantic = at + 1, None, None
+                prefix = None if token == separator else prefix
             elif tokens[at - 1] == ":":
                 semantic = semantic or at
             elif token.isidentifier() and semantic is None:

@@ -45,6 +45,8 @@ def respell(outline: Outline) -> list[str]:
     for item in outline.items:
         _drop_effect_syntax(outline, edited, item)
         _free_type_name(outline, edited, item)
+    for struct in outline.structs:
+        _inherit_varyings(outline, edited, struct)
     return edited
 
 
@@ -158,6 +160,14 @@ def _free_type_name(outline: Outline, edited: list[str], item: Item) -> None:
                     edited[at] += "_Type"
 
 
+def _inherit_varyings(outline: Outline, edited: list[str], struct: str) -> None:
+    """Slang crashes on an input that has a base, so the base's members are written into it."""
+    body, base = outline.structs[struct], outline.base_of(struct)
+    if base and edited[body - 1] and any(member.semantic for member in outline.members(struct)):
+        opener = outline.structs[base]
+        edited[body - 2 : body + 1] = "", "", " ".join(edited[opener : outline.partners[opener]])
+
+
 def pack_matrices(outline: Outline, edited: list[str], initial: str) -> str:
     """Obey `#pragma pack_matrix`, which Slang ignores. Returns the packing to compile with."""
     pragmas = [token for token in outline.tokens if token.startswith(PACK)]
@@ -190,7 +200,7 @@ def free_position_input(outline: Outline, edited: list[str], entry: Item) -> Non
         if not (is_input and any(_is_position(outline, member) for member in members)):
             continue
         name = tokens[parameter.name]
-        kind = edited[parameter.name - 1]
+        kind = edited[parameter.prefix.stop - 1]
         if struct:
             twin_type = f"{tokens[entry.function or 0]}_{name}"
             twin = f"{twin_type} {name}_input"

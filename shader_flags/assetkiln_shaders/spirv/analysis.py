@@ -1,9 +1,11 @@
 """What a module's code does: what it reads, what it costs, and when depth can be tested."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from assetkiln_shaders.reflection import Depth, Varying, spell_semantic
 from assetkiln_shaders.spirv.module import (
@@ -181,7 +183,12 @@ def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
             kind, count = _varying_type(module, shape)
             modes = (name for name, d in INTERPOLATIONS.items() if module.decoration(variable, d))
             name = spell_semantic(text_of(semantic[3:]))
-            found[variable] = Varying(name, kind, location, True, count, tuple(modes))
+            varying = Varying(name, kind, location, True, count, tuple(modes))
+            # glslc splits an array into variables, which all keep its semantic.
+            if element := re.search(r"\[(\d+)\]$", module.names.get(variable, "")):
+                index = varying.index + int(element[1]) * (count or 1)
+                varying = replace(varying, semantic=f"{varying.name}{index}")
+            found[variable] = varying
     return found
 
 

@@ -22,6 +22,7 @@ from assetkiln_shaders.spirv.module import (
 
 _SAMPLE_RATE_SHADING = 35
 _HLSL = 5
+_ROUND, _ROUND_EVEN = 1, 2
 # ShaderLayer and ShaderViewportIndex, and what says the same before SPIR-V 1.5.
 _OLDER_CAPABILITIES = {69: 2, 70: 57}
 _VERTEX, _VIEWPORT_INDEX_LAYER = 0, 5254
@@ -100,6 +101,14 @@ def _type(module: Module, op: int, *operands: int) -> int:
             return item[1]
     module.head.append([op, module.new_id(), *operands])
     return module.head[-1][1]
+
+
+def round_to_even(module: Module) -> None:
+    """HLSL's `round` takes a half to the even side; SPIR-V's leaves that to the driver."""
+    sets = {i[1] for i in module.find(Op.ExtInstImport) if text_of(i[2:]) == "GLSL.std.450"}
+    for item in module.body:
+        if item[0] == Op.ExtInst and item[3] in sets and item[4] == _ROUND:
+            item[4] = _ROUND_EVEN
 
 
 def force_early_tests(module: Module) -> None:

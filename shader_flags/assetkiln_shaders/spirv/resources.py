@@ -1,6 +1,6 @@
 """The buffers, textures and samplers that a module binds."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from itertools import pairwise
 
 from assetkiln.errors import AssetError
@@ -44,7 +44,10 @@ def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
     found = [_resource(module, item) for item in module.variables(*BOUND) if item in used]
     # Slang declares a byte buffer once for each type that is read from it.
     found = list({(item.set, item.binding, item.name): item for item in found}.values())
-    found.sort(key=lambda item: (item.set, item.binding, item.name))
+    return tuple(sorted(found, key=lambda item: (item.set, item.binding, item.name)))
+
+
+def check_distinct(found: Sequence[Resource]) -> None:
     for first, second in pairwise(found):
         shared = (first.set, first.binding) == (second.set, second.binding)
         is_combined_sampler = {first.kind, second.kind} == {"texture", "sampler"}
@@ -53,7 +56,6 @@ def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
                 f"'{first.name}' and '{second.name}' are both used, and share binding "
                 f"{first.binding} of space {first.set}. Give one of them another register."
             )
-    return tuple(found)
 
 
 def _resource(module: Module, variable: int) -> Resource:

@@ -1,0 +1,93 @@
+"""What there is to compile: each entry point under each permutation, preprocessed."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import get_args
+
+from msgspec import Struct
+
+from assetkiln.errors import AssetError, suggest
+from assetkiln.parallel import parallel_map
+from assetkiln_shaders import permutations
+from assetkiln_shaders.compilers.base import Unit, preprocessor_defines
+from assetkiln_shaders.flags import Flags
+from assetkiln_shaders.hlsl import entries
+from assetkiln_shaders.hlsl.outline import Outline
+from assetkiln_shaders.hlsl.source import CompileError, Source, split
+from assetkiln_shaders.permutations import Permutation, as_defines
+from assetkiln_shaders.settings import ShaderSettings, Stage
+
+
+class Wanted(Struct):
+    permutation: Permutation
+    unit: Unit
+
+
+class Plan:
+    def __init__(self, source: Source, settings: ShaderSettings):
+        self.source, self.settings = source, settings
+        self.flags = Flags.of(settings)
+        self.warnings: set[str] = set()
+        self.advice: set[str] = set()
+        self._matrix = permutations.expand(settings)
+        self._outline: Callable[[str], Outline] = cache(lambda text: Outline(split(text)))
+
+    def wanted(self) -> list[Wanted]:
+        """Nothing, for a file without entry points. The default permutation comes first."""
+        wanted = []
+        planned = parallel_map(self._units, self._matrix)
+        for permutation, units in zip(self._matrix, planned, strict=True):
+            if not isinstance(units, CompileError):
+                wanted += [Wanted(permutation, unit) for unit in units]
+            elif self._may_be_an_include():
+                self.advice.add(f"It does not preprocess on its own: {units}")
+                return []
+            else:
+                self.fail(units, permutation)
+        if wanted:
+            wanted[0].unit.thorough = True
+        return wanted
+
+    def is_required(self, permutation: Permutation) -> bool:
+        is_strict = "full-precompile" in self.flags or not self.settings.skip_broken
+        return is_strict or permutation is self._matrix[0]
+
+    def fail(self, error: AssetError, permutation: Permutation, entry: str = "") -> None:
+        """Fail the shader, or else leave this much of it out."""
+        which = " with ".join(filter(None, (entry, permutations.label(permutation))))
+        if self.is_required(permutation):
+            raise AssetError(f"{error} (in {which})" if which else str(error))
+        self.warnings.add(f"{which} is left out: {error}")
+
+    def _may_be_an_include(self) -> bool:
+        text = "\n".join(self.source.files_read().values())
+        named = self.settings.entries or entries.stage_in_name(self.source.path)
+        return not (named or entries.MENTION.search(text))
+
+    def _units(self, permutation: Permutation) -> list[Unit] | CompileError:
+        given = as_defines(self.settings.defines | permutation)
+
+        @cache
+        def preprocess(stage: Stage | None) -> tuple[dict[str, str], Outline]:
+            defines = self.flags.defines(stage) | given
+            text = self.source.preprocess(preprocessor_defines(defines, stage))
+            return defines, self._outline(text)
+
+        try:
+            implied = entries.stage_in_name(self.source.path)
+            found = self.settings.entries or self._discover(preprocess(implied)[1])
+            units = [Unit(entry, stage, *preprocess(stage)) for entry, stage in found.items()]
+        except CompileError as error:
+            return error
+        # Another compiler's own macros may bring in a function that is not seen here.
+        for unit in units if self.settings.compiler == "slang" else ():
+            if unit.entry not in unit.outline.tokens:
+                hint = suggest(unit.entry, unit.outline.functions)
+                return CompileError(f"it has no function '{unit.entry}'. {hint}")
+        return sorted(units, key=lambda unit: unit.entry)
+
+    def _discover(self, outline: Outline) -> dict[str, Stage]:
+        for name, stage in entries.declared_stages(outline).items():
+            if stage not in get_args(Stage):
+                self.warnings.add(f"'{name}' is left out: {stage} shaders are not supported.")
+        return entries.discover(outline, self.source.path)
