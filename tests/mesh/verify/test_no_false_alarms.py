@@ -126,3 +126,9 @@ def test_a_button_on_a_long_arm_stays_within_tolerance_when_the_arm_swings(model
     )
     model.place(button, skin=model.add("skins", joints=joints))
     output_of(model).verify()
+
+
+def test_a_blended_mesh_finer_than_its_grid_verifies(model, output_of):
+    material = model.add("materials", alphaMode="BLEND")
+    model.place(model.primitive(*grid(60, 60, size=0.04), material=material))
+    output_of(model, position_grid=0.001).verify()

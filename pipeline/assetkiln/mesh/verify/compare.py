@@ -3,17 +3,14 @@
 The source has been through `repair`. The output is not repaired, as that would hide its faults.
 """
 
-import math
-
 import numpy as np
 from msgspec import convert
 
-from assetkiln.mesh.blocks import hash_rows
 from assetkiln.mesh.gltf.decode import Decode
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.materials import materials_of, uv_magnification
 from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Array, Json, Primitive, Scene
+from assetkiln.mesh.scene import Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.batches import NOUNS, Batch, by_style, join
 from assetkiln.mesh.verify.decodes import without_decodes
@@ -21,10 +18,10 @@ from assetkiln.mesh.verify.documents import Mismatch, compare_documents
 from assetkiln.mesh.verify.explain import explain, missing
 from assetkiln.mesh.verify.judge import Judge, Limits
 from assetkiln.mesh.verify.match import Matcher
-from assetkiln.mesh.verify.poses import Usage, usages
+from assetkiln.mesh.verify.poses import usages
+from assetkiln.mesh.verify.sizes import SizeLimits
 
 # The promises are restated here, not imported, so that a change to the build cannot move them.
-_SHARE_OF_SIDE = math.sqrt(3) / 2 / 8192  # half the diagonal of the coarsest cell
 _TEXELS = 4096
 _WEIGHT_STEP = 1 / 255
 
@@ -78,7 +75,7 @@ class _Comparison:
     def __init__(self, source: Scene, settings: MeshSettings) -> None:
         self._source, self._settings = source, settings
         self._usages = usages(source)
-        self._seams = _shared_between_meshes(source)
+        self._sizes = SizeLimits(source)
 
     def difference(self, mesh: int, chunks: list[Primitive]) -> str | None:
         primitives = self._source.meshes[mesh]
@@ -89,11 +86,9 @@ class _Comparison:
                 had = "; ".join(map(str, list(expected)[:3])) or "nothing"
                 return f"there are {style}, where the source has {had}"
 
-        batches = {style: join(alike) for style, alike in expected.items()}
-        side = _longest_side(primitives)
-        for style, batch in batches.items():
-            example, usage = expected[style][0], self._usages[mesh]
-            judge = Judge(batch, usage, self._limits(batch, example, usage, side))
+        for style, alike in expected.items():
+            batch, example = join(alike), alike[0]
+            judge = Judge(batch, self._usages[mesh], self._limits(mesh, batch, example))
             if style not in found:
                 if not (gone := judge.may_collapse(batch.indices)).all():
                     return missing(batch, int(gone.argmin()))
@@ -119,24 +114,20 @@ class _Comparison:
     def _materials(self, primitive: Primitive) -> list[Json]:
         return [self._source.document["materials"][index] for index in materials_of(primitive)]
 
-    def _limits(self, batch: Batch, example: Primitive, usage: Usage, side: float) -> Limits:
+    def _limits(self, mesh: int, batch: Batch, example: Primitive) -> Limits:
         settings, count = self._settings, len(batch.positions)
         if not settings.quantize:
             uvs = dict.fromkeys(batch.attributes, 0.0)
             return Limits(settings.position_tolerance, np.zeros(count), 0, 0, 0, uvs, True)
 
-        furthest = settings.position_tolerance / max(usage.scale or 1e-30, 1e-30)
+        furthest = settings.position_tolerance / max(self._usages[mesh].scale, 1e-30)
         reach = np.full(count, furthest)
-        if side and not settings.position_grid and side * _SHARE_OF_SIDE < furthest:
-            # A point that another mesh has too may be rounded on that one's grid.
-            reach[~_is_among(_hashes(batch.positions), self._seams)] = side * _SHARE_OF_SIDE
-        scales = [uv_magnification(material) for material in self._materials(example)]
-        uvs = {
-            name: settings.uv_tolerance
-            / _TEXELS
-            / (max((s.get(name, 0) for s in scales), default=0) or 1)
-            for name in batch.attributes
-        }
+        if not settings.position_grid:
+            np.minimum(reach, self._sizes.reach(mesh, batch.positions), out=reach)
+        scales = [pair for m in self._materials(example) for pair in uv_magnification(m).items()]
+        largest = dict(sorted(scales))
+        uv = settings.uv_tolerance / _TEXELS
+        uvs = {name: uv / largest.get(name, 1) for name in batch.attributes}
         return Limits(
             settings.position_tolerance,
             reach,
@@ -154,39 +145,3 @@ def _is_placeholder(chunks: list[Primitive], primitives: list[Primitive]) -> boo
         return False
     corners = chunks[0].attributes["POSITION"].values if not primitives else chunks[0].indices[0]
     return bool((corners == corners[0]).all())
-
-
-def _longest_side(primitives: list[Primitive]) -> float:
-    arrays = [accessor.floats() for accessor in {p.attributes["POSITION"] for p in primitives}]
-    sides = (
-        max(a[:, i].max() for a in arrays) - min(a[:, i].min() for a in arrays) for i in range(3)
-    )
-    return float(max(sides)) if arrays else 0
-
-
-def _shared_between_meshes(scene: Scene) -> Array:
-    """The sorted hashes of the positions that more than one mesh has."""
-    arrays = [{p.attributes["POSITION"] for p in mesh} for mesh in scene.meshes if mesh]
-    if len(arrays) < 2:
-        return np.zeros(0, np.uint64)
-    hashed = {array: _hashes(array.floats()) for array in set().union(*arrays)}
-    each = [_distinct(np.concatenate([hashed[array] for array in mesh])) for mesh in arrays]
-    every = np.sort(np.concatenate(each))
-    return every[1:][every[1:] == every[:-1]]
-
-
-def _hashes(positions: Array) -> Array:
-    """40 bits. A collision only holds one vertex to the looser of its two limits."""
-    return np.asarray(hash_rows([np.add(positions, 0, order="C")]) >> np.uint64(24))
-
-
-def _distinct(values: Array) -> Array:
-    values = np.sort(values)
-    return values.compress(np.r_[True, values[1:] != values[:-1]])
-
-
-def _is_among(values: Array, ordered: Array) -> Array:
-    if not len(ordered):
-        return np.zeros(len(values), bool)
-    among: Array = ordered.take(ordered.searchsorted(values), mode="clip") == values
-    return among

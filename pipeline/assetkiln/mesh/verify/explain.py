@@ -21,13 +21,10 @@ def explain(judge: Judge, output: Batch, pairing: Pairing) -> str:
     if not len(candidates):
         return f"{stray} is not in the source, or is there fewer times"
 
-    def distances(order: list[int]) -> Array:
-        pairs = zip(candidates.T, now[order], strict=True)
-        return np.hstack([abs(source.positions[a] - output.positions[b]) for a, b in pairs]).sum(1)
-
     forwards = rotations(len(now))
     orders = forwards + [order[::-1] for order in forwards]
-    apart = np.array([distances(order) for order in orders])
+    corners = source.positions[candidates]
+    apart = np.array([abs(corners - output.positions[now[o]]).sum(axis=(1, 2)) for o in orders])
     turn, nearest = np.unravel_index(apart.argmin(), apart.shape)
     if turn >= len(forwards):
         return f"{stray} is flipped"

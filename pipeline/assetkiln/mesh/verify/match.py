@@ -17,7 +17,8 @@ from assetkiln.mesh.scene import Array
 from assetkiln.mesh.verify.batches import Batch
 from assetkiln.mesh.verify.judge import Judge
 
-_PROBE, _MANY = 16, 2**14  # of many leftovers a few are tried first, to refuse a wreck quickly
+_SAMPLE, _MANY = 16, 2**14  # of many leftovers a few are tried first, to refuse a wreck quickly
+_CROWD = 64  # elements in one place; equal ones take quadratic time to search
 _MAX_CANDIDATES = 2**24
 _RETRIES = 3
 _RUN = 1024
@@ -43,7 +44,7 @@ class Matcher:
         sure = self._by_nearest_positions()
         for _ in range(_RETRIES):
             pairing = self._complete(sure)
-            if not 0 < len(pairing.strays) + len(pairing.missing) < _MANY:
+            if len(pairing.strays) + len(pairing.missing) == 0 or len(self._unlike(pairing.strays)):
                 break
             # A look-alike may have taken the partner, so the neighbourhood is paired afresh.
             trouble = [(self._output, pairing.strays), (self._source, pairing.missing)]
@@ -51,18 +52,20 @@ class Matcher:
         return pairing
 
     def keeps_order(self, pairing: Pairing) -> bool:
-        """Whether the output's elements are in the source's order."""
+        """Whether the output's elements, but for slivers, are in the source's order."""
         was, now = self._source.indices, self._output.indices
-        if self._alike(was[np.sort(pairing.partners)], now).all():
+        firm = ~self._judge.may_collapse(was[pairing.partners])
+        if self._alike(was[np.sort(pairing.partners[firm])], now[firm]).all():
             return True
-        # A collapsed look-alike may have stood in for a partner, so walk both lists in step.
-        at, skipped = 0, 0
-        while at < len(now) and skipped <= len(was) - len(now):
-            run = now[at : at + _RUN]
-            alike = self._alike(was[at + skipped :][: len(run)], run)
-            at += len(run) if alike.all() else int(alike.argmin())
-            skipped += not alike.all()
-        return at == len(now)
+        # A sliver may have swapped partners with a look-alike, so walk both lists in step.
+        while 0 < len(now) <= len(was):
+            run = min(len(now), _RUN)
+            if same := int(np.r_[self._alike(was[:run], now[:run]), False].argmin()):
+                was, now = was[same:], now[same:]
+            else:
+                ahead = was[:_RUN]
+                was = was[np.r_[self._alike(ahead, now[[0] * len(ahead)]), True].argmax() :]
+        return not len(now)
 
     def _alike(self, was: Array, now: Array) -> Array:
         alike = np.zeros(len(was), bool)
@@ -97,18 +100,18 @@ class Matcher:
         nearest = np.concatenate(map_blocks(lambda some: tree.query(points[some])[1], len(points)))
         was, now = self._sorted(source, nearest[numbers]), self._sorted(output, places)
 
-        # Elements with one key pair off in order, and all of them pass or none does.
+        # Elements with one key pair off in order. If one of a few fails, the order is in doubt.
         starts = np.flatnonzero(np.r_[True, now.keys[1:] != now.keys[:-1]])
         counts = np.diff(starts, append=len(now.keys))
         first, end = (was.keys.searchsorted(now.keys[starts], side) for side in ("left", "right"))
-        across = (np.arange(len(now.keys)) + (first - starts).repeat(counts)).clip(
-            0, len(was.keys) - 1
-        )
+        across = np.arange(len(now.keys)) + (first - starts).repeat(counts)
         partners = np.empty(len(across), np.intp)
-        partners[now.order] = was.order[across]
-        good = self._accepted(was.elements.take(partners, axis=0), now.elements)
-        whole = np.logical_and.reduceat(good[now.order], starts) & (end - first == counts)
-        partners[now.order[~whole.repeat(counts)]] = -1
+        partners[now.order] = was.order.take(across, mode="clip")
+        good = self._accepted(was.elements.take(partners, axis=0), now.elements)[now.order]
+        good &= across < end.repeat(counts)
+        whole = np.logical_and.reduceat(good, starts) & (end - first == counts)
+        good &= (whole | (counts > _CROWD)).repeat(counts)
+        partners[now.order[~good]] = -1
         return partners
 
     def _sorted(self, batch: Batch, places: Array) -> "_Sorted":
@@ -140,11 +143,8 @@ class Matcher:
         needed = ~self._judge.may_collapse(source.indices[sources])
         if not len(outputs):
             return Pairing(sure, none, sources[needed])
-        if len(outputs) > _MANY:
-            probe = outputs[:: len(outputs) // _PROBE]
-            around = self._near(source, _corners(self._output, probe))
-            if len(strays := probe[self._solve(np.flatnonzero(around), none, probe)[0] < 0]):
-                return Pairing(sure, strays, none)
+        if len(outputs) > _MANY and len(strays := self._unlike(outputs)):
+            return Pairing(sure, strays, none)
         if len(sources) > _MANY:
             wanted = needed | self._near(source, _corners(self._output, outputs))[sources]
             sources, needed = sources[wanted], needed[wanted]
@@ -152,6 +152,14 @@ class Matcher:
         partners = sure.copy()
         partners[outputs] = found
         return Pairing(partners, outputs[found < 0], missing)
+
+    def _unlike(self, outputs: Array) -> Array:
+        """Of a sample of the output's elements, those that are like none of the source's."""
+        sample = outputs[:: len(outputs) // _SAMPLE + 1]
+        if not len(sample):
+            return sample
+        around = np.flatnonzero(self._near(self._source, _corners(self._output, sample)))
+        return sample.compress(self._solve(around, around[:0], sample)[0] < 0)
 
     def _solve(self, sources: Array, needed: Array, outputs: Array) -> tuple[Array, Array]:
         """Each output's partner or -1, and the `sources[needed]` that cannot have one.
@@ -180,7 +188,8 @@ class Matcher:
 
     def _near(self, batch: Batch, points: Array) -> Array:
         """Which of a batch's elements start near any of the points."""
-        tree, radius = _tree(points), 3 * float(self._judge.limits.reach.max()) + 1e-30
+        tree = _tree(points[weld_rows(points)[1]])
+        radius = 3 * float(self._judge.limits.reach.max()) + 1e-30
 
         def within(some: slice) -> Array:
             near: Array = tree.query(batch.positions[some], distance_upper_bound=radius)[0] < np.inf
@@ -214,4 +223,4 @@ def _corners(batch: Batch, elements: Array) -> Array:
 
 
 def _tree(points: Array) -> KDTree:
-    return KDTree(points, balanced_tree=False, compact_nodes=False)  # quicker to build
+    return KDTree(points, balanced_tree=False)  # quicker to build

@@ -1,0 +1,53 @@
+"""Holds a small mesh to its own size: its grid has at least 8192 cells along its longest side.
+
+A point that another mesh has too is exempt, as it may be rounded on that one's grid.
+"""
+
+import math
+
+import numpy as np
+
+from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.gltf.extensions import numbers_vertices
+from assetkiln.mesh.scene import Array, Primitive, Scene
+
+_SHARE_OF_SIDE = math.sqrt(3) / 2 / 8192  # half the diagonal of the coarsest cell
+
+
+class SizeLimits:
+    def __init__(self, scene: Scene) -> None:
+        self._sides: list[float] = []
+        hashes = [np.zeros(0, np.uint64)]
+        for primitives in scene.meshes:
+            points = _points(primitives)
+            self._sides.append(max(float(np.ptp(axis)) for axis in points.T))
+            if len(scene.meshes) > 1:
+                own = np.sort(_hashes(points))
+                hashes.append(own[np.r_[True, own[1:] != own[:-1]]])
+        every = np.sort(np.concatenate(hashes))
+        self._shared = every[1:][every[1:] == every[:-1]]
+
+    def reach(self, mesh: int, positions: Array) -> Array | float:
+        """How far each of some of a mesh's positions may move."""
+        reach = self._sides[mesh] * _SHARE_OF_SIDE or math.inf
+        if not len(self._shared):
+            return reach
+        hashes = _hashes(positions)
+        nearest = self._shared.take(self._shared.searchsorted(hashes), mode="clip")
+        return np.where(nearest == hashes, math.inf, reach)
+
+
+def _points(primitives: list[Primitive]) -> Array:
+    """One vertex buffer may serve many meshes, and each must cost only its share."""
+    accessors = {
+        p.attributes["POSITION"].take(p.indices.ravel())
+        if p.indices.size < p.vertex_count and not numbers_vertices(p.properties)
+        else p.attributes["POSITION"]
+        for p in primitives
+    }
+    return np.concatenate([a.floats() for a in accessors] or [np.zeros((1, 3), np.float32)])
+
+
+def _hashes(positions: Array) -> Array:
+    """40 bits. A collision only exempts one more point."""
+    return np.asarray(hash_rows([np.add(positions, 0, order="C")]) >> np.uint64(24))
