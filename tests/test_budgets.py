@@ -27,3 +27,17 @@ def test_a_failure_outranks_an_overrun(studio):
         studio.write({"a.note": "x", "b.note": "fail no"}).configure("budget.bytes = 1").build()
     )
     assert (len(result.over_budget), result.exit_code) == (1, 1)
+
+
+def test_the_verdict_follows_both_the_assets_and_the_limits(studio):
+    studio.write({"a.note": "x" * 99}).configure("budget.letters = 50")
+    assert [studio.build().exit_code for _ in range(2)] == [3, 3]
+    assert studio.write({"a.note": "x"}).build().exit_code == 0
+    assert studio.configure("budget.letters = 1").build().exit_code == 3
+
+
+def test_a_figure_that_no_step_declares_can_have_a_budget(studio):
+    studio.write({"a.note": "tell a\ntell b", "all.digest": ""})
+    result = studio.configure("budget = { words = 1, pages = 1 }").build()
+    assert [(over.metric, over.value) for over in result.over_budget] == [("words", 2)]
+    assert ["'pages'" in warning for warning in result.warnings] == [True]

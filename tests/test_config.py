@@ -1,12 +1,12 @@
 from pathlib import PurePosixPath
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import UsageError
 from assetkiln.paths import fold
-from assetkiln.patterns import literal, matcher
+from assetkiln.patterns import Haystack, literal, matcher
 from assetkiln_tasks.build import build
 from support import cooking
 
@@ -116,3 +116,13 @@ def test_init_shows_defaults_that_change_nothing_when_switched_on(studio):
     text = (studio.art / "assetkiln.toml").read_text("utf-8")
     assert "# max_vertices = 65535" in text
     assert studio.configure(text.replace("\n# ", "\n")).build().unchanged == 1
+
+
+@given(
+    st.lists(st.text("aBΣé/[].", min_size=1, max_size=5), max_size=12),
+    st.lists(st.sampled_from([*"abσ/\\*?.[]", "**/", "[ab]", "{a,É}"]), max_size=4).map("".join),
+)
+@settings(max_examples=500)
+def test_searching_many_paths_finds_what_trying_each_does(paths, pattern):
+    expected = {at for at, path in enumerate(paths) if matcher([pattern])(fold(path))}
+    assert Haystack(paths).find([pattern]) == expected

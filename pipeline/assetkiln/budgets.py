@@ -36,23 +36,25 @@ class Overrun(Budget, frozen=True):
 Figures = Callable[[str], Mapping[str, Figure]]
 
 
-def check_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures) -> list[Overrun]:
-    """The budgets that are exceeded. `kinds` gives the kind of each built source."""
-    return [b for b in weigh_budgets(config, kinds, figures_of) if isinstance(b, Overrun)]
+def has_budgets(config: Config) -> bool:
+    return any(rule.budgets or rule.totals for rule in config.rules)
 
 
 def weigh_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures) -> list[Budget]:
-    """Every budget that applies. One that is exceeded is an `Overrun`."""
-    if not any(rule.budgets or rule.totals for rule in config.rules):
+    """Every budget that applies. One that is exceeded is an `Overrun`.
+
+    `kinds` gives the kind of each built source.
+    """
+    if not has_budgets(config):
         return []
     budgets = []
     # A later rule for the same patterns replaces a total, as it does any other key.
     totals = {(*rule.patterns, name): rule for rule in config.rules for name in rule.totals}
     shares: dict[tuple[str, ...], tuple[Metric, list[float]]] = {}
+    matched = config.match(kinds)
+    demands = {rules: _demands(config, rules) for rules in set(matched.values())}
     for source, kind in sorted(kinds.items()):
-        rules = [config.rules[at] for at in config.rules_for(source)]
-        limits = {name: limit for rule in rules for name, limit in rule.budgets.items()}
-        counted = {(*rule.patterns, name) for rule in rules for name in rule.totals}
+        limits, counted = demands[matched[source]]
         if not (limits or counted) or kind not in config.steps:
             continue
         step, figures = config.steps[kind], figures_of(source)
@@ -69,6 +71,15 @@ def weigh_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures)
         subject = ", ".join(patterns) or "all assets"
         budgets.append(_weigh(subject, True, name, metric, value, limit))
     return budgets
+
+
+def _demands(
+    config: Config, positions: tuple[int, ...]
+) -> tuple[dict[str, float], set[tuple[str, ...]]]:
+    """The limits on a source under these rules, and the totals that count it."""
+    rules = [config.rules[at] for at in positions]
+    limits = {name: limit for rule in rules for name, limit in rule.budgets.items()}
+    return limits, {(*rule.patterns, name) for rule in rules for name in rule.totals}
 
 
 def _weigh(

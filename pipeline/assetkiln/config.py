@@ -6,8 +6,9 @@ made it. Each asset kind brings its own table, so nothing here knows a setting b
 
 import os
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -15,7 +16,7 @@ from msgspec import Meta, Struct
 from assetkiln import paths
 from assetkiln.errors import KilnError, UsageError, suggest
 from assetkiln.model import Effort, Settings, SourcePath, Step
-from assetkiln.patterns import matcher
+from assetkiln.patterns import Haystack
 from assetkiln.tables import convert, parse_toml
 from assetkiln.units import parse_size
 
@@ -40,7 +41,6 @@ class Rule(Struct):
     """One layer of settings. Top-level tables and profiles are rules that match everything."""
 
     patterns: list[str] = []
-    matches: Callable[[str], object] | None = None
     tables: dict[str, dict[str, Any]] = {}
     budgets: dict[str, float] = {}
     totals: dict[str, float] = {}
@@ -57,21 +57,34 @@ class Config(Struct):
     def anchor(self, source: str) -> str:
         """A source's path as patterns see it."""
         path = self.prefix + source
-        return paths.fold(posixpath.normpath(path) if "../" in path else path)
+        return posixpath.normpath(path) if "../" in path else path
+
+    def excluded(self, sources: list[str]) -> list[str]:
+        found = self._haystack(sources).find(self.exclude) if self.exclude else ()
+        return [sources[at] for at in found]
+
+    def match(self, sources: Iterable[str]) -> dict[str, tuple[int, ...]]:
+        """The positions of the rules for each source. Sources that share them share settings."""
+        everywhere = tuple(at for at, rule in enumerate(self.rules) if not rule.patterns)
+        matched = dict.fromkeys(sources, everywhere)
+        if len(everywhere) < len(self.rules):
+            names = list(matched)
+            haystack = self._haystack(names)
+            for at, rule in enumerate(self.rules):
+                for found in haystack.find(rule.patterns):
+                    matched[names[found]] = _with(matched[names[found]], at)
+        return matched
 
     def rules_for(self, source: str) -> tuple[int, ...]:
-        """The positions of the rules that apply. Sources that share them share settings."""
-        if not self.rules:
-            return ()
-        path = self.anchor(source)
-        rules = enumerate(self.rules)
-        return tuple([at for at, rule in rules if rule.matches is None or rule.matches(path)])
+        return self.match([source])[source]
 
-    def idle_rules(self, sources: Iterable[str]) -> list[str]:
+    def _haystack(self, sources: list[str]) -> Haystack:
+        return Haystack([self.anchor(s) for s in sources] if self.prefix else sources)
+
+    def idle_rules(self, matched: Iterable[tuple[int, ...]]) -> list[str]:
         """The patterns of rules that match nothing, which is most often a slip."""
-        rules = [(rule.patterns, rule.matches) for rule in self.rules if rule.matches]
-        anchored = [self.anchor(source) for source in sources] if rules else []
-        return [", ".join(names) for names, matches in rules if not any(map(matches, anchored))]
+        used = {at for rules in set(matched) for at in rules}
+        return [", ".join(rule.patterns) for at, rule in enumerate(self.rules) if at not in used]
 
     def settings(self, kind: str, rules: tuple[int, ...]) -> Settings:
         table: dict[str, Any] = {}
@@ -90,9 +103,15 @@ class Config(Struct):
         return SourcePath(path)
 
 
+@cache
+def _with(rules: tuple[int, ...], rule: int) -> tuple[int, ...]:
+    return tuple(sorted([*rules, rule]))
+
+
 def find_config(folder: str) -> str | None:
     """The nearest configuration file, in `folder` or above it."""
-    while not os.path.isfile(file := os.path.join(folder, FILE_NAME)):
+    # A broken link counts, so that it is an error and not a silent build with the defaults.
+    while not os.path.lexists(file := os.path.join(folder, FILE_NAME)):
         folder, name = os.path.split(folder)
         if not name:
             return None
@@ -160,7 +179,6 @@ def _layers(value: object, steps: Steps, where: str) -> list[Rule]:
             raise KilnError(f'{place}add the sources that it is for, such as match = "props/**".')
         rule = _rule(entry, steps, place)
         rule.patterns = _patterns(entry["match"], place + "match")
-        rule.matches = matcher(rule.patterns)
         rules.append(rule)
     return rules
 
@@ -168,21 +186,23 @@ def _layers(value: object, steps: Steps, where: str) -> list[Rule]:
 def _rule(table: dict[str, Any], steps: Steps, where: str) -> Rule:
     rule = Rule(tables={kind: table[kind] for kind in steps if kind in table})
     for kind, settings in rule.tables.items():
-        _check_settings(settings, steps[kind].settings, where + kind)
+        whole: Any = steps[kind].settings
+        convert(settings, _as_layer(whole), where + kind, _as_path)
     budget = convert(table.get("budget", {}), dict[str, Any], where + "budget")
     rule.totals = _limits(budget.pop("total", {}), steps, where + "budget.total")
     rule.budgets = _limits(budget, steps, where + "budget")
     return rule
 
 
-def _check_settings(table: object, settings: type[Settings], where: str) -> None:
-    """Check names and types only: whether values agree is known once all layers are merged."""
+@cache
+def _as_layer(settings: type[Settings]) -> type[Settings]:
+    """Checks names and types only: whether values agree is known once all layers are merged."""
 
-    class Alone(settings, frozen=True):  # type: ignore[misc, valid-type, call-arg]
+    class Layer(settings, frozen=True):  # type: ignore[misc, valid-type, call-arg]
         def __post_init__(self) -> None:
             pass
 
-    convert(table, Alone, where, _as_path)
+    return Layer
 
 
 def _as_path(wanted: type, written: Any) -> SourcePath:
@@ -193,7 +213,13 @@ def _as_path(wanted: type, written: Any) -> SourcePath:
 
 def _limits(value: object, steps: Steps, where: str) -> dict[str, float]:
     table = convert(value, dict[str, Annotated[float, Meta(ge=0)] | str], where)
-    _check_keys(table, budget_names(steps), where + ".")
+    known = budget_names(steps)
+    if any(not step.metrics for step in steps.values()) and table.keys() - known:
+        from difflib import get_close_matches
+
+        # Such a step may measure anything, so only a near miss is surely a slip.
+        known |= {name for name in table if not get_close_matches(name, known, cutoff=0.8)}
+    _check_keys(table, known, where + ".")
     try:
         return {name: parse_size(limit) for name, limit in table.items()}
     except ValueError as error:

@@ -6,7 +6,7 @@ Letter case and the direction of slashes never matter.
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from assetkiln.paths import fold
 
@@ -20,13 +20,45 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
     return re.compile(f"(?:{choices})(?:/|$)", re.DOTALL).match
 
 
+class Haystack:
+    """Many paths, for many patterns to search. Trying each on each would be most of a build."""
+
+    def __init__(self, paths: Sequence[str]):
+        self._text = fold("\0".join(paths))
+        self._paths = self._text.split("\0") if paths else []
+
+    def find(self, patterns: Iterable[str]) -> set[int]:
+        """The positions of the paths that any of the patterns matches."""
+        found: set[int] = set()
+        text, paths = self._text, self._paths
+        for pattern in patterns:
+            needle = _longest_literal(pattern)
+            if (start := text.find(needle)) >= 0 and paths:
+                first = text.count("\0", 0, start)
+                last = first + text.count("\0", start, text.rfind(needle))
+                matches, span = matcher([pattern]), enumerate(paths[first : last + 1], first)
+                found.update([at for at, path in span if needle in path and matches(path)])
+        return found
+
+
+def _longest_literal(pattern: str) -> str:
+    """Text that every matching path holds."""
+    tokens = re.findall(_TOKEN, _tidy(pattern).removeprefix("./").removeprefix("/"), re.DOTALL)
+    plain = (token if len(token) == 1 and token not in _WILD else "\0" for token in tokens)
+    return max("".join(plain).split("\0"), key=len)
+
+
+def _tidy(pattern: str) -> str:
+    return fold(pattern).replace("\\", "/").rstrip("/")
+
+
 def literal(path: str) -> str:
     """The pattern for exactly this path."""
     return "/" + re.sub(r"[*?\[{]", r"[\g<0>]", path.replace("\\", "/").removeprefix("./"))
 
 
 def _translate(pattern: str) -> str:
-    pattern = fold(pattern).replace("\\", "/").rstrip("/")
+    pattern = _tidy(pattern)
     depth = "" if "/" in pattern else "(?:.*/)?"
     pattern = pattern.removeprefix("./").removeprefix("/")
     # Real names hold brackets too, as in "door [old].fbx".

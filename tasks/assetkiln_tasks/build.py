@@ -7,10 +7,9 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from assetkiln import manifest
-from assetkiln.budgets import check_budgets
 from assetkiln.engine.plan import Job, Plan
 from assetkiln.engine.state import Origin
+from assetkiln_tasks.judgement import judge
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Options, Session
 
@@ -62,7 +61,9 @@ def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> 
 
             folder.state.origin = origin
             Cooking(session, plan, result, listener, hasty).run(first)
-    _conclude(session, plan, result)
+        _conclude(session, plan, result)
+        if not hasty:
+            _review(session, plan, result, remember=True)
     return result
 
 
@@ -73,6 +74,7 @@ def is_current(session: Session) -> bool:
     if has_changes(session, plan):
         return False
     _conclude(session, plan, result)
+    _review(session, plan, result, remember=False)
     return result.exit_code == 0
 
 
@@ -97,14 +99,17 @@ def _conclude(session: Session, plan: Plan, result: Result) -> None:
     result.cached = sorted({*result.cached} - {*result.failed})
     result.unchanged = len(result.entries) - len(result.built + result.cached + result.failed)
 
-    kinds = {source: entry.kind for source, entry in entries.items()}
-    overruns = check_budgets(plan.config, kinds, lambda s: manifest.decode_metrics(entries[s].line))
-    result.over_budget = [over for over in overruns if over.total or over.subject in plan.selected]
 
+def _review(session: Session, plan: Plan, result: Result, *, remember: bool) -> None:
+    """What is said of the tree as a whole, by every build."""
+    judgement = judge(plan.config, session.folder, remember=remember)
+    result.over_budget = [o for o in judgement.overruns if o.total or o.subject in plan.selected]
+    for name in judgement.unknown:
+        result.warn(f"no asset measures '{name}', so its budget checks nothing. Correct it.")
     for source, problem in plan.failed_informants():
         result.warn(f"other assets may depend on {source}, which fails: {problem}")
     if not plan.selected:
         result.warn(f"there is nothing to build in {session.options.source}.")
     elif session.is_tree and not plan.config.prefix:
-        for patterns in plan.config.idle_rules(plan.sources):
+        for patterns in plan.config.idle_rules(plan.rules.values()):
             result.warn(f"the rule for {patterns} matches no source. Correct or remove it.")

@@ -44,7 +44,7 @@ def share_work(cooking: "Cooking", kind: str, family: str, url: str) -> None:
 
 def _shards(cooking: "Cooking", kind: str) -> dict[str, list[Job]]:
     """This machine's stale jobs, in shards that every machine with this tree names alike."""
-    sources = sorted(cooking.plan.members[kind])
+    sources = cooking.plan.members[kind]
     count = min(max(32, len(sources) // 32), 128, len(sources))
     stale = {job.source: job for job in cooking.stale(kind)}
     shards = {}

@@ -41,6 +41,10 @@ def verify(session: Session) -> Verdict:
         else:
             jobs.append(_Check(source, plan.recipe(kind, source), record=record))
 
+    orphans = records.keys() - plan.sources.keys() if session.is_tree else ()
+    for source in session.select({source: records[source].kind for source in orphans}):
+        verdict.failed[source] = "it is in the manifest, but is no longer a source. Build again."
+
     jobs.sort(key=lambda job: -sum(output.bytes for output in records[job.source].outputs))
     work = _Inspector(session.root, session.out)
     with closing(session.crew.run(work, jobs, plan.answer, plan.config.build)) as results:

@@ -3,11 +3,13 @@
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
+from assetkiln_tasks.result import Listener
 from support.studio import eventually, logged
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -57,6 +59,43 @@ def test_a_stopped_build_leaves_no_worker_and_no_trace(studio, log, stop, code, 
     assert stop == "SIGKILL" or "done.note" not in result.built
     assert studio.outputs() == studio.clean_outputs()
     assert not (studio.out / ".assetkiln/staging").exists()
+
+
+@posix
+def test_ctrl_c_while_workers_start_shows_no_traceback(studio, monkeypatch):
+    monkeypatch.setenv("ASSETKILN_START_METHOD", "spawn")
+    build = studio.write({"a.note": "wait"}).start(start_new_session=True)
+    eventually(lambda: len(psutil.Process(build.pid).children()) == 2)  # with Python's tracker
+    time.sleep(0.03)
+    os.killpg(build.pid, signal.SIGINT)
+    assert build.communicate(timeout=20)[1].strip() == "Stopped. Finished work is kept."
+
+
+@posix
+def test_a_frozen_worker_of_a_killed_build_does_not_keep_the_folder(studio, log):
+    with studio.write({"a.note": "log a\nfreeze 60"}).start() as build:
+        [(_, worker)] = eventually(lambda: logged(log))
+        time.sleep(0.05)
+        build.kill()
+    try:
+        assert "Waiting" not in studio.write({"a.note": ""}).run(timeout=30).stderr
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(worker, signal.SIGKILL)
+
+
+def test_a_slow_asset_does_not_hold_up_later_shards(studio, log, monkeypatch):
+    class Releaser(Listener):
+        def finished(self, job, record, cached):
+            done.append(job.source)
+            if len(done) == 5:
+                log.with_suffix(".go").touch()
+
+    done = []
+    monkeypatch.setattr("assetkiln_tasks.graph.SHARD_ASSETS", 2)
+    studio.write({"slow.note": "wait"} | {f"{n}.note": "" for n in range(5)})
+    assert not studio.configure("build.timeout = 20").build(listener=Releaser()).failed
+    assert done[-1] == "slow.note"
 
 
 @posix

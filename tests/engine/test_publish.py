@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -96,7 +97,7 @@ def test_the_same_source_wins_a_clash_in_any_order(studio, first):
     assert studio.outputs() == studio.clean_outputs()
 
 
-@pytest.mark.parametrize("suffix", ["/../../x", "\\x", ":stream"])
+@pytest.mark.parametrize("suffix", ["/../../x", "\\x", ":stream", ".TXT"])
 def test_a_step_cannot_emit_outside_its_place(studio, suffix):
     assert studio.write({"a.note": f"emit {suffix}"}).build().failed == ["a.note"]
 
@@ -110,5 +111,32 @@ def test_output_folders_and_hidden_files_are_not_sources(studio):
 def test_outputs_never_land_among_the_sources(studio):
     studio.write({"a.note": "", "art/b.note": ""})
     assert build(studio.art, studio.folder).failed == ["art/b.note"]
+    assert studio.folder.name not in (studio.folder / "manifest.json").read_text()
     with pytest.raises(UsageError, match="cannot be the source folder"):
         build(studio.art, studio.art)
+
+
+@pytest.mark.parametrize("change", ["edit", "delete"])
+def test_an_output_that_a_game_held_open_is_put_right_later(studio, monkeypatch, change):
+    def refusing(action):
+        def act(*paths):
+            if paths[-1].endswith("a.note.txt"):
+                raise PermissionError(13, "Access is denied")
+            action(*paths)
+
+        return act
+
+    studio.write({"a.note": "old", "b.note": ""}).build()
+    studio.write({"a.note": "new"}) if change == "edit" else (studio.art / "a.note").unlink()
+    with monkeypatch.context() as game:
+        game.setattr(os, "remove", refusing(os.remove))
+        game.setattr("assetkiln.engine.publish.replace", refusing(os.replace))
+        studio.build()
+    assert change == "delete" or "Close the program" in studio.error("a.note")
+    studio.build()
+    assert studio.outputs() == studio.clean_outputs()
+
+
+def test_diagnostics_do_not_depend_on_which_thread_spoke_first(studio):
+    records = studio.write({"a.note": "warn x\nwarn y", "b.note": "warn y\nwarn x"}).build().records
+    assert records["a.note"].diagnostics == records["b.note"].diagnostics

@@ -32,6 +32,22 @@ def test_an_edit_that_keeps_size_and_time_is_seen(studio, monkeypatch):
     assert studio.build().reasons == {"a.note": "a.note changed"}
 
 
+def test_files_with_equal_times_and_sizes_can_swap_names(studio, monkeypatch):
+    stat = os.stat
+
+    def timeless(path, **options):  # as on Windows, where a rename keeps every time
+        status = stat(path, **options)
+        times = {"st_mtime_ns": 1, "st_ctime_ns": 1}
+        return os.stat_result(status, times) if str(path).endswith(".note") else status
+
+    monkeypatch.setattr(os, "stat", timeless)
+    studio.write({"a.note": "one", "b.note": "two"}).build()
+    studio.build()
+    for old, new in ("ac", "ba", "cb"):
+        (studio.art / f"{old}.note").rename(studio.art / f"{new}.note")
+    assert studio.build().built == ["a.note", "b.note"]
+
+
 def test_a_referenced_file_rebuilds_only_its_reader(studio):
     studio.write({"a.note": "include Parts\\X.inc", "b.note": "", "parts/x.inc": "old"}).build()
     assert studio.write({"parts/x.inc": "new"}).build().reasons == {"a.note": "Parts/X.inc changed"}
@@ -66,6 +82,19 @@ def test_new_step_code_rebuilds(studio, tmp_path):
     assert studio.write({"a.note": "x"}).run(cwd=tmp_path).returncode == 0
     (tmp_path / "notes_plugin.py").write_text(code + "# edited")
     assert "code or libraries changed" in studio.run("--explain", cwd=tmp_path).stderr
+
+
+def test_code_that_changes_under_a_process_is_refused(studio, tmp_path):
+    from support.studio import PLUGIN
+
+    (tmp_path / "notes_plugin.py").write_text((PLUGIN / "notes_plugin.py").read_text())
+    studio.write({"a.note": "x"})
+    script = (
+        "from assetkiln_tasks.build import build\n"
+        "build('art'); print('#', file=open('notes_plugin.py', 'a'), flush=True); build('art')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert b"code changed after it was loaded" in done.stderr
 
 
 @pytest.mark.parametrize("name", ["a.note.txt", "manifest.json", ".assetkiln/state"])
@@ -104,6 +133,26 @@ def test_a_partial_build_still_hears_the_facts_of_the_rest(studio, log):
     assert studio.build(kinds="digest").unchanged == 1
     assert len(log.read_text().splitlines()) == 1
     assert studio.build().built == ["a.note"]
+
+
+def test_a_failure_outside_the_selection_is_repeated_by_every_build(studio):
+    studio.write({"a.note": "fail broken", "all.digest": ""})
+    for _ in range(2):
+        assert studio.build(kinds="digest").warnings == [
+            "other assets may depend on a.note, which fails: broken"
+        ]
+
+
+def test_facts_told_before_a_failure_stand(studio):
+    studio.write({"a.note": "tell a\nfail later", "all.digest": ""}).build()
+    assert studio.text("all.digest.txt") == "a"
+
+
+def test_a_file_renamed_in_letter_case_does_not_clash_with_itself(studio):
+    build(studio.write({"A.note": ""}).art / "A.note", studio.out)
+    renamed = (studio.art / "A.note").rename(studio.art / "a.note")
+    assert build(renamed, studio.out).built == ["a.note"]
+    assert studio.outputs() == studio.clean_outputs()
 
 
 def test_a_partial_build_leaves_the_rest_alone(studio):

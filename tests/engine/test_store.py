@@ -89,6 +89,22 @@ def test_a_cache_that_cannot_be_used_costs_one_warning(studio, cache):
     assert (len(result.built), len(result.warnings), result.exit_code) == (2, 1, 0)
 
 
+def test_a_cache_that_refuses_writes_is_still_read(studio, artist, cache):
+    studio.write(FILES).build(cache=cache)
+    for number in range(256):  # Files stand where new folders would go.
+        (cache / f"v1/blobs/{number:02x}").touch()
+    result = artist.write({"b.note": "new, and cooked first " * 9}).build(cache=cache, jobs=1)
+    assert (result.built, len(result.cached)) == (["b.note"], 2)
+    assert ["cannot be written to" in warning for warning in result.warnings] == [True]
+
+
+@pytest.mark.parametrize("url", ["kiln://me:hunter/2two@host/x", "kiln://host/x?sig=hunter2two"])
+def test_secrets_in_a_url_are_never_shown(studio, url):
+    [warning] = studio.write(FILES).build(cache=url).warnings
+    assert "host/x" in warning
+    assert "hunter" not in warning and "2two" not in warning
+
+
 def test_pruning_keeps_what_was_used_last(studio, cache):
     studio.write({name: name * 2000 for name in ("a.note", "b.note", "c.note")}).build(cache=cache)
     (cache / "v1" / "blobs" / "notes.txt").write_text("not ours")

@@ -56,14 +56,15 @@ def test_luigi_settings_in_the_working_folder_do_not_reach_the_build(studio):
 
 
 def test_verify_finds_what_is_missing_changed_or_unlike_its_source(studio):
-    studio.write({f"{name}.note": "one" for name in "abcd"} | {"all.digest": ""}).build()
+    studio.write({f"{name}.note": "one" for name in "abcdf"} | {"all.digest": ""}).build()
+    (studio.art / "f.note").unlink()
     (studio.out / "a.note.txt").unlink()
     (studio.out / "b.note.txt").write_text("two")
     studio.write({"c.note": "two", "e.note": ""})
     done = cooking.run("verify", studio.art, "-o", studio.out, "--json")
     verdict = json.loads(done.stdout)
     assert (verdict["verified"], verdict["hashed_only"]) == (["d.note"], ["all.digest"])
-    assert list(verdict["failed"]) == ["a.note", "b.note", "c.note", "e.note"]
+    assert list(verdict["failed"]) == ["a.note", "b.note", "c.note", "e.note", "f.note"]
     assert done.returncode == 1
 
 
@@ -71,3 +72,10 @@ def test_inspect_gives_a_plugin_figures_and_survives_a_crash(studio):
     studio.write({"a.note": "one", "b.note": "crash"})
     assert "letters  after 4" in cooking.run("inspect", studio.art / "a.note").stdout
     assert "crashed" in cooking.run("inspect", studio.art / "b.note").stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports it as another error")
+def test_a_reader_that_leaves_early_ends_the_build_quietly(studio):
+    with studio.write({"a.note": ""}).start() as build:
+        build.stderr.close()
+        assert build.wait(30) == 141

@@ -2,6 +2,8 @@ import json
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -33,9 +35,9 @@ def machines(studio, tmp_path):
     return [Studio(tmp_path / name).write(files) for name in ("first", "second")]
 
 
-def join(machine, url):
+def join(machine, url, jobs=1):
     cache = machine.folder.parent / "cache"
-    return machine.start("--scheduler-url", url, "--cache", cache, "-j1", "--json")
+    return machine.start("--scheduler-url", url, "--cache", cache, f"-j{jobs}", "--json")
 
 
 def start_both(machines, url, log):
@@ -81,3 +83,28 @@ def test_a_scheduler_that_is_down_costs_a_warning(machines, log):
     result = json.loads(out)
     assert (len(result["built"]), len(result["warnings"])) == (13, 1)
     assert "Traceback" not in errors
+
+
+def test_a_machine_claims_a_shard_for_each_free_core(machines, luigid, log):
+    build = join(machines[0], luigid, jobs=3)
+    eventually(lambda: len(logged(log)) == 3)
+    log.with_suffix(".go").touch()
+    assert len(json.loads(build.communicate(timeout=60)[0])["built"]) == 13
+
+
+@pytest.mark.parametrize("page", [b"<html>", b"[]", b'{"response": {"task_id": "theirs"}}'])
+def test_a_server_that_is_not_luigid_costs_a_warning(studio, page):
+    class Stranger(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + page)
+
+    with HTTPServer(("127.0.0.1", 0), Stranger) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://me:hunter2@127.0.0.1:{server.server_port}"
+        machine = Studio(studio.folder / "alone").write({"a.note": ""})
+        result = json.loads(join(machine, url).communicate(timeout=60)[0])
+        server.shutdown()
+    [warning] = result["warnings"]
+    assert result["built"] == ["a.note"]
+    assert "no luigid answers at http://***@127.0.0.1" in warning

@@ -55,3 +55,12 @@ def test_luigi_runs_each_kinds_shards_in_order_and_then_the_manifest(studio, mon
     result = studio.write({"a.digest": ""} | {f"{n}.note": "" for n in range(5)}).build()
     assert ran == ["assetkiln.CookNote"] * 3 + ["assetkiln.CookDigest", "assetkiln.WriteManifest"]
     assert len(result.built) == 6
+
+
+def test_a_crash_outside_the_selection_does_not_leave_the_task_incomplete(studio):
+    studio.write({"a.note": "exit", "all.digest": ""})
+    task = CookAsset(source=studio.art, out=studio.out, asset="all.digest")
+    task.run()
+    assert task.complete()
+    studio.write({"a.note": "tell a"})
+    assert not task.complete()

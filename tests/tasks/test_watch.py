@@ -1,8 +1,14 @@
 import json
 import shutil
+import sys
+import threading
+import time
 
 import pytest
 
+from assetkiln_tasks import watch
+from assetkiln_tasks.result import Listener
+from assetkiln_tasks.session import Options, Session
 from support.studio import eventually, logged
 
 
@@ -55,3 +61,70 @@ def test_a_half_written_file_does_not_take_its_output_away(studio, rounds, log):
     studio.write({"a.note": "whole"})
     rounds(built=["a.note"], failed=[])
     assert studio.text("a.note.txt") == "whole\n"
+
+
+@pytest.fixture
+def watching(studio, monkeypatch):
+    """A brisk watch in this process, which starts when its first round is asked for."""
+    monkeypatch.setattr(watch, "_STILL", 0.1)
+    monkeypatch.setattr(watch, "_LEAST_REST", 0.05)
+    session, stop = (
+        Session(Options(source=str(studio.art), out=str(studio.out), jobs=1)),
+        threading.Event(),
+    )
+    rounds = watch.watch_builds(session, Listener(), stop)
+    rounds_end = threading.Timer(30, stop.set)
+    rounds_end.start()
+    with session:
+        yield rounds, stop
+    rounds_end.cancel()
+    rounds.close()
+
+
+def test_a_crash_is_not_repeated_until_something_that_it_read_changes(studio, watching, log):
+    rounds, _ = watching
+    studio.write({"a.note": "log a\ninclude x.inc\nexit", "x.inc": "", "b.note": ""})
+    assert next(rounds).failed == ["a.note"]
+    studio.write({"b.note": "saved"})
+    result = next(rounds)
+    assert (result.built, result.failed, len(logged(log))) == (["b.note"], ["a.note"], 1)
+    studio.write({"x.inc": "saved"})
+    assert next(rounds).reasons == {"a.note": "x.inc changed"}
+
+
+def test_a_deleted_output_folder_comes_back(studio, watching):
+    rounds, _ = watching
+    studio.write({"a.note": ""})
+    next(rounds)
+    shutil.rmtree(studio.out)
+    assert next(rounds).built == ["a.note"]
+
+
+def test_a_source_folder_that_goes_away_keeps_its_outputs(studio, watching):
+    rounds, _ = watching
+    studio.write({"a.note": ""})
+    next(rounds)
+    away = studio.art.rename(studio.folder / "away")
+    assert "cannot be listed" in str(next(rounds))
+    assert (studio.out / "a.note.txt").exists()
+    away.rename(studio.art)
+    assert next(rounds).unchanged == 1
+
+
+def test_a_log_in_the_source_folder_starts_no_round(studio, watching):
+    rounds, stop = watching
+    studio.write({"a.note": "emit .b.note.txt", "a.note.b.note": "loses", "c.note": "exit"})
+    next(rounds)
+    studio.write({"log.txt": "1 built"})
+    threading.Timer(0.6, stop.set).start()
+    assert list(rounds) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs arbitrary names")
+def test_watch_outlives_its_notifications(studio, watching):
+    rounds, _ = watching
+    next(rounds)
+    studio.write({"\udcff.tmp": ""})
+    time.sleep(0.05)
+    studio.write({"a.note": ""})
+    assert next(rounds).built == ["a.note"]

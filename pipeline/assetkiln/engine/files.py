@@ -9,7 +9,8 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -92,20 +93,21 @@ class Files:
     def refresh(self) -> None:
         """Look afresh at every file. In a large tree this loop is most of a build."""
         self.forget()
-        seen, prefix, gone = self.seen, self._prefix, []
-        for path, (modified, size, changed, number, digest) in self.stamps.items():
-            try:
-                now = os.stat(prefix + path)
-            except OSError:
-                gone.append(path)
-                continue
-            if (
-                now.st_mtime_ns == modified
-                and now.st_ctime_ns == changed
-                and now.st_size == size
-                and now.st_ino & _64_BITS == number
-            ):
-                seen[path] = digest
+        seen, gone = self.seen, []
+        with _anchored(self._prefix) as (folder, prefix):
+            for path, (modified, size, changed, number, digest) in self.stamps.items():
+                try:
+                    now = os.stat(prefix + path, dir_fd=folder)
+                except OSError:
+                    gone.append(path)
+                    continue
+                if (
+                    now.st_mtime_ns == modified
+                    and now.st_ctime_ns == changed
+                    and now.st_size == size
+                    and now.st_ino & _64_BITS == number
+                ):
+                    seen[path] = digest
         for path in gone:
             if not self.locate(path):
                 del self.stamps[path]
@@ -189,6 +191,20 @@ class Files:
             program = self.program(subject)
             return self.digest(program) if program else ""
         return None
+
+
+@contextmanager
+def _anchored(prefix: str) -> Iterator[tuple[int | None, str]]:
+    """A handle and a prefix for paths in a folder. A handle saves walking down to it each time."""
+    try:
+        handle = os.open(prefix, os.O_RDONLY)
+    except OSError:  # always, on Windows
+        handle = None
+    try:
+        yield handle, prefix if handle is None else ""
+    finally:
+        if handle is not None:
+            os.close(handle)
 
 
 def is_settled(stamp: Stamp) -> bool:

@@ -49,6 +49,7 @@ class Plan:
         self.config = config
         self.sources = sources  # every source's kind, by path
         self.selected = selected  # the ones that this build is for
+        self.rules = config.match(sources)
         self.recipes: dict[tuple[str, tuple[int, ...]], Recipe] = {}
         self._folder = folder
         self._kinds = kinds
@@ -60,6 +61,8 @@ class Plan:
         self.members: dict[str, list[str]] = {kind: [] for kind in config.steps}
         for source, kind in selected.items():
             self.members[kind].append(source)
+        for members in self.members.values():
+            members.sort()
         self.consulted: dict[str, set[str]] = {kind: set() for kind in config.steps}
         for kind in config.steps:
             for source, other in self._consulted_by(kind):
@@ -74,7 +77,7 @@ class Plan:
             yield from (pair for pair in self.sources.items() if pair[1] in step.after)
             return
         kind_of = kind_finder(self.config.steps)
-        for rules in set(map(self.config.rules_for, members)):
+        for rules in set(map(self.rules.__getitem__, members)):
             for path in step.consults(self._recipe(kind, rules).settings):
                 source = self._spelling(path) or str(path)
                 other = kind_of(source)
@@ -82,7 +85,8 @@ class Plan:
                     yield source, other
 
     def recipe(self, kind: str, source: str) -> Recipe:
-        return self._recipe(kind, self.config.rules_for(source))
+        rules = self.rules.get(source)  # A single file may consult sources beside it.
+        return self._recipe(kind, self.config.rules_for(source) if rules is None else rules)
 
     def _recipe(self, kind: str, rules: tuple[int, ...]) -> Recipe:
         recipe = self.recipes.get((kind, rules))
@@ -100,7 +104,8 @@ class Plan:
         state, jobs = self._folder.state, []
         self._facts.pop(kind, None)
         for source in self.members[kind]:
-            recipe = self.recipe(kind, source)
+            rules = self.rules[source]
+            recipe = self.recipes.get((kind, rules)) or self._recipe(kind, rules)
             if reason := self._why_stale(source, recipe, state.entries.get(source)):
                 jobs.append(Job(source, recipe, reason))
         for source in self.consulted[kind]:

@@ -7,7 +7,7 @@ journal before it is written, so a build that is killed leaves no file unaccount
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from assetkiln import manifest
 from assetkiln.engine import lock
@@ -26,6 +26,7 @@ from assetkiln.engine.state import (
 from assetkiln.errors import AssetError, KilnError, UsageError
 from assetkiln.paths import fold, is_portable, is_within
 
+T = TypeVar("T")
 _ANY = "*"  # in the journal: ours, whatever it holds
 
 
@@ -186,7 +187,7 @@ class OutputFolder:
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Clear away strays, then write the manifest and the state."""
-        entries = self.state.entries
+        entries = self.state.entries = _in_order(self.state.entries)
         current = {path for entry in entries.values() for path in entry.outputs}
         for path in self._owned.keys() - current:
             if self.owner(path) and _same_file(self.path, path, entries[self._owners[fold(path)]]):
@@ -196,7 +197,7 @@ class OutputFolder:
         owned = self._owned.items()
         self.state.leftovers = {p: held for p, held in owned if held == _ANY or p not in current}
 
-        parts = manifest.encode((entries[source].line for source in sorted(entries)), summary)
+        parts = manifest.encode((entry.line for entry in entries.values()), summary)
         digest = digest_of(*parts)
         self.outputs.forget([manifest.FILE_NAME])
         if self.outputs.digest(manifest.FILE_NAME) != digest:
@@ -216,10 +217,17 @@ class OutputFolder:
 
     def _save_hints(self) -> None:
         if self.sources.learned or self.outputs.learned:
-            hints = Hints(self.sources.root, self.sources.stamps, self.outputs.stamps)
+            hints = Hints(
+                self.sources.root, _in_order(self.sources.stamps), _in_order(self.outputs.stamps)
+            )
             with suppress(OSError, UnicodeError):
                 write_whole(os.path.join(self.private, "hints"), seal(hints))
             self.sources.learned = self.outputs.learned = False
+
+
+def _in_order(table: dict[str, T]) -> dict[str, T]:
+    """Tables that are stored and walked in one order keep the next build in the CPU's cache."""
+    return {path: table[path] for path in sorted(table)}
 
 
 def _is_inside(path: str) -> bool:

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable
 from functools import cache
+from itertools import filterfalse
 
 from assetkiln.config import Config, Steps
 from assetkiln.engine.state import FOLDER, NO_SOURCES
 from assetkiln.errors import UsageError
+from assetkiln.paths import fold
 from assetkiln.patterns import matcher
 
 
@@ -28,7 +30,7 @@ def kind_finder(steps: Steps, *, outputs: bool = False) -> Callable[[str], str |
 def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> dict[str, str]:
     """Each source's kind, by path. Hidden files and any build's output folder are passed over."""
     kind_of = kind_finder(config.steps)
-    excluded = matcher(config.exclude) if config.exclude else None
+    excluded = matcher(config.exclude)
     sources: dict[str, str] = {}
     real_out = os.path.realpath(out)
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
@@ -45,19 +47,19 @@ def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> di
                 is_folder = entry.is_dir()
             except OSError:  # A link that leads nowhere that we may look, or to itself.
                 is_folder = False
-            kind = None if is_folder else kind_of(name)
-            if not (kind or is_folder) or (excluded and excluded(config.anchor(path))):
-                continue
-            if kind is None:
+            if is_folder:
                 # To Python, a junction on Windows is no link.
                 linked = entry.is_symlink() or os.name == "nt"
                 real = os.path.realpath(entry.path) if linked else entry.path
-                if real != real_out and real not in lineage:
+                if real not in (real_out, *lineage) and not excluded(fold(config.anchor(path))):
                     pending.append((path + "/", (*lineage, real)))
-            elif path.isascii() or _is_text(path):
+            elif kind := kind_of(name):
                 sources[path] = kind
-            else:
-                warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
+    for path in config.excluded(list(sources)):
+        del sources[path]
+    for path in sorted(filterfalse(_is_text, filterfalse(str.isascii, sources))):
+        warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
+        del sources[path]
     return sources
 
 

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from assetkiln import manifest
+from assetkiln.engine import files
 from assetkiln.engine.files import Stamps, digest_of
 from assetkiln.model import Bytes, Diagnostic, Effort, Record
 
@@ -81,8 +82,7 @@ class Hints(Struct):
 
 def load(path: str, to: type[T]) -> T | None:
     try:
-        with open(path, "rb") as file:
-            return unseal(file.read(), to)
+        return unseal(files.load(path), to)
     except OSError:
         return None
 

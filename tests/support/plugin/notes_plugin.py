@@ -54,6 +54,8 @@ def _obey(context, verb, rest):
         case "crash":
             context.doing("reading address zero")
             ctypes.string_at(0)
+        case "freeze":  # In native code that keeps the interpreter's lock.
+            ctypes.PyDLL(None).sleep(int(rest))
         case "exit":
             os._exit(0)
         case "reserve":
@@ -84,6 +86,7 @@ def verify_note(context, settings, cooked):
 
 def cook_digest(context, settings):
     context.emit(".txt", " ".join(context.ask("words")).encode())
+    context.measure("words", len(context.ask("words")))
 
 
 NOTE = Step(
