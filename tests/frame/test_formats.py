@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from assetkiln.errors import AssetError
 from frame.frames import chosen, plan, platform
 
-HALF = "R16G16B16A16_FLOAT"
+HALF, PACKED = "R16G16B16A16_FLOAT", "R11G11B10_FLOAT"
 seeded = settings(max_examples=200)
 
 
@@ -237,3 +237,25 @@ def test_blending_passes_count_as_accumulation():
 def test_a_change_that_the_engine_must_know_of_is_a_warning(target, warning):
     [message] = plan({"t": target}).warnings
     assert warning in message
+
+
+@pytest.mark.parametrize(
+    ("keys", "format"),
+    [({}, HALF), ({"accumulate": False}, PACKED), ({"format": PACKED}, PACKED)],
+)
+def test_history_that_builds_on_history_is_not_moved_to_unequal_channels(keys, format):
+    history = {"use": "hdr-color", "history": True} | keys
+    passes = [{"reads": ["old"], "writes": ["new"], "compute": True}]
+    assert plan({"old": history, "new": history}, passes).targets["new"].format == format
+
+
+def test_heavy_overdraw_into_unequal_channels_asks_whether_it_blends():
+    for keys, asked in (({}, True), ({"accumulate": False}, False), ({"accumulate": True}, False)):
+        planned = plan(
+            {"smoke": {"use": "hdr-color"} | keys}, [{"writes": ["smoke"], "overdraw": 9}]
+        )
+        assert any("`accumulate`" in line for line in planned.advice) == asked
+
+
+def test_a_variance_shadow_map_keeps_both_moments():
+    assert chosen(use="shadow-map", format="R32G32_FLOAT").format == "R32G32_FLOAT"

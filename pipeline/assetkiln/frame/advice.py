@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from assetkiln.frame.description import Frame, Pass, Target
 from assetkiln.frame.formats import Choice
+from assetkiln.frame.needs import DRIFTING_LAYERS, shifts_hue
 from assetkiln.frame.platform import Format, Platform
 from assetkiln.frame.surfaces import size_at
 from assetkiln.frame.usage import Usage
@@ -28,6 +29,7 @@ def advise(
 ) -> Iterator[str]:
     formats = {name: choice.format for name, choice in choices.items()}
     yield from _on_waste(frame, formats, usage)
+    yield from _on_hue(frame, formats, usage)
     flagged = [n for n, t in frame.targets.items() if compression_flag(t, formats[n], platform)]
     colors = [name for name in flagged if not formats[name].depth]
     yield from _on_color_compression(frame, colors, usage, platform.no_color_compression)
@@ -53,6 +55,18 @@ def _on_waste(
             yield (
                 f"target.{name}: no pass reads it, so its pages are free after its last write. "
                 "Set `present` or `history` if it is used after the frame."
+            )
+
+
+def _on_hue(
+    frame: Frame, formats: Mapping[str, Format], usage: Mapping[str, Usage]
+) -> Iterator[str]:
+    for name, target in frame.targets.items():
+        undecided = target.accumulate is None and not target.pin
+        if undecided and usage[name].overdraw >= DRIFTING_LAYERS and shifts_hue(formats[name]):
+            yield (
+                f"target.{name}: each pixel is drawn {usage[name].overdraw:g} times, which shifts "
+                "the hue of its format if they blend. Set `accumulate` to say whether they do."
             )
 
 

@@ -43,7 +43,7 @@ class Target(Struct, frozen=True, forbid_unknown_fields=True):
     alpha: bool | Bits | None = None
     color_space: Literal["srgb", "linear"] | None = None
     blend: bool = False
-    accumulate: bool | Annotated[int, Meta(ge=1, le=1_000_000)] = False
+    accumulate: bool | Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     uav: bool = False
     stencil: bool | None = None
     step_at: Positive | None = None

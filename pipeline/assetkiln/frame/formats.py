@@ -5,6 +5,7 @@ sRGB twin would save shader maths. A default of a `use` never makes a target dea
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.errors import AssetError, suggest
 from assetkiln.frame.description import Target, target_error
@@ -48,6 +49,8 @@ def choose_format(name: str, target: Target, usage: Usage, platform: Platform) -
     pin = _spelling(name, "pin", target.pin, known) if isinstance(target.pin, str) else None
     pin = was if target.pin is True else pin
     today = known[was] if was else None
+    if target.use in ("depth", "shadow-map") and today and len(today.channels) > 1:
+        target = replace(target, use=None)  # moments, as in a variance shadow map
     needs = find_needs(name, target, today or known.get(pin or ""), usage)
     if needs.uav and target.samples > 1:
         problem = "a compute pass cannot write a multisampled target. Set samples = 1."
@@ -60,13 +63,12 @@ def choose_format(name: str, target: Target, usage: Usage, platform: Platform) -
     format = known[best]
     reason = _reason(needs, format)
     if was and today and best != was:
-        lost = rejected.get(was, f"it takes {today.bits} bits")
+        unfit = (each.why for each in shortfalls(needs, today) if not each.assumed)
+        lost = rejected.get(was) or next(unfit, f"it takes {today.bits} bits")
         lost = lost if platform.has(was) else f"{platform.name} lacks it"
         reason += f" It replaces {was}: {lost}."
     elif not target.use:
-        reason = (
-            "Kept: with no `use`, only changes that lose nothing are made, and none saves bits."
-        )
+        reason = "Kept: all that it holds may be needed, and no cheaper format holds as much."
     elif today and any(shortfalls(needs, format)):
         reason = f"Kept at {format.bits} bits: no stated need asks for more."
     warnings = _losses(needs, today, format) if today else []

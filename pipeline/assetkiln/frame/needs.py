@@ -83,6 +83,7 @@ class Needs(Struct, frozen=True):
     uav: bool = False
     blend: bool = False
     layers: float = 0
+    fed_back: bool = False
 
     @property
     def perspective(self) -> bool:
@@ -121,9 +122,16 @@ def find_needs(name: str, target: Target, today: Format | None, usage: Usage) ->
         alpha = _values(target, sources[3], integer, srgb=False)
 
     layers = max(_stated_layers(target), 0 if integer else usage.blended_layers)
-    blend, uav = target.blend or layers > 0, target.uav or usage.uav
     return Needs(
-        target, colors, alpha, integer=integer, srgb=srgb, uav=uav, blend=blend, layers=layers
+        target,
+        colors,
+        alpha,
+        integer=integer,
+        srgb=srgb,
+        uav=target.uav or usage.uav,
+        blend=target.blend or layers > 0,
+        layers=layers,
+        fed_back=usage.fed_back and bool(target.use) and target.accumulate is None,
     )
 
 
@@ -134,7 +142,7 @@ def _refuse(name: str, target: Target, keys: tuple[str, ...], problem: str) -> N
 
 
 def _stated_layers(target: Target) -> int:
-    return MANY_LAYERS if target.accumulate is True else int(target.accumulate)
+    return MANY_LAYERS if target.accumulate is True else int(target.accumulate or 0)
 
 
 def _values(target: Target, today: Channel | None, integer: bool, srgb: bool) -> Values:
@@ -276,7 +284,14 @@ def _feature_shortfalls(needs: Needs, format: Format) -> Iterator[Shortfall]:
         yield Shortfall("blend", "integers cannot be blended")
     if needs.blend and encodes_in_shader(needs, first):
         yield Shortfall("blend", "it would blend in gamma space", not target.color_space)
-    used = format.channels[: len(needs.colors)]
-    if needs.layers >= DRIFTING_LAYERS and len({each.bits for each in used}) > 1:
-        why = f"its unequal channels shift the hue over {needs.layers:g} blended layers"
-        yield Shortfall("accumulate", why)
+    if shifts_hue(format, len(needs.colors)):
+        why = "its unequal channels shift the hue"
+        if needs.layers >= DRIFTING_LAYERS:
+            yield Shortfall("accumulate", f"{why} over {needs.layers:g} blended layers")
+        elif needs.fed_back:
+            yield Shortfall("accumulate", f"{why} as each frame builds on the last", assumed=True)
+
+
+def shifts_hue(format: Format, channels: int = 3) -> bool:
+    """Whether rounding errors add up faster in one colour than in another."""
+    return len({each.bits for each in format.channels[:channels]}) > 1

@@ -12,12 +12,15 @@ class Usage(Struct):
     tested: bool = False
     uav: bool = False
     blended_layers: float = 0
+    overdraw: float = 0  # the most of any graphics pass that writes it
+    fed_back: bool = False  # history that is made from history, as in temporal anti-aliasing
     samplings: int = 0  # how often a shader reads it after a fresh write
 
 
 def find_usage(frame: Frame) -> dict[str, Usage]:
     usage = {name: Usage() for name in frame.targets}
     fresh: set[str] = set()
+    written: set[str] = set()
     for each in frame.passes:
         for name in each.inputs:
             usage[name].read = True
@@ -28,10 +31,15 @@ def find_usage(frame: Frame) -> dict[str, Usage]:
         for name in each.outputs:
             usage[name].written = True
             usage[name].cleared |= name in each.clears
+        # What an earlier pass of this frame wrote is no longer history.
+        recalls = any(frame.targets[name].history for name in set(each.reads) - written)
         for name in set(each.writes):
             usage[name].uav |= each.compute
+            usage[name].fed_back |= recalls and frame.targets[name].history
+            usage[name].overdraw = max(usage[name].overdraw, 0 if each.compute else each.overdraw)
             # A pass over a mip chain reads one level and writes another.
             if name in each.reads and not each.compute and frame.targets[name].mips == 1:
                 usage[name].blended_layers += each.overdraw
         fresh |= each.outputs
+        written |= each.outputs
     return usage
