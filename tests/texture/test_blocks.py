@@ -70,3 +70,11 @@ def test_the_recorded_angle_is_what_another_decoder_finds(tmp_path):
     cosines = (got * wanted).sum(axis=2) / np.linalg.norm(wanted, axis=2)
     angle = np.degrees(np.arccos(cosines.clip(max=1))).mean()
     assert built.record.metrics["angle_error"].after == pytest.approx(angle, abs=0.15)
+
+
+@pytest.mark.parametrize("name", ["BC1_UNORM", "BC4_UNORM", "BC7_UNORM", "R8G8B8A8_UNORM"])
+def test_images_encoded_together_come_out_as_they_would_alone(name):
+    format = BY_NAME[name]
+    images = [photo(*size, channels=format.channels) for size in ((1, 1), (5, 2), (10, 13))]
+    alone = [blocks.encode(image, format) for image in images]
+    assert blocks.encode_together(images, format, "normal", 0.5) == alone

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from assetkiln.texture.roles import role_of_name
 from support.textures import Built, decode, normal_map, photo
 
+BUMPS = np.vstack([normal_map(), normal_map() ^ np.uint8([255, 255, 0])])  # level on the whole
 GREY = photo(channels=1)[..., 0]
 
 
@@ -28,7 +29,7 @@ def floats(values):
             "wall_normal.png T_Wall_N.TGA wall_nor_gl_4k.exr Wall_NormalGL.png normalmap.png",
         ),
         ("data", "wall_orm.png wall_rough.jpg Wall_AO.png rough.png wall_metallicRoughness.png"),
-        (None, "abnormal.png chaos.png n.png rough_wood.png button_normal.png normal/wall.png"),
+        (None, "abnormal.png chaos.png n.png rough_wood.png normal/wall.png"),
     ],
 )
 def test_a_name_gives_a_role(role, names):
@@ -205,3 +206,39 @@ def test_any_image_builds_and_verifies_under_any_settings(tmp_path, shape, dtype
     assert max(width, height) <= options.get("max_size", 60)
     assert not built.details["format"].startswith("BC") or width % 4 == height % 4 == 0
     assert all(np.isfinite(mip).all() for mip in built.mips)
+
+
+@pytest.mark.parametrize(
+    ("name", "texels", "role"),
+    [
+        ("sand_metal.png", photo(channels=1)[..., 0], "data"),
+        ("T_Sand_R.png", photo(channels=1)[..., 0], "data"),
+        ("floor_metal.png", photo(), "color"),
+        ("letter_m.png", photo(channels=1)[..., 0], "color"),
+        ("button_normal.png", photo(), "color"),
+        ("icon_normal.png", BUMPS, "normal"),
+    ],
+)
+def test_the_texels_settle_a_name_that_reads_two_ways(tmp_path, name, texels, role):
+    assert Built(tmp_path, texels, name).details["role"] == role
+
+
+def test_an_unnamed_normal_map_is_noticed_whatever_lies_under_its_clear_texels(tmp_path):
+    decal = np.dstack([BUMPS, np.full(BUMPS.shape[:2], 255, np.uint8)])
+    decal[:, 20:] = 0
+    assert "looks like a normal map" in Built(tmp_path, decal).warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("Palette_baseColor.png", (8, 8)), ("sepia.png", (17, 289)), ("warm_lut.png", (16, 256))],
+)
+def test_a_palette_or_a_look_up_table_keeps_every_texel(tmp_path, name, shape):
+    texels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    assert np.array_equal(Built(tmp_path, texels, name).mips[0][..., :3], texels)
+
+
+def test_normals_keep_an_alpha_that_another_slot_reads(tmp_path):
+    alpha = photo(channels=1)
+    built = Built(tmp_path, np.dstack([normal_map(), alpha]), uses=slots("normal", "specular"))
+    assert np.abs(built.mips[0][..., 3:] - alpha).mean() < 3

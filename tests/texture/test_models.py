@@ -7,7 +7,7 @@ import pytest
 from assetkiln.errors import AssetError
 from assetkiln.model import Cooked
 from assetkiln.texture.settings import TextureSettings
-from assetkiln_tasks.steps import mesh
+from assetkiln_tasks.steps import mesh, texture
 from support import cooking
 from support.gltf import Builder, Glb
 from support.textures import decode, encoded, normal_map, photo, psnr
@@ -107,3 +107,52 @@ def test_a_damaged_image_costs_a_warning_and_not_the_model(tmp_path):
     record = cooking.cook(mesh.STEP, path, project=project()).record
     assert [output.path for output in record.outputs] == ["a.glb"]
     assert any("Image 0: It has no DDS. The PNG" in note.message for note in record.diagnostics)
+
+
+def test_gpu_bytes_count_each_dds_once_with_the_asset_that_writes_it(tmp_path):
+    source, out = tmp_path / "art", tmp_path / "out"
+    source.mkdir()
+    (source / "bumps.png").write_bytes(encoded(NORMALS))
+    for name in ("a.glb", "b.glb"):
+        images = [embedded(encoded(COLOR)), "bumps.png"]
+        model(source / name, images, material(normalTexture={"index": 1}))
+    geometry = cooking.cook(mesh.STEP, source / "a.glb").record.metrics["gpu_bytes"].after
+    texels = sum(16 * blocks for blocks in (16, 4, 1, 1, 1))
+    total = 2 * geometry + 3 * texels
+    for limit, code in ((total, 0), (total - 1, 3)):
+        rule = f'[[rule]]\nmatch = "**"\nbudget.total.gpu_bytes = {limit}\n'
+        (source / "assetkiln.toml").write_text(rule)
+        cooking.build(source, out, code=code)
+
+
+def test_each_slot_names_the_dds_of_its_role_when_models_disagree(tmp_path):
+    source, out = tmp_path / "art", tmp_path / "out"
+    source.mkdir()
+    (source / "x.png").write_bytes(encoded(NORMALS))
+    model(source / "color.gltf", ["x.png"], material())
+    model(source / "normal.gltf", ["x.png"], {"normalTexture": {"index": 0}})
+    # The largest is cooked first, so this one asks before the others have told.
+    model(source / "data.gltf", ["x.png"], {"occlusionTexture": {"index": 0}, "name": "a" * 999})
+
+    def roles():
+        assets = cooking.manifest(out)
+        image = assets.pop("x.png")
+        role_of = {entry["dds"]: entry["role"] for entry in [image, *image.get("variants", [])]}
+        return [role_of[dds] for a in assets.values() for dds in a["material_textures"][0].values()]
+
+    assert len(cooking.build(source, out, "-j1")["built"]) == 4
+    assert roles() == ["color", "data", "normal"]
+    assert cooking.build(source, out)["unchanged"] == 4
+    (source / "color.gltf").unlink()
+    cooking.build(source, out)
+    assert roles() == ["data", "normal"]
+
+
+def test_a_map_that_an_importer_packs_into_another_image_is_still_data(tmp_path):
+    (tmp_path / "x.png").write_bytes(encoded(COLOR[..., 0]))
+    (tmp_path / "a.mtl").write_text("newmtl m\nmap_Pr x.png\n")
+    shape = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl m\nf 1/1 2/1 3/1\n"
+    (tmp_path / "a.obj").write_text("mtllib a.mtl\n" + shape)
+    told = cooking.cook(mesh.STEP, tmp_path / "a.obj", project=project(assets=["x.png"])).record
+    image = cooking.cook(texture.STEP, tmp_path / "x.png", project=cooking.Project(told.facts))
+    assert image.record.details["format"] == "BC4_UNORM"

@@ -208,7 +208,7 @@ FILES = [JPEG, *(LOSSLESS[case][0] for case in WHOLE)]
 def test_a_truncated_file_is_an_error(capfd, file, share):
     with pytest.raises(AssetError, match=r"Export it again|Save it as"):
         read_image(file[: int(len(file) * share)])
-    assert not capfd.readouterr().out  # which is where --json goes
+    assert capfd.readouterr() == ("", "")
 
 
 @settings(max_examples=300)
@@ -221,3 +221,27 @@ def test_a_damaged_file_is_read_or_refused(file, place, damage):
         assert " at 0x" not in str(error)
     else:
         assert texels.ndim == 3 and 1 <= texels.shape[2] <= 4
+
+
+def test_an_exr_of_luminance_and_chroma_is_read_as_rgb():
+    color = np.array([0.5, 2, 0.25])
+    light = color @ [0.2126, 0.7152, 0.0722]
+    values = {"Y": light, "RY": color[0] / light - 1, "BY": color[2] / light - 1}
+    file = exr({name: np.full((4, 4), value, "f4") for name, value in values.items()})
+    assert np.allclose(read_image(file).texels, color, atol=1e-3)
+
+
+def test_an_exr_in_other_primaries_becomes_those_of_srgb(tmp_path):
+    red = zip("RGB", (0.4124, 0.2126, 0.0193), strict=True)  # as CIE XYZ
+    planes = {name: np.full((4, 4), value, "f4") for name, value in red}
+    file = exr(planes, chromaticities=(1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 1 / 3, 1 / 3))
+    built = Built(tmp_path, file, "xyz.exr", format="uncompressed")
+    assert np.allclose(built.mips[0][..., :3], (1, 0, 0), atol=2e-3)
+
+
+@pytest.mark.parametrize("surplus", [b"", bytes(5000)])
+def test_an_interlaced_png_is_read_whatever_follows_its_rows(surplus):
+    file = bytearray(png(2, 2, 8, 0, b"\0\1" + b"\0\2" + b"\0\3\4" + surplus))
+    file[28] = 1
+    file[29:33] = zlib.crc32(file[12:29]).to_bytes(4)
+    assert read_image(bytes(file)).texels[..., 0].tolist() == [[1, 2], [3, 4]]

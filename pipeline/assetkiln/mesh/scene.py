@@ -84,6 +84,8 @@ class Scene(Struct, eq=False):
     accessors: dict[int, Accessor] = {}  # for animations, skins, instancing and extensions
     images: dict[int, Image] = {}
     views: dict[int, tuple[Json, Bytes]] = {}  # buffer views that only an extension can want
+    # Image files that a material read as numbers, and kept in another form or not at all.
+    ingredients: set[str] = set()
 
     # How many times an error in a vertex colour grows when it is coded as the source coded it.
     color_gain: float = 1.0

@@ -17,7 +17,8 @@ from assetkiln.model import Effort
 from assetkiln.texture.surface import Array
 
 # The mean squared error of a block, over three channels, up to which the quick pass will do.
-_GOOD_ENOUGH = {"fast": 32, "normal": 3, "max": 0}
+# These are 33 dB, 40 dB and exact.
+_GOOD_ENOUGH = {"fast": 32, "normal": 6, "max": 0}
 
 
 def encode(texels: Array, effort: Effort) -> bytes:
@@ -30,7 +31,8 @@ def encode(texels: Array, effort: Effort) -> bytes:
     flat, opaque, clear = least == most, least >> 24 == 255, most >> 24 == 0
 
     blocks = np.empty((tiles.shape[1], 2), "<u8")
-    blocks[flat] = _flat(least[flat])
+    if flat.any():
+        blocks[flat] = _flat(least[flat])
     for chosen, alpha in ((opaque, 255), (clear, 0), (~opaque & ~clear, None)):
         if (which := np.flatnonzero(chosen & ~flat)).size:
             blocks[which] = _search(tiles.take(which, axis=1), alpha, effort)
@@ -64,7 +66,7 @@ def _slow_settings(alpha: int | None, effort: Effort) -> BC7EncSettings:
         return BC7EncSettings([False, False, True, False], [2] * 8, True, 0, 0, 0, 3, 1, 4)
     partitions = (12, 8) if thorough else (3, 1)  # how many to try, in modes 1 and 3
     modes = [thorough, True, False, False]
-    return BC7EncSettings(modes, [2] * 8, not thorough, *partitions, 0, 0, 0, 3)
+    return BC7EncSettings(modes, [2 if thorough else 1] * 8, not thorough, *partitions, 0, 0, 0, 3)
 
 
 def _compress(tiles: Array, settings: BC7EncSettings) -> Array:

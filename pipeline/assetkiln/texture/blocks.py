@@ -3,6 +3,9 @@
 ispc-texcomp checks little: it needs whole blocks, packed rows and an explicit stride.
 """
 
+from collections.abc import Sequence
+from io import BytesIO
+
 import imagecodecs
 import ispc_texcomp
 import numpy as np
@@ -32,6 +35,18 @@ def encode(texels: Array, format: Format, effort: Effort = "normal", cutoff: flo
     if format.codec == "bc1" and texels[..., 3].min() < cutoff * 255:
         return _punched(blocks, texels, cutoff)
     return blocks
+
+
+def encode_together(
+    images: Sequence[Array], format: Format, effort: Effort, cutoff: float
+) -> list[bytes]:
+    """`encode` of each, as one row of blocks. On a small mip, a call costs more than its work."""
+    if not format.codec:
+        return [encode(image, format) for image in images]
+    bands = [padded.reshape(-1, 4, *padded.shape[1:]) for padded in map(_padded, images)]
+    rows = [band.swapaxes(0, 1).reshape(4, -1, format.channels) for band in bands]
+    data = BytesIO(encode(np.hstack(rows), format, effort, cutoff))
+    return [data.read(format.bytes(row.shape[1], 4)) for row in rows]
 
 
 def decode(data: Bytes, format: Format, width: int, height: int) -> Array:

@@ -15,7 +15,15 @@ from assetkiln.texture.formats import BY_NAME, Format, whole_blocks
 from assetkiln.texture.plan import Alpha, Plan
 from assetkiln.texture.read.picture import Picture
 from assetkiln.texture.read.viewed import is_tagged_linear
-from assetkiln.texture.roles import Use, is_packed, role_of_name, roles_of_uses
+from assetkiln.texture.roles import (
+    Use,
+    is_data_if_grey,
+    is_interface,
+    is_packed,
+    is_table,
+    role_of_name,
+    roles_of_uses,
+)
 from assetkiln.texture.settings import Role, TextureSettings
 from assetkiln.texture.survey import Survey
 
@@ -45,7 +53,7 @@ def choose_role(request: Request, picture: Picture) -> tuple[Role, str]:
         role, origin = settings.role, "rule"
     elif roles := roles_of_uses(request.uses):
         role, origin = roles[0], "material"
-    elif named := role_of_name(request.name):
+    elif named := _named_role(request.name, survey):
         role, origin = named, "name"
     elif not survey.is_float and is_tagged_linear(picture):  # as bakers save their maps
         role, origin = "data", "content"
@@ -63,8 +71,21 @@ def choose_role(request: Request, picture: Picture) -> tuple[Role, str]:
         )
         return "data", "content"
     if origin in ("default", "content") and survey.resembles_normals:
-        request.advise('It looks like a normal map. If it is one, end its name in "_normal".')
+        (request.warn if survey.has_relief else request.advise)(
+            f'It looks like a normal map, but was built as {role}. End its name in "_normal", '
+            "or set texture.role."
+        )
     return role, origin
+
+
+def _named_role(name: str, survey: Survey) -> Role | None:
+    """Where a name could be read two ways, the texels decide."""
+    role = role_of_name(name)
+    if is_interface(name):
+        return role if role == "normal" and survey.resembles_normals else None
+    if role is None and is_data_if_grey(name) and survey.is_grey:
+        return "data"
+    return role
 
 
 def choose_plan(request: Request, survey: Survey, role: Role) -> Plan:
@@ -102,7 +123,7 @@ def _alpha(request: Request, survey: Survey, role: Role) -> Alpha:
         return "none"
     if settings.alpha != "auto":
         return settings.alpha
-    if role == "normal" and uses:
+    if role == "normal" and uses and not any("a" in use.channels for use in uses):
         return "none"  # no material reads it
     if role == "color" and (settings.premultiply or settings.alpha_cutoff or not uses):
         return "opacity"
@@ -155,6 +176,12 @@ def _format(request: Request, survey: Survey, role: Role, alpha: Alpha, signed: 
             request.advise(
                 "It is stored as floats, to keep its alpha or values outside 0 to 1. "
                 'For a smaller texture with neither alpha nor sign, set texture.format = "bc6h".'
+            )
+        elif role != "normal" and is_table(request.name, survey.width, survey.height):
+            wanted = "uncompressed"
+            request.advise(
+                "It is left uncompressed, since a palette or a look-up table must keep each "
+                'texel. If it is neither, set texture.format = "bc7".'
             )
         elif role == "normal":
             wanted = "bc5" if _fits_two_channels(request, survey, alpha, signed) else "bc7"

@@ -1,6 +1,6 @@
 """The texture recipe: an image file in, a DDS out, and the check of one against the other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -21,6 +21,9 @@ from assetkiln.texture.surface import Array, Surface
 from assetkiln.texture.survey import Survey
 
 _POOR_PSNR = 30
+_SMALL_TEXELS = 128 * 128
+
+Strip = tuple[bytes, Error]
 
 
 class Source(Struct):
@@ -113,21 +116,28 @@ def _encode(source: Source, plan: Plan) -> Texture:
     header = _header(source, plan)
     texture = Texture(header, [dds.write_header(header)], [Error()] * plan.mips)
     for layer in source.layers:
-        mips = [
-            _encode_mip(m, plan, source.request.settings.effort) for m in mip_chain(layer, plan)
-        ]
+        mips = _encode_chain(mip_chain(layer, plan), plan, source.request.settings.effort)
         for mip, strips in enumerate(reversed(mips)):
             texture.parts += [data for data, _ in strips]
             texture.errors[mip] = sum((error for _, error in strips), texture.errors[mip])
     return texture
 
 
-def _encode_mip(mip: Surface, plan: Plan, effort: Effort) -> list[tuple[bytes, Error]]:
-    def encode(rows: Array, _: int) -> tuple[bytes, Error]:
-        data = blocks.encode(rows, plan.format, effort, plan.cutoff or 0.5)
+def _encode_chain(chain: Iterable[Surface], plan: Plan, effort: Effort) -> list[list[Strip]]:
+    """The strips of each mip, from the smallest up."""
+    how = plan.format, effort, plan.cutoff or 0.5
+
+    def measured(rows: Array, data: bytes) -> Strip:
         return data, _measure(rows, data, plan)
 
-    return mip.each(encode)
+    small, large = [], []
+    for mip in chain:
+        if mip.width * mip.height <= _SMALL_TEXELS:
+            small.append(mip.array())
+        else:
+            large.append(mip.each(lambda rows, _: measured(rows, blocks.encode(rows, *how))))
+    encoded = blocks.encode_together(small, *how) if small else []
+    return [[strip] for strip in map(measured, small, encoded)] + large
 
 
 def _measure(rows: Array, data: Bytes, plan: Plan) -> Error:

@@ -32,6 +32,9 @@ class Use(Struct, frozen=True):
         return self.slot in _SURFACE_SLOTS and self.alpha != "opaque"
 
 
+# The use of a roughness or opacity map that an importer packed into another image.
+INGREDIENT = Use("ingredient")
+
 _SURFACE_SLOTS = ("baseColorTexture", "diffuseTexture")
 _SLOTS: dict[str, tuple[Role, str]] = {
     "baseColorTexture": ("color", "rgba"),
@@ -55,6 +58,7 @@ _SLOTS: dict[str, tuple[Role, str]] = {
     "specularTexture": ("data", "a"),
     "thicknessTexture": ("data", "g"),
     "transmissionTexture": ("data", "r"),
+    INGREDIENT.slot: ("data", "r"),
 }
 
 _WORDS: dict[Role, str] = {
@@ -69,7 +73,10 @@ _ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.
 _ROLE_OF_ENDING: dict[str, Role] = {"n": "normal", "nm": "normal", "mr": "data"}
 # These are as often the subject, so they do not count as the first of several: "rough_wood".
 _SUBJECTS = {"rough", "metallic", "arm", "mask", "flow", "splat", "data", "depth", "gloss", "bump"}
+# These are as often the subject at the end too ("floor_metal"), so they count only if it is grey.
+_GREY_ENDINGS = {"metal", "met", "mtl", "rgh", "hgt", "occ"}
 _PACKED = {"orm", "arm", "rma", "mra", "mrao", "mr", "flow", "splat", "lut"}
+_PALETTES = {"palette", "swatch", "swatches"}
 _INTERFACE = {"button", "btn", "icon", "cursor", "checkbox"}  # whose "normal" is a state
 _FILLER = re.compile(r"map|tex|texture|gl|dx|ogl|opengl|directx|k|png|jpg|udim")
 
@@ -77,13 +84,29 @@ _FILLER = re.compile(r"map|tex|texture|gl|dx|ogl|opengl|directx|k|png|jpg|udim")
 def role_of_name(path: str) -> Role | None:
     """The last word that names a role decides, so "rough_wood_albedo" is a colour."""
     words = _words(path)
-    if _INTERFACE.intersection(words):
-        return None
     if len(words) > 1:
         if words[-1] in _ROLE_OF_ENDING:
             return _ROLE_OF_ENDING[words[-1]]
         words = words[words[0] in _SUBJECTS :]
     return next((_ROLE_OF_WORD[word] for word in reversed(words) if word in _ROLE_OF_WORD), None)
+
+
+def is_interface(path: str) -> bool:
+    """Whether its other words may name a state, as in "button_normal"."""
+    return not _INTERFACE.isdisjoint(_words(path))
+
+
+def is_data_if_grey(path: str) -> bool:
+    words = _words(path)
+    unreal = len(words) > 2 and words[0] == "t" and words[-1] in ("r", "m", "h")  # T_Rock_R
+    return unreal or (len(words) > 1 and words[-1] in _GREY_ENDINGS)
+
+
+def is_table(path: str, width: int, height: int) -> bool:
+    """Whether it is a palette or a look-up table, whose texels have nothing to do with the next."""
+    words, (short, long) = set(_words(path)), sorted((width, height))
+    slices = short > 16 and short % 4 and long == short * short  # as in a 33x33x33 colour grade
+    return bool(slices or "lut" in words or (words & _PALETTES and long <= 64))
 
 
 def is_packed(path: str) -> bool:
@@ -98,6 +121,10 @@ def _words(path: str) -> list[str]:
     return [word.removesuffix("map") for word in words if not _FILLER.fullmatch(word)]
 
 
+# When one image has several roles, the first of these gets the main file.
+PRECEDENCE: tuple[Role, ...] = ("color", "normal", "data")
+
+
 def roles_of_uses(uses: Sequence[Use]) -> list[Role]:
     """The roles that the uses need, with the one that should win a conflict first.
 
@@ -105,17 +132,17 @@ def roles_of_uses(uses: Sequence[Use]) -> list[Role]:
     """
     wanted = {use.role for use in uses if use.channels != "a"} - {None}
     wanted = wanted or {use.role for use in uses}
-    order: tuple[Role, ...] = ("color", "normal", "data")
-    return [role for role in order if role in wanted]
+    return [role for role in PRECEDENCE if role in wanted]
 
 
-def by_file(uses: Sequence[Use]) -> dict[str, list[Use]]:
+def by_file(uses: Sequence[Use], main: Role | None = None) -> dict[str, list[Use]]:
     """The uses that each DDS of one image serves, by its suffix.
 
     No one file is right as both colour and data, so each role after the first gets its own.
+    `main` is the first role, if a use elsewhere outranks all of these.
     """
     files: dict[str, list[Use]] = {".dds": []}
-    others = roles_of_uses(uses)[1:]
+    others = roles_of_uses(uses)[0 if main else 1 :]
     for use in uses:
         apart = use.role in others and use.channels != "a"
         files.setdefault(f".{use.role}.dds" if apart else ".dds", []).append(use)

@@ -94,10 +94,19 @@ class Survey:
         x, y, z = self._vectors(signed=False).mean(axis=0)
         return bool(max(abs(x), abs(y)) < 0.1 and z > 0.7)
 
+    @property
+    def has_relief(self) -> bool:
+        """Whether, as normals, they tilt both ways, as no plain lilac would."""
+        return bool(self._vectors(signed=False)[:, :2].std(axis=0).min() > 0.02)
+
     def is_object_space(self, signed: bool) -> bool:
         """Whether they are normals, and many point where those of tangent space cannot."""
         backward = float(np.mean(self._vectors(signed)[:, -1] < -0.25))
         return backward > 0.1 and self.unit_share(signed) > 0.6
 
     def _vectors(self, signed: bool) -> Array:
-        return self._sample[:, :3] if signed else self._sample[:, :3] * 2 - 1
+        """Those that show: a decal's normal map has any colour where it is clear."""
+        colors = self._sample[:, :3]
+        if self.channels == 4 and (shown := self._sample[:, 3] > 0.5).any():
+            colors = colors[shown]
+        return colors if signed else colors * 2 - 1

@@ -15,7 +15,7 @@ from assetkiln.mesh.references import media_type
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import fold
-from assetkiln.texture.roles import PRECEDENCE, Use, by_file, roles_of_uses
+from assetkiln.texture.roles import INGREDIENT, PRECEDENCE, Use, by_file, roles_of_uses
 from assetkiln.texture.settings import Role, TextureSettings
 
 _UNREADABLE = ("image/ktx2", "image/avif", "image/gif")
@@ -28,6 +28,8 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
                 context.tell("texture-use:" + fold(path), msgspec.to_builtins(use))
                 if use.role in PRECEDENCE[:-1] and use.channels != "a":
                     context.tell(f"texture-{use.role}:{fold(path)}", True)
+    for path in filter(None, map(context.asset, sorted(scene.ingredients))):
+        context.tell("texture-use:" + fold(path), msgspec.to_builtins(INGREDIENT))
 
 
 def cook_model_textures(context: Context, scene: Scene) -> tuple[list[Json], list[Json]]:

@@ -71,10 +71,11 @@ def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
 def requests_of(context: Context, settings: TextureSettings) -> "list[tuple[str, Request]]":
     from assetkiln.texture import asset
     from assetkiln.texture.choose import Request
-    from assetkiln.texture.roles import Use
+    from assetkiln.texture.roles import INGREDIENT, Use
 
     uses = [Use(**fact) for fact in context.ask("texture-use:" + fold(context.source))]
-    request = Request(context.source, settings, uses)
+    bound = [use for use in uses if use != INGREDIENT]  # no slot needs a DDS of an ingredient
+    request = Request(context.source, settings, bound or uses)
     return [("", request)] if fold(context.source).endswith(".dds") else [*asset.requests(request)]
 
 

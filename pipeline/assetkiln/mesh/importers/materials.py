@@ -82,6 +82,9 @@ def add_material(textures: Textures, phong: Phong) -> int:
         material["emissiveFactor"] = _fractions(*(value / max(peak, 1) for value in glow))
     if peak > 1:
         textures.scene.extend(material, "KHR_materials_emissive_strength", emissiveStrength=peak)
+    for role in ("opacity", "roughness", "metallic", "bump"):
+        if role in maps and (path := maps[role].picture.path):
+            textures.scene.ingredients.add(path)
     if phong.extras:
         material["extras"] = phong.extras
     return textures.scene.add("materials", material)

@@ -19,6 +19,7 @@ class Picture(Struct):
     orientation: int = 1  # as in EXIF
     profile: bytes | None = None  # ICC
     gamma: float | None = None  # as in PNG, where 0.45455 is close to sRGB
+    primaries: Array | None = None  # the matrix that takes its floats to those of sRGB
 
 
 def admit(width: int, height: int, texel_bytes: int, reserve: Reserve) -> None:

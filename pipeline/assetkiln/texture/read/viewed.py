@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from assetkiln.texture import srgb
 from assetkiln.texture.read.picture import Picture
 from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.values import unit
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -33,7 +34,10 @@ def in_srgb(picture: Picture) -> Array:
     texels, profile, gamma = picture.texels, picture.profile, picture.gamma
     colors = 1 if texels.shape[2] < 3 else 3
     if texels.dtype.kind != "u":
-        return texels
+        matrix = picture.primaries
+        if matrix is None or colors == 1:
+            return texels
+        return Surface.of(texels).then(lambda rows, _: _mixed(rows, matrix)).array()
     top = np.iinfo(texels.dtype).max
     if profile and (transform := _transform(profile, "L" if colors == 1 else "RGB")):
         from PIL import Image
@@ -57,6 +61,13 @@ def in_srgb(picture: Picture) -> Array:
         return np.concatenate([convert(strip[..., :colors]), alpha], axis=2)
 
     return Surface.of(texels).then(rows).array()
+
+
+def _mixed(texels: Array, matrix: Array) -> Array:
+    """In other primaries. A colour beyond them becomes the nearest within."""
+    result = unit(texels)
+    result[..., :3] = sum(result[..., c, None] * matrix[:, c] for c in range(3))
+    return np.maximum(result, 0)
 
 
 def is_tagged_linear(picture: Picture) -> bool:

@@ -58,6 +58,7 @@ def world_matrices(scene, nodes):
         cross = np.cross(np.eye(3), axis)
         local[:3, :3] = (np.eye(3) + 2 * w * cross + 2 * cross @ cross) * node.get("scale", 1)
         local[:3, 3] = node.get("translation", 0)
+        local = np.reshape(node["matrix"], (4, 4)).T if "matrix" in node else local
         worlds[index] = parent @ local
         waiting += [(child, worlds[index]) for child in node.get("children", ())]
     return worlds

@@ -144,3 +144,12 @@ def test_a_users_process_exits_cleanly_under_the_debug_allocator(tmp_path):
     arguments = puppet().save(tmp_path / "puppet.fbx"), REPOSITORY / "tests"
     done = subprocess.run([sys.executable, "-Xdev", "-c", script, *arguments], capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_text_that_is_no_utf_8_is_mentioned_only_in_a_name(tmp_path):
+    file = File(creator="Andr?")
+    file.model("caf?")
+    for old, warned in ((b"Andr?", False), (b"caf?", True)):
+        (tmp_path / "a.fbx").write_bytes(file.encode().replace(old, old[:-1] + b"\xe9"))
+        warnings = posing.read(tmp_path / "a.fbx")[1]
+        assert ["not UTF-8" in warning for warning in warnings] == [True] * warned

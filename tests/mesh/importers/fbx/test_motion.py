@@ -38,6 +38,46 @@ def test_points_without_weights_stay_with_their_mesh(read):
     assert scene.document["nodes"][root]["children"] == scene.document["skins"][0]["joints"]
 
 
+def rigged(file, parent=0, **placement):
+    """A quad, bound at the origin, on a bone that turns about its corner."""
+    hip = file.node("hip", parent, "LimbNode")
+    knee = file.node("knee", hip, "LimbNode", Lcl_Translation=(1, 0, 0))
+    node, mesh = file.model(parent=parent, **placement)
+    file.skin(mesh, (knee, (1, 0, 0), dict.fromkeys(range(4), 1)))
+    take = file.take("kick", 0, 1)
+    file.animate(take, knee, "Lcl Rotation", Z={0: 0, 1: 90})
+    return node, mesh, take
+
+
+KICKED = np.array([(1, -1, 0), (1, 0, 0), (0, 0, 0), (0, -1, 0)])
+
+
+@pytest.mark.parametrize(("program", "lift"), [("Maya", 3), ("3ds Max", 0)])
+def test_a_mesh_moved_after_binding_is_where_its_program_shows_it(read, program, lift):
+    file = File(program=program)
+    rigged(file, Lcl_Translation=(0, 0, 3))
+    scene, warnings = read(file)
+    assert_allclose(quad(scene, 1), KICKED + np.array((0, 0, lift)), atol=1e-6)
+    assert any("moved or instanced" in warning for warning in warnings) == bool(lift)
+
+
+def test_mayas_skinned_instances_go_their_own_ways(read):
+    file = File(program="Maya")
+    _, mesh, take = rigged(file)
+    file.link(mesh, twin := file.node("twin", kind="Mesh"))
+    file.animate(take, twin, "Lcl Translation", Z={0: 0, 1: 5})
+    still, risen = corners(read(file)[0], 1).reshape(2, -1, 3)
+    assert_allclose(risen - still, [(0, 0, 5)] * 6, atol=1e-6)
+
+
+def test_a_group_that_moves_a_mesh_and_its_bones_moves_it_once(read):
+    file = File(program="Maya")
+    rigged(file, file.node("group", Lcl_Translation=(0, 0, 2)))
+    scene, warnings = read(file)
+    assert_allclose(quad(scene, 1), KICKED + np.array((0, 0, 2)), atol=1e-6)
+    assert not warnings
+
+
 def test_a_bone_that_is_bound_twice_gives_two_joints(read):
     file = File()
     bone = file.node("bone", kind="LimbNode")

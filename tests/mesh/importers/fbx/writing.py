@@ -20,9 +20,10 @@ QUAD = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
 class File:
     """Each method adds an object, joins it to its owner and returns its id."""
 
-    def __init__(self, centimetres=100.0, axes=Y_UP, creator="assetkiln"):
+    def __init__(self, centimetres=100.0, axes=Y_UP, creator="assetkiln", program=""):
         self.settings = {"CoordAxis": 0, "CoordAxisSign": 1, "UpAxisSign": 1, **axes}
         self.settings["UnitScaleFactor"] = float(centimetres)
+        self.program = program
         self.creator, self.objects, self.links = creator, [], []
 
     def add(self, kind, name, subclass, owner=None, records=(), props=None, into=None):
@@ -111,6 +112,8 @@ class File:
 
     def encode(self, binary=True):
         header = [("FBXHeaderVersion", 1003), ("FBXVersion", 7400), ("Creator", self.creator)]
+        saved_by = _properties({"LastSaved|ApplicationName": self.program})
+        header.append(("SceneInfo", Name("GlobalInfo", "SceneInfo"), "UserData", [saved_by]))
         records = [
             ("FBXHeaderExtension", header),
             ("GlobalSettings", [("Version", 1000), _properties(self.settings)]),

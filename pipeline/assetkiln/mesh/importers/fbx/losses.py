@@ -23,8 +23,10 @@ _LEFT_OUT = {
 
 
 def losses(fbx: ufbx.Scene) -> Iterator[str]:
-    # An index out of range is reported with its mesh.
-    flaws = [f for f in fbx.metadata.warnings if f.type != ufbx.WarningType.INDEX_CLAMPED]
+    # An index out of range is reported with its mesh. Text that is no UTF-8 matters only in names,
+    # and is mostly the path of the artist's own file.
+    quiet = ufbx.WarningType.INDEX_CLAMPED, ufbx.WarningType.BAD_UNICODE
+    flaws = [flaw for flaw in fbx.metadata.warnings if flaw.type not in quiet]
     if flaws:
         kinds = "; ".join({flaw.type: flaw.description for flaw in flaws}.values())
         yield f"The file has flaws ({kinds}). Check the result, or export it again."
@@ -37,6 +39,12 @@ def losses(fbx: ufbx.Scene) -> Iterator[str]:
         ],
         "Meshes ({}) have vertices but no polygons, and are left out. Save points as PLY.": [
             mesh for mesh in fbx.meshes if mesh.num_vertices and not mesh.num_faces
+        ],
+        "Names ({}) are not UTF-8, and lost their accents. Rename them in plain letters.": [
+            named
+            for kind in (fbx.nodes, fbx.materials, fbx.anim_stacks, fbx.blend_channels)
+            for named in kind
+            if "\N{REPLACEMENT CHARACTER}" in named.name
         ],
         "Smooth previews ({}) are not applied. Subdivide before exporting.": [
             *filter(_is_subdivided, fbx.meshes)

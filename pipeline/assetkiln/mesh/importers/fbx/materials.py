@@ -88,6 +88,8 @@ class Materials:
     def _invert(self, picture: Picture) -> Picture | None:
         if picture not in self._inverses:
             self._inverses[picture] = None
+            if picture.path:
+                self._textures.scene.ingredients.add(picture.path)
             if pixels := self._textures.decode(picture):
                 inverse = pixels.convert("L").point(lambda value: 255 - value)
                 self._inverses[picture] = Picture(as_png(inverse), picture.name)

@@ -15,6 +15,7 @@ from assetkiln.mesh.importers.fbx.animation import add_animations
 from assetkiln.mesh.importers.fbx.geometry import has_smoothing, read_curve
 from assetkiln.mesh.importers.fbx.losses import losses
 from assetkiln.mesh.importers.fbx.meshes import Meshes
+from assetkiln.mesh.importers.fbx.moved import follow_moved_meshes
 from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.importers.fbx.optics import describe_camera, describe_light
 from assetkiln.mesh.scene import Json, Scene
@@ -112,6 +113,7 @@ def _convert(fbx: ufbx.Scene, context: Context) -> Scene:
             for node in curve.instances:
                 nodes.json(node).setdefault("mesh", index)
     add_animations(fbx, scene, nodes, context.warn)
+    follow_moved_meshes(fbx, scene, nodes, context.warn)
     return scene
 
 

@@ -41,8 +41,6 @@ def read_skin(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> Skin | None:
         raise AssetError(f"'{name}' has more than {MOST_JOINTS - 1:,} bones. Split the mesh.")
     if len(deformers) > 1:
         warn(f"'{name}' has {len(deformers)} skins, and only the first is kept. Merge them.")
-    if len(mesh.instances) > 1:
-        warn(f"'{name}' is skinned, so its instances all follow one skeleton. Make them copies.")
     if np.asarray(skin.vertices)["dq_weight"].any():
         warn(f"'{name}' is skinned with dual quaternions, which become linear. Check its joints.")
     if skin.max_weights_per_vertex > MOST_INFLUENCES:
