@@ -55,7 +55,7 @@ class Corners:
         least = own
         for _ in range(int(np.bincount(self.ring).max()).bit_length()):
             least, onward = np.minimum(least, least.take(onward)), onward.take(onward)
-        return least.take(onward)  # type: ignore[no-any-return]
+        return least.take(onward)
 
 
 def map_vertices(
@@ -73,7 +73,9 @@ def map_vertices(
     def make_keys(some: slice) -> Array:
         vertices = flat[some]
         ids = np.arange(len(vertices)) if chosen is None else np.flatnonzero(chosen.take(vertices))
-        return vertices.take(ids).astype(np.uint64) << 32 | (ids + some.start).view(np.uint64)
+        keys = vertices.take(ids).astype(np.uint64) << 32
+        keys |= (ids + some.start).view(np.uint64)
+        return keys
 
     keys = np.concatenate(map_blocks(make_keys, len(flat), 4 * BLOCK))
     keys.sort()

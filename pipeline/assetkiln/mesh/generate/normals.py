@@ -47,9 +47,9 @@ def corner_normals(
         group = None if groups is None else groups.take(corners.triangle)
 
         def joins(a: Array, b: Array) -> Array:
-            gentle: Array = dot(facing.take(a, axis=1), facing.take(b, axis=1)) >= limit
+            within = dot(facing.take(a, axis=1), facing.take(b, axis=1)) >= limit
             # A sliver takes the normal of one neighbour, and must not join two across a crease.
-            gentle = (gentle & ~flat[b]) | flat[a] | (crease >= 180)
+            gentle: Array = (within & ~flat[b]) | flat[a] | (crease >= 180)
             if group is not None:
                 gentle &= (group[a] == group[b]) & (group[a] != 0)
             return gentle

@@ -66,7 +66,7 @@ class Statements:
 
 def read(builder: Builder, data: memoryview) -> None:
     data = words.without_bom(data)
-    if b"\0" in bytes(data[:1024]).rstrip(b"\0"):
+    if b"\0" in bytes(data[:1024]).rstrip(b"\0\r\n"):  # ZBrush ends on a line with a NUL
         raise AssetError(
             "This is binary data, such as a compiler's object file, and not a Wavefront model. "
             "Move it out of the source folder, or add it to `exclude` in assetkiln.toml."
