@@ -8,6 +8,7 @@ Events only make it quick. No system reports everything (links, shares, files ou
 overflowing queue), so an idle watch also checks the whole tree now and then.
 """
 
+import gc
 import os
 import threading
 import time
@@ -44,6 +45,7 @@ def watch_builds(
             rounds.hurry(changed)
         elif ending := rounds.rest():
             yield ending
+            gc.collect()  # The command all but turns it off, and Luigi's objects are in cycles.
 
 
 class _Rounds:

@@ -29,6 +29,7 @@ Work = Callable[[Job, Outsider], T]
 Answerer = Callable[[str, str, str], tuple[Any, str | None]]
 
 START_METHOD = "ASSETKILN_START_METHOD"
+_STOPS = {signal.SIGINT, signal.SIGTERM}
 _SMALL = 32 << 20  # a reservation that is not worth asking about
 
 
@@ -165,7 +166,7 @@ class _Worker:
         context: Any = multiprocessing.get_context(os.environ.get(START_METHOD))
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=_serve, args=(theirs, warm_up), daemon=True)
-        with _ctrl_c_held(context.get_start_method()):
+        with _stops_held(context.get_start_method()):
             self.process.start()
         theirs.close()
 
@@ -214,8 +215,8 @@ def _kill_children(pid: int) -> None:
 
 
 @contextmanager
-def _ctrl_c_held(start_method: str) -> Iterator[None]:
-    """A new process inherits this, so Ctrl-C cannot catch it before it is set up."""
+def _stops_held(start_method: str) -> Iterator[None]:
+    """A new process inherits this, so no signal to stop reaches it before it is set up."""
     if sys.platform == "win32":
         from ctypes import windll
 
@@ -229,7 +230,7 @@ def _ctrl_c_held(start_method: str) -> Iterator[None]:
             from multiprocessing import resource_tracker
 
             resource_tracker.ensure_running()  # Starting it later would unblock the signal.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
         try:
             yield
         finally:
@@ -275,6 +276,8 @@ class _Parent(Outsider):
 def _serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with suppress(OSError):  # Inside a program with windows, there may be neither.
         os.dup2(2, 1)  # What a library prints must not spoil --json.

@@ -6,15 +6,14 @@ A module has a docstring for its help, `add_arguments(parser)`, and `run(argumen
 import importlib
 import io
 import os
-import signal
 import sys
 from argparse import ArgumentParser, HelpFormatter, RawDescriptionHelpFormatter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
 from assetkiln.errors import KilnError, UsageError, suggest
-from assetkiln_tasks.process import claim_process, leave
+from assetkiln_tasks.process import claim_process, leave, stoppable
 
 COMMANDS = {
     "build": "cook what changed in a folder of sources",
@@ -34,34 +33,15 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
-    stops: list[int] = []
-
-    def stop(number: int, frame: object) -> NoReturn:
-        stops.append(number)
-        _on_stop(signal.SIG_DFL)  # A second one ends us at once, which the next build survives.
-        raise KeyboardInterrupt
-
     try:
-        _on_stop(stop)
-        claim_process()
-        code = main(sys.argv[1:])
-        _on_stop(signal.SIG_DFL)
+        with stoppable():
+            claim_process()
+            code = main(sys.argv[1:])
     except BrokenPipeError:
         for output in (1, 2):  # Python would complain of what is left in their buffers.
             os.dup2(os.open(os.devnull, os.O_WRONLY), output)
         code = 141
-    except BaseException:
-        if not stops:  # An import that is interrupted can raise any error in its place.
-            raise
-        print("\nStopped. Finished work is kept.", file=sys.stderr)
-        code = 128 + stops[0]
     leave(code)
-
-
-def _on_stop(handler: Callable[[int, object], object] | signal.Handlers) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as after `&` in a script
-            signal.signal(number, handler)
 
 
 def main(words: Sequence[str]) -> int:
