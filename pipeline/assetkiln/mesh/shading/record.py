@@ -1,5 +1,6 @@
 """What the manifest says about the attributes that shaders kept, dropped and asked for."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from assetkiln.mesh.repair import mesh_label
@@ -7,60 +8,65 @@ from assetkiln.mesh.scene import Json
 from assetkiln.mesh.shading.fit import Fit, Fitted
 from assetkiln.mesh.shading.needs import needed_by_skin
 
+Places = list[tuple[int, int]]  # the numbers of meshes, and of primitives in them
+
 
 def describe(fitted: Fitted) -> list[Json]:
-    """One row for each distinct outcome, with the (mesh, primitive) pairs that have it."""
-    rows: dict[tuple[Fit, bool], Json] = {}
-    for mesh, primitives in enumerate(fitted.source.meshes):
-        for number, primitive in enumerate(primitives):
-            fit, stored = fitted.fits[primitive], fitted.valid.meshes[mesh][number].attributes
-            key = fit, len(stored) > len(fit.lean)
-            if key not in rows:
-                rows[key] = _row(fit, set(stored))
-            rows[key]["primitives"].append((mesh, number))
-    return [row for row in rows.values() if "shaders" in row or "depth_shaders" in row]
-
-
-def _row(fit: Fit, stored: set[str]) -> Json:
-    row = {
-        "shaders": [str(stage) for t in fit.drawn for stage in (*t.vertex, *t.pixel)],
-        "depth_shaders": [str(stage) for t in fit.drawn for stage in t.depth],
-        "inputs": dict(fit.inputs),
-        "dropped": sorted(fit.had - fit.lean),
-        "kept_in_glb": sorted(stored - fit.lean),
-        "generated": sorted(stored - fit.had),
-        "depth_stream": sorted(fit.depth or ()),
-        "unfed": sorted({semantic for _, semantic in fit.unfed}),
-    }
-    return {key: value for key, value in row.items() if value} | {"primitives": []}
+    """One row for each distinct outcome, with the primitives that have it."""
+    rows = [
+        _outcome(fitted, fit, places) | {"primitives": places}
+        for fit, places in _places(fitted).items()
+    ]
+    return [row for row in rows if "shaders" in row or "depth_shaders" in row]
 
 
 def findings(fitted: Fitted, *, is_bundled: bool) -> Iterator[str]:
     """Advice, each piece once, with the first mesh that it is about."""
-    found: dict[str, dict[int, None]] = {}
-    said: dict[Fit, list[str]] = {}
-    for mesh, primitives in enumerate(fitted.source.meshes):
-        for primitive in primitives:
-            fit = fitted.fits[primitive]
-            if fit not in said:
-                said[fit] = list(_findings(fit, needed_by_skin(primitive)))
-                said[fit] += () if is_bundled else _unfed(fit)  # a bundle avoids those
-            for message in said[fit]:
-                found.setdefault(message, {})[mesh] = None
+    found: dict[str, set[int]] = defaultdict(set)
+    for fit, places in _places(fitted).items():
+        unfed = () if is_bundled else _unfed(fit)  # a bundle avoids those permutations
+        for message in (*_findings(fit, _outcome(fitted, fit, places)), *unfed):
+            found[message].update(mesh for mesh, _ in places)
     for message, meshes in found.items():
         others = f" and {len(meshes) - 1} more" if len(meshes) > 1 else ""
-        yield f"In {mesh_label(fitted.source, next(iter(meshes)))}{others}, {message}"
+        yield f"In {mesh_label(fitted.source, min(meshes))}{others}, {message}"
 
 
-def _findings(fit: Fit, skin: frozenset[str]) -> Iterator[str]:
+def _places(fitted: Fitted) -> dict[Fit, Places]:
+    places: dict[Fit, Places] = defaultdict(list)
+    for mesh, primitives in enumerate(fitted.source.meshes):
+        for number, primitive in enumerate(primitives):
+            places[fitted.fits[primitive]].append((mesh, number))
+    return places
+
+
+def _outcome(fitted: Fitted, fit: Fit, places: Places) -> Json:
+    mesh, number = places[0]
+    widest, leanest = (scene.meshes[mesh][number] for scene in (fitted.valid, fitted.lean))
+    is_named = all(technique.vertex for technique in fit.drawn)
+    row = {
+        "shaders": [str(stage) for t in fit.drawn for stage in (*t.vertex, *t.pixel)],
+        "depth_shaders": [str(stage) for t in fit.drawn for stage in t.depth],
+        "inputs": dict(fit.inputs),
+        "dropped": sorted(fit.had - leanest.attributes.keys()),
+        "kept_in_glb": sorted(widest.attributes.keys() - fit.lean),
+        "kept_for_skin": sorted(needed_by_skin(leanest) & fit.lean - fit.read) * is_named,
+        "generated": sorted(widest.attributes.keys() - fit.had),
+        "depth_stream": sorted(fit.depth or ()),
+        "unfed": sorted({semantic for _, semantic in fit.unfed}),
+    }
+    return {key: value for key, value in row.items() if value}
+
+
+def _findings(fit: Fit, outcome: Json) -> Iterator[str]:
     shaders = " or ".join(f"'{stage}'" for t in fit.drawn for stage in t.vertex)
-    if dropped := sorted(fit.had - fit.lean):
+    if dropped := outcome.get("dropped"):
+        where = " where glTF allows" if set(dropped) & set(outcome.get("kept_in_glb", ())) else ""
         yield (
-            f"no permutation of {shaders} reads {', '.join(dropped)}, so that is dropped"
-            f"{' where glTF allows' if fit.valid.intersection(dropped) else ''}. "
+            f"no permutation of {shaders} reads {', '.join(dropped)}, so that is dropped{where}. "
             "To keep an attribute, read it in the shader."
         )
-    if all(t.vertex for t in fit.drawn) and (skin & fit.lean) - fit.read:
+    if "kept_for_skin" in outcome:
         yield (
             f"{shaders} does not read all the joints and weights of the skin. They are kept. "
             "Unless the engine skins in an earlier pass, name a shader that does."
