@@ -12,6 +12,7 @@ from assetkiln.model import Context, Cooked
 from assetkiln_shaders import findings, permutations
 from assetkiln_shaders.build import Shader, Variant, build
 from assetkiln_shaders.flags import Flags
+from assetkiln_shaders.hlsl.entries import stage_in_name
 from assetkiln_shaders.settings import ShaderSettings
 from assetkiln_shaders.spirv import analysis
 from assetkiln_shaders.spirv.module import Module, Storage
@@ -30,7 +31,8 @@ def cook(context: Context, settings: ShaderSettings) -> None:
     for message in _capped(shader.warnings):
         context.warn(message)
     if not variants:
-        context.advise(
+        say = context.warn if stage_in_name(context.source) else context.advise
+        say(
             "It has no entry point, so it is taken to be an include. If it is a shader, name its "
             'entry points in `shader.entries`, or mark them as in [shader("pixel")].'
         )

@@ -112,6 +112,10 @@ def test_a_file_name_gives_a_stage(name, stage):
     assert entries.stage_in_name(name) == stage
 
 
+def test_a_file_named_as_a_shader_warns_if_it_has_no_entry_point(tmp_path):
+    assert "no entry point" in cook(tmp_path, "", "blur.cs.hlsl").said("warning")
+
+
 def test_a_file_name_finds_its_one_function_with_semantics(tmp_path):
     built = cook(tmp_path, f"float Idle() {{ return 1; }} {TINT} {MAIN.replace('main', 'Sky')}")
     assert [row["entry"] for row in built.details["permutations"]] == ["Sky"]
