@@ -206,3 +206,8 @@ def test_what_is_left_out_is_named(read, text, warning):
 def test_a_broken_file_fails_with_the_cause(read, content, cause):
     with pytest.raises(AssetError, match=cause):
         read("a.obj", content)
+
+
+def test_a_small_file_that_ends_as_zbrush_does_is_not_taken_for_binary(tmp_path):
+    (tmp_path / "a.obj").write_bytes(SQUARE.encode() + b"f 1 2 3 4\n\n\0\n")
+    assert cook(STEP, tmp_path / "a.obj").record.metrics["triangles"].after == 2
