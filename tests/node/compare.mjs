@@ -43,6 +43,8 @@ const centre = (element) =>
   [0, 1, 2].map((axis) => element.reduce((sum, v) => sum + v[axis], 0) / element.length);
 const mayCollapse = (element) =>
   element.length === 3 && element.some((v, i) => apart(v, element[(i + 1) % 3]) <= 2 * METRES);
+// A mesh with nothing left to draw holds one triangle that is a single vertex.
+const isDrawn = (element) => element.length < 3 || element.some((v) => v !== element[0]);
 
 function alike(a, b) {
   const turns = a.length === 3 ? [0, 1, 2] : [0];
@@ -72,14 +74,16 @@ function difference(source, output) {
   for (const pose of poses(source)) {
     const [before, after] = [source, output].map((root) => drawn(root, pose, count));
     for (const batch of new Set([...before.keys(), ...after.keys()])) {
-      const [was, now] = [before.get(batch) ?? [], after.get(batch) ?? []];
+      const [was, now] = [before.get(batch) ?? [], after.get(batch)?.filter(isDrawn) ?? []];
       const needed = was.filter((element) => !mayCollapse(element));
-      const where = `${batch}, ${pose ? `animation ${pose.animation} at ${pose.time} s` : "at rest"}`;
+      const where = `${batch}, ${pose ? `clip ${pose.animation} at ${pose.time} s` : "at rest"}`;
       if (now.length < needed.length || now.length > was.length) {
         return `${where}: ${was.length} elements became ${now.length}`;
       }
-      const [lost, extra] = [firstAbsent(needed, now), firstAbsent(now, was)];
-      if (lost || extra) return `${where}: ${lost ? "lost" : "gained"} one at ${centre(lost ?? extra)}`;
+      const lost = firstAbsent(needed, now);
+      if (lost) return `${where}: lost one at ${centre(lost)}`;
+      const extra = firstAbsent(now, was);
+      if (extra) return `${where}: gained one at ${centre(extra)}`;
     }
   }
   return null;

@@ -43,6 +43,7 @@ export function drawn(root, pose, count) {
   const batches = new Map();
   nodes.forEach((node, index) => {
     const owner = index < count ? index : nodes.indexOf(node.getParentNode());
+    if (owner < 0) return; // a LOD, which stands outside the scene
     const skin = node.getSkin();
     const palette = skin?.listJoints().map((joint, at) => {
       return product(world(joint), row(skin.getInverseBindMatrices(), at) ?? IDENTITY);
@@ -53,7 +54,8 @@ export function drawn(root, pose, count) {
     for (const primitive of node.getMesh()?.listPrimitives() ?? []) {
       const lists = elements(primitive);
       const material = root.listMaterials().indexOf(primitive.getMaterial());
-      const key = `node ${owner} x${copies.length}, material ${material}, ${lists[0]?.length} corners`;
+      const kind = ["points", "lines", "triangles"][lists[0]?.length - 1];
+      const key = `node ${owner} x${copies.length}, material ${material}, ${kind}`;
       if (!batches.has(key)) batches.set(key, []);
       for (const instance of copies.filter((_, at) => at % stride === 0)) {
         const matrix = product(world(node), instance);
@@ -83,7 +85,8 @@ function sample(sampler, time, isRotation) {
   const rows = output.getCount() / times.length / parts;
   const key = (k) => range(rows).flatMap((r) => row(output, (k * parts + (parts >> 1)) * rows + r));
   const next = times.findIndex((each) => each > time);
-  const [from, to] = next < 0 ? [times.length - 1, times.length - 1] : [Math.max(next - 1, 0), next];
+  const last = times.length - 1;
+  const [from, to] = next < 0 ? [last, last] : [Math.max(next - 1, 0), next];
   const share = from === to ? 0 : (time - times[from]) / (times[to] - times[from]);
   const [a, b] = [key(from), key(to)];
   const sign = isRotation && sum(a.map((x, i) => x * b[i])) < 0 ? -1 : 1;
@@ -96,7 +99,7 @@ function instances(node) {
   if (!batch) return [IDENTITY];
   const defaults = { TRANSLATION: [0, 0, 0], ROTATION: [0, 0, 0, 1], SCALE: [1, 1, 1] };
   return range(batch.listAttributes()[0].getCount()).map((at) => {
-    const parts = Object.entries(defaults).map(([name, v]) => row(batch.getAttribute(name), at) ?? v);
+    const parts = Object.entries(defaults).map(([key, v]) => row(batch.getAttribute(key), at) ?? v);
     return MathUtils.compose(...parts, []);
   });
 }
