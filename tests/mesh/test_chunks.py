@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh import chunks, native
+from assetkiln.mesh.batch import Batch
 from assetkiln.mesh.pack import Precision, pack
 from assetkiln.mesh.scene import Accessor, Primitive
 from assetkiln.mesh.settings import MeshSettings
@@ -159,7 +160,7 @@ def test_any_indices_survive_any_cap(seed, corners, cap, spread, keep_order):
     random = np.random.default_rng(seed)
     points = random.integers(0, spread, (random.integers(1, 90), 3)).astype(np.float32)
     indices = random.integers(0, len(points), (random.integers(1, 120), corners), np.uint32)
-    streams = pack(Primitive({"POSITION": Accessor(points)}, indices), Precision())
+    streams = pack(Batch([Primitive({"POSITION": Accessor(points)}, indices)]), [Precision()])
     made = chunks.make_chunks(
         streams, indices, MeshSettings(max_vertices=cap), keep_order=keep_order
     )

@@ -50,3 +50,22 @@ def hash_rows(streams: Sequence[Array]) -> Array:
             hashes ^= column
             hashes *= _ODD
     return hashes
+
+
+def shared_points(points: Floats, kinds: Array) -> tuple[Array, Array]:
+    """The rows whose point also occurs under another uint16 kind, and a number for each point.
+
+    Points are told apart by 48 bits of hash, so on rare occasions two are taken for one.
+    """
+    # Adding zero makes -0.0 and 0.0 the same bits.
+    hashes = np.concatenate(map_blocks(lambda rows: hash_rows([points[rows] + 0]), len(points)))
+    hashes &= ~np.uint64(0xFFFF)
+    tagged = hashes | kinds
+    tagged.sort()
+    change = tagged[1:] ^ tagged[:-1]
+    shared = tagged[1:][(change > 0) & (change <= 0xFFFF)] & ~np.uint64(0xFFFF)
+    if not len(shared):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    numbers = np.searchsorted(shared, hashes)
+    rows = np.flatnonzero(shared.take(numbers, mode="clip") == hashes)
+    return rows, numbers[rows]

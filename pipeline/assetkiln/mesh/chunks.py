@@ -1,19 +1,21 @@
 """Turns packed vertices and their indices into chunks that take 16-bit indices.
 
 A chunk fits the CPU's cache, so each is welded and ordered by itself, on its own thread. It holds
-no vertex data, only which of the primitive's vertices it uses, so that every output format can
+no vertex data, only which rows of the streams it uses, so that every output format can
 fetch them in its own packing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh import native
+from assetkiln.mesh.batch import Batch, Runs
 from assetkiln.mesh.blocks import hash_rows
-from assetkiln.mesh.order import order_triangles
+from assetkiln.mesh.order import order_runs
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 from assetkiln.mesh.settings import MeshSettings
@@ -21,13 +23,14 @@ from assetkiln.mesh.split import distinct_sample, part_count, split
 from assetkiln.parallel import parallel_map
 
 _SHAPING = ("POSITION", "JOINTS_", "WEIGHTS_")  # what decides where a vertex ends up
+_NO_TRIANGLES = np.zeros((0, 3), np.uint16)
 
 
 class Chunk(Struct, eq=False):
     indices: Array  # uint16, (count, corners), into `vertices`
-    vertices: Indices  # rows of the primitive's attributes and streams, in fetch order
-    degenerate: int = 0  # triangles dropped
+    vertices: Indices  # rows of the streams and their sources, in fetch order
     transformed: int = 0  # vertex shader runs, in the GCN model
+    degenerate: int = 0  # triangles dropped
 
 
 class _Piece(Struct, eq=False):
@@ -43,6 +46,15 @@ def make_chunks(
     """`streams` starts with the positions. Some chunks may be empty, all of them degenerate."""
     chunker = _Chunker(streams, settings, keep_order)
     return chunker.in_order(indices) if keep_order else chunker.in_space(indices)
+
+
+def chunk_each(
+    streams: Sequence[Stream], batch: Batch, settings: MeshSettings, *, keep_order: bool = False
+) -> list[list[Chunk]]:
+    """The chunks of each member. If there are several members, each must fit the cap."""
+    if len(batch.primitives) == 1:
+        return [make_chunks(streams, batch.indices, settings, keep_order=keep_order)]
+    return [[chunk] for chunk in _Chunker(streams, settings, keep_order).side_by_side(batch)]
 
 
 def used_vertices(indices: Indices) -> tuple[Indices, Indices]:
@@ -97,6 +109,11 @@ class _Chunker:
             start, reach = start + len(run), len(run) * 5 // 4 + 1
         return chunks
 
+    def side_by_side(self, batch: Batch) -> list[Chunk]:
+        owners = np.arange(len(batch.vertices), dtype=np.uint32)
+        self._data.append(batch.vertices.spread(owners)[:, None])  # no weld joins two members
+        return self._finish_runs(self._weld(batch.indices, None), batch.faces)
+
     def _divide(self, piece: _Piece) -> list[Chunk]:
         count = len(piece.vertices)
         positions = self._data[0].take(piece.vertices, axis=0)
@@ -132,37 +149,53 @@ class _Chunker:
         return _Piece(native.look_up(numbers, indices), vertices)
 
     def _finish(self, piece: _Piece) -> Chunk:
-        indices, are_triangles = piece.indices, piece.indices.shape[1] == 3
-        if are_triangles:
-            indices = self._without_degenerates(piece)
-        if not len(indices):
-            return Chunk(indices.astype(np.uint16), piece.vertices[:0], len(piece.indices))
-        if are_triangles and not self._keep_order:
-            checksum = _checksum(indices)
-            indices = order_triangles(indices, piece.vertices, self._data[0], self._settings)
-            require(_checksum(indices) == checksum, "ordering changed the triangles")
-        indices, vertices = native.order_for_fetch(indices, piece.vertices)
-        require(indices.max() < len(vertices) <= self._cap, "an index is out of range")
-        transformed = native.transformed_vertices(indices, len(vertices)) if are_triangles else 0
-        degenerate = len(piece.indices) - len(indices)
-        return Chunk(indices.astype(np.uint16), vertices, degenerate, transformed)
+        return self._finish_runs(piece, Runs([len(piece.indices)]))[0]
 
-    def _without_degenerates(self, piece: _Piece) -> Indices:
-        """Drop the triangles that have two corners at one place in every pose."""
+    def _finish_runs(self, piece: _Piece, runs: Runs) -> list[Chunk]:
+        """A chunk for each run of faces."""
+        indices, kept = piece.indices, runs.counts
+        if indices.shape[1] == 3 and len(flat := self._degenerates(piece)):
+            keep = np.ones(len(indices), bool)
+            keep[flat] = False
+            indices = indices.compress(keep, axis=0)
+            kept = kept - np.bincount(runs.ends.searchsorted(flat, "right"), minlength=len(runs))
+        made = self._ordered(_Piece(indices, piece.vertices), Runs(kept[kept > 0]))
+        chunks = []
+        for count, dropped in zip(kept.tolist(), (runs.counts - kept).tolist(), strict=True):
+            chunks.append(next(made) if count else Chunk(_NO_TRIANGLES, piece.vertices[:0]))
+            chunks[-1].degenerate = dropped
+        return chunks
+
+    def _ordered(self, piece: _Piece, runs: Runs) -> Iterator[Chunk]:
+        indices, corners = piece.indices, piece.indices.shape[1]
+        if corners == 3 and not self._keep_order:
+            indices = order_runs(indices, runs, piece.vertices, self._data[0], self._settings)
+            require(_checksum(indices) == _checksum(piece.indices), "ordering changed triangles")
+        indices, vertices = native.order_for_fetch(indices, piece.vertices)
+
+        firsts = indices[runs.starts, 0].astype(np.intp)  # as vertices are in order of first use
+        counts = np.append(firsts[1:], len(vertices)) - firsts
+        indices = runs.shifted(indices, -firsts)
+        fits = Runs(runs.counts * corners).highest(indices.ravel()) < np.minimum(counts, self._cap)
+        require(fits.all(), "an index is out of range")
+        costs = native.transformed_in_runs(indices, runs, counts) if corners == 3 else repeat(0)
+        lists = runs.split(indices.astype(np.uint16))
+        yield from map(Chunk, lists, Runs(counts).split(vertices), costs)
+
+    def _degenerates(self, piece: _Piece) -> Array:
+        """The rows of the triangles that have two corners at one place in every pose."""
         triangles = piece.indices
         places = hash_rows([self._data[0].take(piece.vertices, axis=0)]) >> np.uint64(33)
         a, b, c = native.look_up(places.astype(np.uint32), triangles).T
         suspects = np.flatnonzero((a == b) | (b == c) | (c == a))
         if not len(suspects):
-            return triangles
+            return suspects
         corners = piece.vertices[triangles[suspects].T]
         alike = np.ones(corners.shape, bool)
         for data in self._shaping:
             values = data.take(corners, axis=0)
             alike &= (values == values[[1, 2, 0]]).all(axis=2)
-        keep = np.ones(len(triangles), bool)
-        keep[suspects] = ~alike.any(axis=0)
-        return triangles.compress(keep, axis=0)
+        return suspects.compress(alike.any(axis=0))
 
 
 def require(condition: object, fault: str) -> None:

@@ -1,26 +1,29 @@
-"""Where packed vertices are, in their mesh's units: exactly what a GPU will decode."""
+"""Where packed vertices are, in their mesh's units: exactly what a GPU will decode.
+
+`decodes` is a `decode_table` with one column, or with one for each row.
+"""
 
 import numpy as np
 
-from assetkiln.mesh.gltf.decode import Decode
 from assetkiln.mesh.optimize import Geometry
+from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.scene import Array, Floats
 
 
-def points(geometry: Geometry, rows: Array, decode: Decode | None) -> Floats:
+def points(geometry: Geometry, rows: Array, decodes: Floats) -> Floats:
     """(3, rows)"""
-    found: Floats = geometry.streams[0].data.take(rows, axis=0).T[:3].astype(np.float32, order="C")
-    if decode:
-        found *= decode.step
-        found += np.array(decode.origin, np.float32)[:, None]
+    found = _scaled(geometry.streams[0], rows, decodes)
+    found += decodes[:3]
     return found
 
 
-def moves(geometry: Geometry, rows: Array, decode: Decode | None) -> list[Floats]:
+def moves(geometry: Geometry, rows: Array, decodes: Floats) -> list[Floats]:
     """(3, rows) for each morph target that moves positions."""
-    step = np.float32(decode.step if decode else 1)
-    return [
-        stream.data.take(rows, axis=0).T[:3].astype(np.float32, order="C") * step
-        for stream in geometry.streams
-        if stream.name == "POSITION" and stream.target is not None
-    ]
+    targets = (s for s in geometry.streams if s.name == "POSITION" and s.target is not None)
+    return [_scaled(stream, rows, decodes) for stream in targets]
+
+
+def _scaled(stream: Stream, rows: Array, decodes: Floats) -> Floats:
+    found: Floats = stream.data.take(rows, axis=0).T[:3].astype(np.float32, order="C")
+    found *= decodes[3]
+    return found

@@ -14,9 +14,12 @@ from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.precision import TEXELS
 from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.scene import Array, Json, Primitive
+from assetkiln.mesh.scene import Array, Json, Tally
+from assetkiln.mesh.tally import as_read, stride_of
 
 _UNITS = {"POSITION": "m", "NORMAL": "degrees", "TANGENT": "degrees", "TEXCOORD": "texels at 4096"}
+
+_Row = tuple[str, str, int, str, int]  # a name, and its format and bytes after and before
 
 
 def format_name(values: Array, shape: tuple[int, ...], normalized: bool) -> str:
@@ -33,65 +36,62 @@ def _format_name(dtype: np.dtype, shape: tuple[int, ...], normalized: bool) -> s
 
 def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
     """Each figure after and before."""
-    before = list(_first_users(optimized).values())
-    after = list(_first_users(optimized))
-    chunks = [chunk for geometry in after for chunk in geometry.chunks]
-
-    positions = {primitive.attributes["POSITION"] for primitive in before}
-    vertices = sum(len(chunk.vertices) for chunk in chunks), sum(map(len, positions))
-    triangles = (
-        sum(len(chunk.indices) for chunk in chunks if chunk.indices.shape[1] == 3),
-        sum(len(primitive.indices) for primitive in before if primitive.corners == 3),
-    )
-    vertex_bytes = sum(map(_vertex_bytes, after)), source_vertex_bytes(before)
-    index_bytes = (
-        sum(chunk.indices.nbytes for chunk in chunks if chunk.indices.shape[1] > 1),
-        sum({id(p.indices): source_index_bytes(p) for p in before}.values()),
-    )
-    runs = sum(chunk.transformed for chunk in chunks), sum(g.transformed_before for g in after)
-    corners = (
-        sum(len(chunk.vertices) for chunk in chunks if chunk.indices.shape[1] == 3),
-        sum(geometry.source.vertex_count for geometry in after if geometry.source.corners == 3),
-    )
+    geometries = _distinct(optimized)
+    after, before = _tally(geometries), as_read(optimized.scene)
+    degenerate = sum(geometry.degenerate for geometry in geometries)
     figures: dict[str, tuple[float, float | None]] = {
-        "gpu_bytes": (vertex_bytes[0] + index_bytes[0], vertex_bytes[1] + index_bytes[1]),
-        "triangles": triangles,
-        "vertices": vertices,
+        "gpu_bytes": (
+            after.vertex_bytes + after.index_bytes,
+            before.vertex_bytes + before.index_bytes,
+        ),
+        "triangles": (after.triangles, after.triangles + degenerate),
+        "vertices": (after.vertices, before.vertices),
         "chunks": (
             sum(len(geometry.chunks) for mesh in optimized.meshes for geometry in mesh),
             sum(map(len, optimized.meshes)),
         ),
-        "duplicated_vertices": (sum(geometry.duplicated for geometry in after), 0),
-        "degenerate_triangles": (0, sum(geometry.degenerate for geometry in after)),
+        "duplicated_vertices": (sum(geometry.duplicated for geometry in geometries), 0),
+        "degenerate_triangles": (0, degenerate),
     }
     ratios = {
-        "bytes_per_vertex": (vertex_bytes, vertices),
-        "acmr": (runs, triangles),
-        "atvr": (runs, corners),
+        "bytes_per_vertex": [(t.vertex_bytes, t.vertices) for t in (after, before)],
+        "acmr": [(t.transformed, t.triangles) for t in (after, before)],
+        "atvr": [(t.transformed, t.triangle_vertices) for t in (after, before)],
     }
-    for name, (top, bottom) in ratios.items():
-        if all(bottom):
-            figures[name] = (top[0] / bottom[0], top[1] / bottom[1])
+    for name, ((top, bottom), (top_before, bottom_before)) in ratios.items():
+        if bottom and bottom_before:
+            figures[name] = (top / bottom, top_before / bottom_before)
     return figures
 
 
 def details(optimized: Optimized) -> Json:
     """Each mesh's chunks, the distinct vertex layouts, and the worst error of each format."""
-    layouts: dict[tuple[tuple[str, str, int, str, int], ...], int] = {}
+    users: dict[Stream, list[tuple[Geometry, float]]] = {}  # by batch, with their meshes' scales
+    for geometries, placement in zip(optimized.meshes, optimized.placements, strict=True):
+        for geometry in geometries:
+            users.setdefault(geometry.streams[0], []).append((geometry, placement.scale))
+
+    layouts: dict[tuple[_Row, ...], int] = {}
+    numbers: dict[Stream, int] = {}
     attributes: dict[tuple[str, bool, str, str], Json] = {}
+    for first, batch in users.items():
+        members, scales = np.array([g.member for g, _ in batch]), np.array([s for _, s in batch])
+        rows = [(stream, _layout_row(stream)) for stream in batch[0][0].streams]
+        for stream, row in rows:
+            _note_error(attributes, stream, row, members, scales)
+        layout = tuple(row for stream, row in rows if stream.target is None)
+        numbers[first] = layouts.setdefault(layout, len(layouts))
+
     meshes = []
     for index, geometries in enumerate(optimized.meshes):
-        primitives = []
-        for geometry in geometries:
-            rows = [(stream, _layout_row(stream)) for stream in geometry.streams]
-            for stream, row in rows:
-                _note_error(attributes, stream, row, optimized.placements[index].scale)
-            layout = tuple(row for stream, row in rows if stream.target is None)
-            number = layouts.setdefault(layout, len(layouts))
-            primitives.append({"chunks": len(geometry.chunks), "layout": number})
         name = optimized.scene.document["meshes"][index].get("name")
-        mesh = {"name": name, "primitives": primitives, "decode": _folded_decode(optimized, index)}
-        meshes.append({key: value for key, value in mesh.items() if value or key == "primitives"})
+        mesh: Json = {"name": name} if name else {}
+        mesh["primitives"] = [
+            {"chunks": len(g.chunks), "layout": numbers[g.streams[0]]} for g in geometries
+        ]
+        if decode := _folded_decode(optimized, index):
+            mesh["decode"] = decode
+        meshes.append(mesh)
     keys = ("name", "format", "bytes", "source_format", "source_bytes")
     return {
         "meshes": meshes,
@@ -101,7 +101,7 @@ def details(optimized: Optimized) -> Json:
 
 
 def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
-    geometries = list(_first_users(optimized))
+    geometries = _distinct(optimized)
     triangles = sum(len(g.source.indices) for g in geometries if g.source.corners == 3)
     degenerate = sum(geometry.degenerate for geometry in geometries)
     if degenerate > triangles / 20:
@@ -116,13 +116,13 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
             f"{duplicated} of {vertices} vertices are repeats across chunks. A blended material "
             "keeps its triangle order; if this one need not blend, export it as opaque or masked."
         )
-    if any(numbers_vertices(p.properties) for mesh in optimized.scene.meshes for p in mesh):
+    if any(numbers_vertices(p.properties) for p in optimized.scene.primitives()):
         yield (
             "A primitive has an unknown extension that may list its vertices, so it is not welded, "
             "split or reordered. Export without that extension if the engine does not read it."
         )
-    streams = [stream for geometry in geometries for stream in geometry.streams]
-    if any(s.name.startswith("TEXCOORD") and s.tolerance and s.stride > 4 for s in streams):
+    uvs = (stream for stream in optimized.streams() if stream.name.startswith("TEXCOORD"))
+    if any(stream.tolerance.any() and stream.stride > 4 for stream in uvs):
         yield (
             "Some UVs stay 32-bit, as they leave -1..1 or a texture transform magnifies them. "
             "Where a texture repeats, moving each UV island near 0..1 saves 4 bytes a vertex."
@@ -138,52 +138,53 @@ def _folded_decode(optimized: Optimized, mesh: int) -> Json | None:
     return None
 
 
-def _first_users(optimized: Optimized) -> dict[Geometry, Primitive]:
-    users: dict[Geometry, Primitive] = {}
-    for primitives, geometries in zip(optimized.scene.meshes, optimized.meshes, strict=True):
-        for primitive, geometry in zip(primitives, geometries, strict=True):
-            users.setdefault(geometry, primitive)
-    return users
+def _distinct(optimized: Optimized) -> list[Geometry]:
+    return list({geometry: None for mesh in optimized.meshes for geometry in mesh})
 
 
-def _vertex_bytes(geometry: Geometry) -> int:
-    stride = sum(stream.stride for stream in geometry.streams)
-    return stride * sum(len(chunk.vertices) for chunk in geometry.chunks)
+def _tally(geometries: list[Geometry]) -> Tally:
+    total = Tally()
+    alike: dict[Stream, list[Geometry]] = {}
+    for geometry in geometries:
+        alike.setdefault(geometry.streams[0], []).append(geometry)
+    for batch in alike.values():
+        chunks = [chunk for geometry in batch for chunk in geometry.chunks]
+        vertices = sum([len(chunk.vertices) for chunk in chunks])
+        total.vertices += vertices
+        total.vertex_bytes += vertices * sum(stream.stride for stream in batch[0].streams)
+        if batch[0].source.corners > 1:
+            total.index_bytes += sum([chunk.indices.nbytes for chunk in chunks])
+        if batch[0].source.corners == 3:
+            total.triangle_vertices += vertices
+            total.triangles += sum([len(chunk.indices) for chunk in chunks])
+            total.transformed += sum([chunk.transformed for chunk in chunks])
+    return total
 
 
-def source_index_bytes(primitive: Primitive) -> int:
-    narrowest = primitive.indices.size * (2 if primitive.vertex_count < 65536 else 4)
-    return primitive.index_bytes or (narrowest if primitive.indexed else 0)
-
-
-def source_vertex_bytes(primitives: list[Primitive]) -> int:
-    accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
-    return sum(len(accessor) * _stride(accessor.values) for accessor in accessors)
-
-
-def _stride(values: Array) -> int:
-    size = values.nbytes // len(values)
-    return size + -size % 4
-
-
-def _layout_row(stream: Stream) -> tuple[str, str, int, str, int]:
+def _layout_row(stream: Stream) -> _Row:
     source, shape = stream.source, stream.shape
     after = stream.label or format_name(stream.data, shape, stream.normalized)
+    if source.generated:
+        return stream.name, after, stream.stride, "generated", 0
     before = format_name(source.values, shape, source.normalized)
-    return stream.name, after, stream.stride, before, _stride(source.values)
+    return stream.name, after, stream.stride, before, stride_of(source.values)
 
 
 def _note_error(
     attributes: dict[tuple[str, bool, str, str], Json],
     stream: Stream,
-    row: tuple[str, str, int, str, int],
-    scale: float,
+    row: _Row,
+    members: Array,
+    scales: Array,
 ) -> None:
     """Keep the worst error of each format, in the units of the settings."""
     name, after, _, before, _ = row
     kind, is_morph = kind_of(name), stream.target is not None
-    factor = {"POSITION": scale, "TEXCOORD": TEXELS}.get(kind, 1)
-    error, tolerance = stream.error * factor, stream.tolerance * factor
+    factor = scales if kind == "POSITION" else TEXELS if kind == "TEXCOORD" else 1
+    errors, tolerances = (
+        each.take(members, mode="clip") * factor for each in (stream.error, stream.tolerance)
+    )
+    error, tolerance = errors.max(), tolerances[errors.argmax()]
     worst = attributes.get((name, is_morph, after, before))
     if worst is None or error > worst["error"]:
         attributes[name, is_morph, after, before] = {

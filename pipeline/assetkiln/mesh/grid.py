@@ -7,22 +7,26 @@ for all who share it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.blocks import columns, hash_rows, map_blocks
+from assetkiln.mesh.batch import Runs, batches, format_of, joined
+from assetkiln.mesh.blocks import columns, shared_points
 from assetkiln.mesh.hierarchy import Placement
 from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings, power_of_two
+from assetkiln.mesh.wires import find_wires, typical_edges
 
 CELLS = 8192  # the fewest along a mesh's longest side
 HALF_DIAGONAL = math.sqrt(3) / 2  # of a cell: the furthest that rounding moves a point
 _FINEST, _COARSEST = 2.0**-60, 2.0**60  # any position over a step is still a float32
 _THIN, _DETAIL = 4, 16  # a part whose edges are under _THIN steps gets _DETAIL steps to an edge
 
-Point = tuple[float, ...]
+Point = Sequence[float]
+Box = tuple[Point, Point]
 
 
 class Grid(Struct, eq=False):
@@ -31,94 +35,135 @@ class Grid(Struct, eq=False):
     positions: Accessor
     step: float
     limit: float  # the common grid's step, in this mesh's units
-    low: Point
-    high: Point
-    seam_rows: Array | None = None  # vertices that are rounded on another grid,
+    box: Box
+    rounded_box: Box = ((), ())
+    seam_rows: Array | None = None  # vertices that are rounded on another grid, or on none,
     seam_points: Floats | None = None  # where they go,
-    seam_step: float = math.inf  # and the finest such grid
+    finest: float = math.inf  # and the finest step of all
 
     @property
-    def finest(self) -> float:
-        return min(self.step, self.seam_step)
+    def has_wires(self) -> bool:
+        return self.finest == _FINEST
 
-    def corners(self) -> list[Point]:
-        """Points whose bounds hold all the rounded positions."""
-        ends = [tuple(round(x / self.step) * self.step for x in p) for p in (self.low, self.high)]
-        if self.seam_points is not None:
-            ends += [self.seam_points.min(axis=0).tolist(), self.seam_points.max(axis=0).tolist()]
-        return ends
+    def move(self, rows: Array, points: Floats, step: float) -> None:
+        """Send some vertices elsewhere than to this grid. The last word on a vertex counts."""
+        self.finest = min(self.finest, step)
+        ends = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        self.rounded_box = union([self.rounded_box, ends])
+        if self.seam_rows is not None and self.seam_points is not None:
+            rows, last = np.unique(np.concatenate([rows, self.seam_rows]), return_index=True)
+            points = np.concatenate([points, self.seam_points])[last]
+        self.seam_rows, self.seam_points = rows, points
 
 
-def snap(values: Floats, step: float | Floats) -> Floats:
-    snapped: Floats = values / np.float32(step)
+def seams_of(grids: Sequence[Grid], runs: Runs) -> tuple[Array, Floats]:
+    """The `seam_rows` and `seam_points` of a batch."""
+    rows, points = [np.zeros(0, np.intp)], [np.zeros((0, 3), np.float32)]
+    for grid, start in zip(grids, runs.starts.tolist(), strict=True):
+        if grid.seam_rows is not None and grid.seam_points is not None:
+            rows.append(grid.seam_rows + start)
+            points.append(grid.seam_points)
+    return np.concatenate(rows), np.concatenate(points)
+
+
+def snap(values: Floats, step: Floats) -> Floats:
+    snapped: Floats = values / step
     np.rint(snapped, out=snapped)
     snapped *= step
     snapped += 0  # -0.0 would not weld with 0.0
     return snapped
 
 
-def bounds(positions: Accessor) -> tuple[Point, Point]:
-    def of_block(rows: slice) -> tuple[Point, Point]:
-        block = columns(positions, rows)
-        return block.min(axis=1).tolist(), block.max(axis=1).tolist()
+def bounds(values: Accessor, runs: Runs) -> tuple[Floats, Floats]:
+    """The low and the high corners, each (components, runs)."""
 
-    return union([corner for pair in map_blocks(of_block, len(positions)) for corner in pair])
+    def of_block(rows: slice) -> tuple[Floats, Floats]:
+        block = columns(values, rows)
+        return runs.lowest(block), runs.highest(block)
 
-
-def union(points: Sequence[Point]) -> tuple[Point, Point]:
-    axes = list(zip(*points, strict=True))
-    return tuple(map(min, axes)), tuple(map(max, axes))
+    lows, highs = zip(*runs.map_blocks(of_block), strict=True)
+    return np.min(lows, axis=0), np.max(highs, axis=0)
 
 
-def longest_side(low: Point, high: Point) -> float:
-    return max(b - a for a, b in zip(low, high, strict=True))
+def union(boxes: Sequence[Box]) -> Box:
+    if len(boxes) == 1:
+        return boxes[0]
+    lows, highs = (zip(*corners, strict=True) for corners in zip(*boxes, strict=True))
+    return list(map(min, lows)), list(map(max, highs))
+
+
+def longest_side(box: Box) -> float:
+    low, high = box
+    return max(high[0] - low[0], high[1] - low[1], high[2] - low[2])
 
 
 def choose_grids(
     scene: Scene, placements: list[Placement], settings: MeshSettings
 ) -> list[list[Grid]]:
     """A grid for each primitive of each mesh."""
-    boxes: dict[Accessor, tuple[Point, Point]] = {}
-    distinct: dict[tuple[Accessor, float, float], Grid] = {}
-    grids: list[list[Grid]] = []
+    boxes = _boxes(p.attributes["POSITION"] for p in scene.primitives())
+    common, meshes = settings.grid_step, []
     for primitives, placement in zip(scene.meshes, placements, strict=True):
-        grids.append([])
         arrays = [primitive.attributes["POSITION"] for primitive in primitives]
-        boxes.update({array: bounds(array) for array in arrays if array not in boxes})
-        if not arrays:
-            continue
         # A scale of 1.0000001 is an exporter's 1, and must not halve the common grid.
-        limit = _step(settings.grid_step / placement.scale * 1.001)
-        mesh_step = _step_for(union([end for array in arrays for end in boxes[array]]), limit)
-        for primitive, array in zip(primitives, arrays, strict=True):
-            box = boxes[array]
-            step = limit if settings.position_grid else _refined(primitive, box, mesh_step)
-            grid = distinct.setdefault((array, step, limit), Grid(array, step, limit, *box))
-            grids[-1].append(grid)
-    _join_seams(list(distinct.values()))
-    return grids
+        step = limit = _step(common / placement.scale * 1.001)
+        if arrays and not settings.position_grid:
+            step = _step_for(union([boxes[array] for array in arrays]), limit)
+        meshes.append([Grid(array, step, limit, boxes[array]) for array in arrays])
+    pairs = list(zip(scene.primitives(), chain.from_iterable(meshes), strict=True))
+    if not settings.position_grid:
+        _refine(pairs)
+
+    distinct: dict[tuple[Accessor, float, float], Grid] = {}
+    meshes = [[distinct.setdefault((g.positions, g.step, g.limit), g) for g in m] for m in meshes]
+    grids = list(distinct.values())
+    _round_boxes(grids)
+    _join_seams(grids)
+    if not settings.position_grid:
+        _spare_wires(pairs, grids)
+    return meshes
+
+
+def _boxes(arrays: Iterable[Accessor]) -> dict[Accessor, Box]:
+    boxes: dict[Accessor, Box] = {}
+    for batch in batches(dict.fromkeys(arrays), format_of, len):
+        low, high = bounds(joined(batch), Runs([len(array.values) for array in batch]))
+        boxes.update(zip(batch, zip(low.T.tolist(), high.T.tolist(), strict=True), strict=True))
+    return boxes
 
 
 def _step(limit: float) -> float:
     return power_of_two(min(max(limit, _FINEST), _COARSEST))
 
 
-def _step_for(box: tuple[Point, Point], limit: float) -> float:
-    side = longest_side(*box)
-    return min(limit, _step(side / CELLS)) if side else limit
+def _step_for(box: Box, limit: float) -> float:
+    side = longest_side(box)
+    return _step(side / CELLS) if 0 < side < limit * CELLS else limit
 
 
-def _refined(primitive: Primitive, box: tuple[Point, Point], step: float) -> float:
-    """A finer step for a wire or a leaf that is one primitive of a far bigger mesh."""
-    own = _step_for(box, step)
-    if own == step or primitive.corners == 1:
-        return step
-    sample = primitive.indices[:: len(primitive.indices) // 256 + 1]
-    corners = primitive.attributes["POSITION"].take(sample.T).floats()
-    edges = corners - corners[np.arange(len(corners)) - 1]
-    squares = np.sort(np.einsum("ijk,ijk->ij", edges, edges).min(axis=0))
-    typical = math.sqrt(squares[len(squares) // 2])
-    return max(own, _step(typical / _DETAIL)) if 0 < typical < _THIN * step else step
+def _refine(pairs: list[tuple[Primitive, Grid]]) -> None:
+    """A finer step for a leaf or a bolt that is one primitive of a far bigger mesh."""
+    small = [(p, g) for p, g in pairs if 0 < longest_side(g.box) < g.step * CELLS and p.corners > 1]
+    typical = typical_edges([primitive for primitive, _ in small])
+    for primitive, grid in small:
+        if 0 < (edge := typical[primitive]) < _THIN * grid.step:
+            grid.step = max(_step_for(grid.box, grid.step), _step(edge / _DETAIL))
+
+
+def _round_boxes(grids: list[Grid]) -> None:
+    corners = np.array([x for grid in grids for corner in grid.box for x in corner], np.float32)
+    steps = np.array([grid.step for grid in grids], np.float32)
+    rounded = snap(corners.reshape(-1, 2, 3), steps[:, None, None]).tolist()
+    for grid, box in zip(grids, rounded, strict=True):
+        grid.rounded_box, grid.finest = box, grid.step
+
+
+def _spare_wires(pairs: list[tuple[Primitive, Grid]], grids: list[Grid]) -> None:
+    """Wires are not rounded at all, so the halves of one that crosses into another tile agree."""
+    wires = find_wires([(primitive, grid.step) for primitive, grid in pairs])
+    for grid in grids if wires else ():
+        if (rows := wires.get(grid.positions)) is not None:
+            grid.move(rows, grid.positions.take(rows).floats() + np.float32(0), _FINEST)
 
 
 def _join_seams(grids: list[Grid]) -> None:
@@ -131,9 +176,8 @@ def _join_seams(grids: list[Grid]) -> None:
     kinds = {kind: n for n, kind in enumerate(sorted({(g.step, g.limit) for g in grids}))}
     counts = [len(grid.positions) for grid in grids]
     points = np.concatenate([grid.positions.floats() for grid in grids])
-    points += 0
     kind_of = np.array([kinds[g.step, g.limit] for g in grids], np.uint16).repeat(counts)
-    rows, seams = _shared_points(points, kind_of)
+    rows, seams = shared_points(points, kind_of)
     if not len(rows):
         return
 
@@ -151,23 +195,4 @@ def _join_seams(grids: list[Grid]) -> None:
     cuts = np.searchsorted(rows, starts).tolist()
     for grid, start, first, last in zip(grids, starts, cuts, cuts[1:], strict=False):
         if first < last:
-            grid.seam_rows, grid.seam_points = rows[first:last] - start, agreed[first:last]
-            grid.seam_step = float(steps[first:last].min())
-
-
-def _shared_points(points: Floats, kinds: Array) -> tuple[Array, Array]:
-    """The rows whose point also occurs under another kind, and a number for each one's point.
-
-    Points are told apart by 48 bits of hash. A collision makes a needless seam, never a crack.
-    """
-    hashes = np.concatenate(map_blocks(lambda rows: hash_rows([points[rows]]), len(points)))
-    hashes &= ~np.uint64(0xFFFF)
-    tagged = hashes | kinds
-    tagged.sort()
-    change = tagged[1:] ^ tagged[:-1]
-    shared = tagged[1:][(change > 0) & (change <= 0xFFFF)] & ~np.uint64(0xFFFF)
-    if not len(shared):
-        return shared, shared
-    numbers = np.searchsorted(shared, hashes)
-    rows = np.flatnonzero(shared.take(numbers, mode="clip") == hashes)
-    return rows, numbers[rows]
+            grid.move(rows[first:last] - start, agreed[first:last], float(steps[first:last].min()))

@@ -6,17 +6,17 @@ are the manifest's "after". Only `drawn_triangles` counts every node and instanc
 
 from collections import Counter
 
-from assetkiln.mesh import native
-from assetkiln.mesh.figures import format_name, source_index_bytes, source_vertex_bytes
+from assetkiln.mesh.figures import format_name
 from assetkiln.mesh.hierarchy import instances
-from assetkiln.mesh.scene import Json, Primitive, Scene
+from assetkiln.mesh.scene import Json, Primitive, Scene, Tally
+from assetkiln.mesh.tally import as_read
 
 _COUNTED = ("meshes", "nodes", "materials", "images", "skins", "animations", "cameras")
 
 
 def inspect_scene(scene: Scene) -> Json:
     """`scene` has been through `repair`."""
-    every = [primitive for mesh in scene.meshes for primitive in mesh]
+    every = scene.primitives()
     distinct = list({(id(p.indices), p.attributes["POSITION"]): p for p in every}.values())
     counts: Counter[int] = Counter()
     for primitive in distinct:
@@ -26,8 +26,7 @@ def inspect_scene(scene: Scene) -> Json:
         "drawn_triangles": _drawn_triangles(scene),
         "lines": counts[2],
         "points": counts[1],
-        **_memory(distinct),
-        **_cache([primitive for primitive in distinct if primitive.corners == 3]),
+        **_costs(as_read(scene)),
         "primitives": len(every),
         "most_vertices_in_a_primitive": max((p.vertex_count for p in every), default=0),
         "morph_targets": sum(len(mesh[0].targets) for mesh in scene.meshes if mesh),
@@ -47,22 +46,14 @@ def _drawn_triangles(scene: Scene) -> int:
     )
 
 
-def _memory(primitives: list[Primitive]) -> Json:
-    vertices = sum(map(len, {primitive.attributes["POSITION"] for primitive in primitives}))
-    vertex_bytes = source_vertex_bytes(primitives)
-    index_bytes = sum({id(p.indices): source_index_bytes(p) for p in primitives}.values())
+def _costs(counts: Tally) -> Json:
     return {
-        "vertices": vertices,
-        "gpu_bytes": vertex_bytes + index_bytes,
-        "bytes_per_vertex": round(vertex_bytes / (vertices or 1), 2),
+        "vertices": counts.vertices,
+        "gpu_bytes": counts.vertex_bytes + counts.index_bytes,
+        "bytes_per_vertex": round(counts.vertex_bytes / (counts.vertices or 1), 2),
+        "acmr": round(counts.transformed / (counts.triangles or 1), 3),
+        "atvr": round(counts.transformed / (counts.triangle_vertices or 1), 3),
     }
-
-
-def _cache(primitives: list[Primitive]) -> Json:
-    runs = sum(native.transformed_vertices(p.indices, p.vertex_count) for p in primitives)
-    triangles = sum(len(primitive.indices) for primitive in primitives)
-    vertices = sum(map(len, {primitive.attributes["POSITION"] for primitive in primitives}))
-    return {"acmr": round(runs / triangles, 3), "atvr": round(runs / vertices, 3)} if runs else {}
 
 
 def _formats(primitives: list[Primitive]) -> dict[str, list[str]]:

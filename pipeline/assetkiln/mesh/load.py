@@ -7,6 +7,7 @@ from assetkiln.mesh.importers.formats import GLTF_SUFFIXES, read_scene
 from assetkiln.mesh.repair import repair
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.tally import as_read
 from assetkiln.model import Context
 
 
@@ -16,5 +17,6 @@ def load(context: Context, settings: MeshSettings) -> Scene:
         scene = read_scene(context, settings)
         if not context.facts_only:
             repair(scene, context.warn)
+            scene.as_read = as_read(scene)
             complete(scene, settings, is_gltf=context.source.lower().endswith(GLTF_SUFFIXES))
     return scene

@@ -15,7 +15,7 @@ from msgspec import Struct
 from assetkiln.mesh import extents, native
 from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.chunks import Chunk
-from assetkiln.mesh.gltf.decode import Decode
+from assetkiln.mesh.gltf.decode import decode_table
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.materials import materials_of
 from assetkiln.mesh.optimize import Geometry, Optimized
@@ -49,7 +49,7 @@ class _Member(Struct, frozen=True):
 class _Batch(Struct, eq=False):
     chunks: list[tuple[_Member, Chunk]]
     points: Floats
-    decode: Decode | None
+    decode: Floats
     goals: list[tuple[float, float]] = []  # for each level: a ratio, and the most error
     locked: Array | None = None
 
@@ -125,7 +125,7 @@ def _members(optimized: Optimized, mesh: int) -> Iterator[_Member]:
 def _plan(
     optimized: Optimized, members: Sequence[_Member], meshes: list[int], settings: MeshSettings
 ) -> list[_Batch]:
-    decode, groups = optimized.decodes[meshes[0]], _group(members)
+    decode, groups = decode_table([optimized.decodes[meshes[0]]]), _group(members)
     batches = []
     for chunks in groups:
         points = [extents.points(m.geometry, chunk.vertices, decode) for m, chunk in chunks]

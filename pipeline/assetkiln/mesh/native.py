@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.batch import Runs
 from assetkiln.mesh.scene import Array, Floats, Indices
 
 GCN_CACHE = (14, 64, 128)  # cache entries, wave size, primitive group size
@@ -118,6 +119,13 @@ def order_for_fetch(indices: Indices, labels: Indices) -> tuple[Indices, Indices
 def transformed_vertices(triangles: Indices, vertex_count: int) -> int:
     """How many times the vertex shader runs, in a model of GCN's vertex cache."""
     return int(_analyze(_indices(triangles), triangles.size, vertex_count, *GCN_CACHE).transformed)
+
+
+def transformed_in_runs(triangles: Indices, runs: Runs, vertex_counts: Array) -> list[int]:
+    """`transformed_vertices` of each run, as a draw of its own."""
+    starts = (runs.starts * 12 + _indices(triangles)).tolist()
+    draws = zip(starts, (runs.counts * 3).tolist(), vertex_counts.tolist(), strict=True)
+    return [_analyze(*draw, *GCN_CACHE).transformed for draw in draws]
 
 
 def _reordered(optimizer: Any, triangles: Indices, *arguments: float) -> Indices:

@@ -4,15 +4,18 @@ The scene is not changed, and equal work is done once, however many meshes ask f
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh import native
-from assetkiln.mesh.blocks import hash_rows, map_blocks, map_by_size
-from assetkiln.mesh.chunks import Chunk, make_chunks, require, used_vertices
+from assetkiln.mesh.batch import Batch, Runs, batches, format_of, in_agreement, rows_of
+from assetkiln.mesh.blocks import hash_rows, map_by_size
+from assetkiln.mesh.chunks import Chunk, chunk_each, require, used_vertices
 from assetkiln.mesh.gltf.decode import Decode, choose_decodes
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.grid import choose_grids
@@ -24,20 +27,21 @@ from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.parallel import parallel_map
 
-# Packs a primitive again, for another format, given its streams.
-Repack = Callable[[list[Stream], Precision], list[Stream]]
+# Packs a batch again, for another format, given its streams.
+Repack = Callable[[list[Stream], Runs, Sequence[Precision]], list[Stream]]
 
 
 class Geometry(Struct, eq=False):
     """One primitive, optimized. Primitives that differ only in material share one."""
 
-    source: Primitive  # what the streams were packed from, and the chunks' vertices are rows of
-    streams: list[Stream]
+    source: Primitive
+    streams: list[Stream]  # of its whole batch, whose other members have the same list
+    repacked: list[Stream]  # for another format; the chunks are welded to suit both
+    member: int  # its number in that batch
+    first_row: int  # of its vertices in those streams
     chunks: list[Chunk]
     degenerate: int  # triangles dropped
     duplicated: int  # vertices repeated on the borders of chunks
-    transformed_before: int  # vertex shader runs in the source's order
-    repacked: list[Stream] = []  # for another format; the chunks are welded to suit both
 
 
 class Optimized(Struct, eq=False):
@@ -46,6 +50,10 @@ class Optimized(Struct, eq=False):
     placements: list[Placement]  # for each mesh
     decodes: list[Decode | None]  # for each mesh; None where positions are floats
 
+    def streams(self) -> list[Stream]:
+        lists = {geometry.streams[0]: geometry.streams for mesh in self.meshes for geometry in mesh}
+        return [stream for streams in lists.values() for stream in streams]
+
 
 class _Job(Struct, eq=False):
     primitive: Primitive
@@ -53,8 +61,18 @@ class _Job(Struct, eq=False):
     keep_order: bool  # of the triangles, because they are blended
     keep_numbers: bool  # of the vertices too, because an extension may list them
 
-    def key(self) -> tuple[Any, ...]:
+    def key(self) -> Hashable:
+        """Equal for jobs that would give the same result."""
         return (_identity(self.primitive), self.precision, self.keep_order, self.keep_numbers)
+
+    def kind(self, cap: int) -> Hashable:
+        """Equal for jobs that can be in one batch."""
+        primitive = self.primitive
+        if self.keep_numbers or rows_of(primitive) > cap:
+            return self
+        formats = [(name, format_of(accessor)) for name, accessor in primitive.attributes.items()]
+        targets = [tuple((n, format_of(a)) for n, a in t.items()) for t in primitive.targets]
+        return primitive.corners, self.keep_order, not self.precision.decode, *formats, *targets
 
 
 def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None) -> Optimized:
@@ -68,54 +86,60 @@ def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None)
         decodes = choose_decodes(trimmed, placements, grids)
         precisions = choose_precisions(trimmed, placements, grids, decodes, settings)
 
-    jobs = [
-        [
-            _Job(p, precision, _is_blended(scene, p), numbers_vertices(p.properties))
-            for p, precision in zip(*mesh, strict=True)
-        ]
-        for mesh in zip(trimmed.meshes, precisions, strict=True)
-    ]
-    distinct = {job.key(): job for mesh in jobs for job in mesh}
-    work = list(distinct.values())
-    sizes = [len(job.primitive.indices) for job in work]
-    results = map_by_size(lambda job: _optimize_primitive(job, settings, repack), work, sizes)
-    done = dict(zip(distinct, results, strict=True))
-    return Optimized(scene, [[done[job.key()] for job in m] for m in jobs], placements, decodes)
+    distinct: dict[Hashable, _Job] = {}
+
+    def job_for(primitive: Primitive, precision: Precision) -> _Job:
+        listed = numbers_vertices(primitive.properties)
+        job = _Job(primitive, precision, _is_blended(scene, primitive), listed)
+        return distinct.setdefault(job.key(), job)
+
+    jobs = [list(map(job_for, *mesh)) for mesh in zip(trimmed.meshes, precisions, strict=True)]
+    cap, optimize_batch = settings.max_vertices, partial(_optimize_batch, settings, repack)
+    work = batches(distinct.values(), lambda job: job.kind(cap), lambda j: rows_of(j.primitive))
+    sizes = [sum(len(job.primitive.indices) for job in batch) for batch in work]
+    results = map_by_size(partial(in_agreement, optimize_batch), work, sizes)
+    done = dict(chain.from_iterable(results))
+    return Optimized(scene, [[done[job] for job in mesh] for mesh in jobs], placements, decodes)
 
 
 def working_memory(scene: Scene) -> int:
     """About how many bytes optimizing and writing will take, besides the scene itself."""
-    primitives = [primitive for mesh in scene.meshes for primitive in mesh]
+    primitives = scene.primitives()
     accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
     return 2 * sum(a.values.nbytes for a in accessors) + sum(p.indices.nbytes for p in primitives)
 
 
-def _optimize_primitive(job: _Job, settings: MeshSettings, repack: Repack | None) -> Geometry:
-    primitive = job.primitive
-    streams = pack(primitive, job.precision)
-    repacked = repack(streams, job.precision) if repack else []
-    if job.keep_numbers:
-        chunks = [_as_it_is(primitive)]
+def _optimize_batch(
+    settings: MeshSettings, repack: Repack | None, jobs: list[_Job]
+) -> list[tuple[_Job, Geometry]]:
+    batch, precisions = Batch([job.primitive for job in jobs]), [job.precision for job in jobs]
+    streams = pack(batch, precisions)
+    repacked = repack(streams, batch.vertices, precisions) if repack else []
+    for stream in streams + repacked:
+        require((stream.error <= stream.tolerance).all(), f"{stream.name} is out of tolerance")
+    if jobs[0].keep_numbers:
+        chunked = [[_as_it_is(jobs[0].primitive)]]
     else:
         own = [s for s in repacked if all(s.data is not other.data for other in streams)]
-        chunks = make_chunks(streams + own, primitive.indices, settings, keep_order=job.keep_order)
-    degenerate = sum(chunk.degenerate for chunk in chunks)
-    chunks = [chunk for chunk in chunks if len(chunk.indices)]
+        chunked = chunk_each(streams + own, batch, settings, keep_order=jobs[0].keep_order)
 
-    kept = sum(len(chunk.indices) for chunk in chunks)
-    require(kept + degenerate == len(primitive.indices), "triangles are unaccounted for")
-    for stream in streams + repacked:
-        require(stream.error <= stream.tolerance, f"{stream.name} is out of tolerance")
-    duplicated = _duplicated(streams, chunks) if primitive.corners > 1 else 0
-    return Geometry(
-        primitive, streams, chunks, degenerate, duplicated, _transformed(primitive), repacked
-    )
+    done, starts = [], batch.vertices.starts.tolist()
+    for member, (job, made) in enumerate(zip(jobs, chunked, strict=True)):
+        source, chunks = job.primitive, [chunk for chunk in made if len(chunk.indices)]
+        dropped = sum([chunk.degenerate for chunk in made])
+        kept = sum([len(chunk.indices) for chunk in chunks])
+        require(kept + dropped == len(source.indices), "triangles are unaccounted for")
+        repeats = _duplicated(streams, chunks) if len(chunks) > 1 and source.corners > 1 else 0
+        place = member, starts[member]
+        done.append((job, Geometry(source, streams, repacked, *place, chunks, dropped, repeats)))
+    return done
 
 
 def _as_it_is(primitive: Primitive) -> Chunk:
     count = primitive.vertex_count
     indices = primitive.indices.astype(np.uint16 if count <= 65535 else np.uint32)
-    return Chunk(indices, np.arange(count, dtype=np.uint32), 0, _transformed(primitive))
+    runs = native.transformed_vertices(primitive.indices, count) if primitive.corners == 3 else 0
+    return Chunk(indices, np.arange(count, dtype=np.uint32), runs)
 
 
 def _is_blended(scene: Scene, primitive: Primitive) -> bool:
@@ -124,14 +148,14 @@ def _is_blended(scene: Scene, primitive: Primitive) -> bool:
 
 
 def _identity(primitive: Primitive) -> tuple[Any, ...]:
-    sets = (tuple(each.items()) for each in (primitive.attributes, *primitive.targets))
-    return (id(primitive.indices), *sets)
+    targets = [tuple(target.items()) for target in primitive.targets]
+    return (id(primitive.indices), *primitive.attributes.items(), *targets)
 
 
 def _without_unused_vertices(scene: Scene) -> Scene:
     """Some exporters give all primitives one vertex buffer. Each must pay only for its share."""
     users: dict[Accessor, set[int]] = defaultdict(set)
-    for primitive in (primitive for mesh in scene.meshes for primitive in mesh):
+    for primitive in scene.primitives():
         users[primitive.attributes["POSITION"]].add(id(primitive.indices))
     trimmed: dict[tuple[Any, ...], Primitive] = {}
 
@@ -153,21 +177,7 @@ def _without_unused_vertices(scene: Scene) -> Scene:
     return Scene(scene.document, meshes, scene.accessors, color_gain=scene.color_gain)
 
 
-def _transformed(primitive: Primitive) -> int:
-    """A huge primitive is measured in a few runs at once, which adds a few vertices in all."""
-    indices, count = primitive.indices, primitive.vertex_count
-    if primitive.corners != 3:
-        return 0
-    run = max(2**19, len(indices) // 4 + 1)
-    return sum(
-        map_blocks(lambda r: native.transformed_vertices(indices[r], count), len(indices), run)
-    )
-
-
 def _duplicated(streams: list[Stream], chunks: list[Chunk]) -> int:
-    if len(chunks) < 2:
-        return 0
-
     def hashes_of(chunk: Chunk) -> Any:
         return hash_rows([stream.data.take(chunk.vertices, axis=0) for stream in streams])
 

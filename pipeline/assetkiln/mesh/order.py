@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from assetkiln.mesh import native
+from assetkiln.mesh.batch import Runs
 from assetkiln.mesh.scene import Array, Indices
 from assetkiln.mesh.settings import MeshSettings
 
@@ -27,6 +28,23 @@ def order_triangles(
         points = positions.take(vertices, axis=0)[:, :3]
         return native.order_for_overdraw(ordered, points, _OVERDRAW_ALLOWANCE)
     return ordered
+
+
+def order_runs(
+    triangles: Indices, runs: Runs, vertices: Indices, positions: Array, settings: MeshSettings
+) -> Indices:
+    """`order_triangles` for each run. Their vertices are separate, and in the runs' order."""
+    if len(runs) == 1 or not (settings.effort == "max" or settings.overdraw):
+        # These optimizers finish what is connected and then go on in order, so runs stay apart.
+        return order_triangles(triangles, vertices, positions, settings)
+
+    def order(own: Indices) -> Indices:
+        low, high = own.min(), own.max()
+        ordered = order_triangles(own - low, vertices[low : high + 1], positions, settings)
+        ordered += low
+        return ordered
+
+    return np.concatenate([order(own) for own in runs.split(triangles)])
 
 
 def _best_order(triangles: Indices, count: int) -> Indices:

@@ -1,25 +1,35 @@
 """Stores each attribute in the narrowest glTF format that meets its tolerance.
 
 Errors are measured, not predicted: a format is tried on every vertex, and the next wider one is
-tried if it fails. The last resort is the source's own values, which have no error.
+tried if it fails. The last resort is the source's own values, which have no error. A whole batch
+is packed at once, so an error or a tolerance is an array, with a figure for each of its members.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
-from assetkiln.mesh.blocks import columns, map_blocks
-from assetkiln.mesh.gltf.decode import Decode
-from assetkiln.mesh.grid import Grid, snap
+from assetkiln.mesh.batch import Batch, Runs, unanimous
+from assetkiln.mesh.blocks import columns
+from assetkiln.mesh.gltf.decode import Decode, decode_table
+from assetkiln.mesh.grid import Grid, seams_of, snap
 from assetkiln.mesh.repair import kind_of, skin_sets
-from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive
+from assetkiln.mesh.rounding import (
+    Rounder,
+    longest,
+    round_directions,
+    round_turns,
+    round_values,
+    round_weights,
+    rounded,
+    rows_for,
+    store,
+)
+from assetkiln.mesh.scene import Accessor, Array
 
-# Takes (components, rows) values and the integer type's limits; gives integers and the worst error.
-Rounder = Callable[[Floats, int, int], tuple[Floats, float]]
-
-_LIMITS = {"i1": (-127, 127), "u1": (0, 255), "i2": (-32767, 32767), "u2": (0, 65535)}
+NO_ERROR = np.zeros(1)  # for every member
 
 
 class Precision(Struct, frozen=True):
@@ -37,14 +47,14 @@ class Precision(Struct, frozen=True):
 
 
 class Stream(Struct, eq=False):
-    """One attribute of one primitive, packed. It has a row for each of the source's vertices."""
+    """One attribute of a batch, packed. It has a row for each of the source's vertices."""
 
     name: str
     source: Accessor
     data: Array  # (vertices, components), with zeros up to a multiple of four bytes
     normalized: bool
-    error: float = 0  # in the units of `Precision`
-    tolerance: float = 0
+    error: Array = NO_ERROR  # in the units of `Precision`
+    tolerance: Array = NO_ERROR
     target: int | None = None  # the morph target that it belongs to
 
     @property
@@ -66,21 +76,21 @@ class Stream(Struct, eq=False):
         return _is_core(self.name, self.data, self.normalized)
 
 
-def pack(primitive: Primitive, precision: Precision) -> list[Stream]:
-    """The primitive's attributes, position first, and then those of its morph targets."""
-    attributes = primitive.attributes
-    skin = {stream.name: stream for stream in _skin(primitive, precision)}
-    streams = [_positions(attributes["POSITION"], precision)]
-    for name, accessor in attributes.items():
-        if name != "POSITION":
-            morphs = sum(name in target for target in primitive.targets)
-            streams.append(skin.get(name) or _attribute(name, accessor, precision, morphs))
-    bases = {stream.name: stream for stream in streams}
-    for index, target in enumerate(primitive.targets):
-        for name, accessor in target.items():
-            stream = _morph(name, accessor, precision, bases.get(name), len(primitive.targets))
-            stream.target = index
-            streams.append(stream)
+def pack(batch: Batch, precisions: Sequence[Precision]) -> list[Stream]:
+    """The attributes, position first, and then those of the morph targets.
+
+    The members all have a grid or all lack one, and likewise a decode. May raise `Disagreement`.
+    """
+    packer, first = _Packer(batch, precisions), batch.primitives[0]
+    skin = {stream.name: stream for stream in packer.skin()}
+    bases = {"POSITION": packer.positions()}
+    for name in first.attributes:
+        bases[name] = bases.get(name) or skin.get(name) or packer.attribute(name)
+    streams = list(bases.values())
+    for index, target in enumerate(first.targets):
+        for name in target:
+            streams.append(packer.morph(name, batch.attribute(name, index), bases.get(name)))
+            streams[-1].target = index
     return streams
 
 
@@ -94,45 +104,119 @@ def padded(values: Array) -> Array:
     return np.ascontiguousarray(values).reshape(len(values), -1)
 
 
-def _attribute(name: str, accessor: Accessor, precision: Precision, morphs: int) -> Stream:
-    if precision.grid:
-        match kind_of(name):
+class _Packer:
+    def __init__(self, batch: Batch, precisions: Sequence[Precision]) -> None:
+        self._batch, self._runs, self._first = batch, batch.vertices, batch.primitives[0]
+        self._precisions = precisions
+        self._grids = [precision.grid for precision in precisions if precision.grid]
+        steps = [precision.grid.step if precision.grid else 1 for precision in precisions]
+        self._steps = self._runs.spread(np.array(steps, np.float32))
+        self._decodes = None
+        if precisions[0].decode:
+            self._decodes = self._runs.spread(decode_table([p.decode for p in precisions]))
+
+    def _each(self, tolerance: Callable[[Precision], float]) -> Array:
+        return np.array([tolerance(precision) for precision in self._precisions])
+
+    def positions(self) -> Stream:
+        accessor, decodes = self._batch.attribute("POSITION"), self._decodes
+        if not self._grids:
+            return _unchanged("POSITION", accessor, core=True)
+        data = rows_for(accessor, "f4" if decodes is None else "u2")
+        seam_rows, seam_points = seams_of(self._grids, self._runs)
+
+        def round_block(rows: slice) -> Array:
+            exact = columns(accessor, rows)
+            points = snap(exact, self._steps)
+            seam = slice(*np.searchsorted(seam_rows, [rows.start, rows.stop]))
+            points[:, seam_rows[seam] - rows.start] = seam_points[seam].T
+            exact -= points
+            if decodes is not None:
+                points -= decodes[:3]
+                points /= decodes[3]
+            store(data[rows], points)
+            return longest(exact, self._runs)
+
+        error = np.max(self._runs.map_blocks(round_block), axis=0)
+        return Stream("POSITION", accessor, data, False, error, self._each(lambda p: p.position))
+
+    def attribute(self, name: str) -> Stream:
+        accessor = self._batch.attribute(name)
+        rounder: Rounder
+        match kind_of(name) if self._grids else None:
             case "NORMAL" | "TANGENT":
-                tolerance = precision.degrees / (2 if morphs else 1)  # the rest is the targets'
-                return _narrowest(name, accessor, ("i1", "i2"), _round_directions, tolerance)
+                morphs = any(name in target for target in self._first.targets)
+                share = 0.5 if morphs else 1  # the rest is the targets'
+                types, rounder = ("i1", "i2"), round_directions
+                tolerance = self._each(lambda p: p.degrees * share)
             case "TEXCOORD":
-                tolerance = precision.uv / dict(precision.uv_magnification).get(name, 1)
-                return _narrowest(name, accessor, ("u2", "i2"), _round_values, tolerance)
+                types, rounder = ("u2", "i2"), round_values
+                tolerance = self._each(lambda p: p.uv / dict(p.uv_magnification).get(name, 1))
             case "COLOR":
-                return _narrowest(name, accessor, ("u1", "u2"), _round_values, precision.color)
-    return _unchanged(name, accessor, core=True)
+                types, rounder = ("u1", "u2"), round_values
+                tolerance = self._each(lambda p: p.color)
+            case _:
+                return _unchanged(name, accessor, core=True)
+        narrower = [each for each in types if np.dtype(each).itemsize < accessor.values.itemsize]
+        stream = self._narrowest(name, accessor, narrower, rounder, tolerance)
+        return stream or replace(_unchanged(name, accessor, core=False), tolerance=tolerance)
 
+    def _narrowest(
+        self, name: str, source: Accessor, types: Sequence[str], rounder: Rounder, tolerance: Array
+    ) -> Stream | None:
+        for dtype in types:
+            if packed := rounded(source, self._runs, dtype, rounder, tolerance):
+                return Stream(name, source, packed[0], True, packed[1], tolerance)
+        return None
 
-def _narrowest(
-    name: str, accessor: Accessor, types: tuple[str, ...], rounder: Rounder, tolerance: float
-) -> Stream:
-    for dtype in types:
-        if np.dtype(dtype).itemsize < accessor.values.itemsize:
-            data, error = rounded(accessor, dtype, rounder, tolerance)
-            if error <= tolerance:
-                return Stream(name, accessor, data, True, error, tolerance)
-    stream = _unchanged(name, accessor, core=False)
-    stream.tolerance = tolerance
-    return stream
+    def morph(self, name: str, accessor: Accessor, base: Stream | None) -> Stream:
+        """All targets may act at once, so they share what the base leaves of the tolerance."""
+        if self._grids and name == "POSITION":
+            return self._morph_positions(accessor)
+        if not kind_of(name):
+            return _unchanged(name, accessor, core=True)
+        if self._grids and base and name in ("NORMAL", "TANGENT"):
+            tolerance = (self._each(lambda p: p.degrees) - base.error) / len(self._first.targets)
+            if stream := self._narrowest(name, accessor, ("i1", "i2"), round_turns, tolerance):
+                return stream
+        return Stream(name, accessor, padded(accessor.floats()), False)
 
+    def _morph_positions(self, accessor: Accessor) -> Stream:
+        moves, error = columns(accessor, slice(None)), NO_ERROR
+        if is_rounded := self._precisions[0].round_morphs:
+            exact, moves = moves, snap(moves, self._steps)
+            error = longest(moves - exact, self._runs)
+        dtype = "f4"
+        if self._decodes is not None:
+            moves /= self._decodes[3]
+            if is_rounded and unanimous(self._runs.highest(np.abs(moves)).max(axis=0) <= 32767):
+                dtype = "i2"
+        data = rows_for(accessor, dtype)
+        store(data, moves)
+        return Stream("POSITION", accessor, data, False, error, self._each(lambda p: p.position))
 
-def rounded(accessor: Accessor, dtype: str, rounder: Rounder, limit: float) -> tuple[Array, float]:
-    data = _rows_for(accessor, dtype)
-    errors = [0.0]
+    def skin(self) -> Iterator[Stream]:
+        sets = skin_sets(self._first)
+        weights = self._weights([f"WEIGHTS{suffix}" for suffix in sets]) if sets else []
+        for suffix, stream in zip(sets, weights, strict=True):
+            source = self._batch.attribute(f"JOINTS{suffix}")
+            joints = source.values * (stream.data != 0)  # a joint with no say must stop no weld
+            few = unanimous(Runs(4 * self._runs.counts).highest(joints.ravel()) < 256)
+            narrow = joints.astype(np.uint8 if few else np.uint16, copy=False)
+            yield Stream(f"JOINTS{suffix}", source, padded(narrow), False)
+            yield stream
 
-    def round_block(rows: slice) -> None:
-        if max(errors) <= limit:  # or else the format has already lost
-            integers, error = rounder(columns(accessor, rows), *_LIMITS[dtype])
-            errors.append(error)
-            _store(data[rows], integers)
-
-    map_blocks(round_block, len(accessor))
-    return data, max(errors)
+    def _weights(self, names: list[str]) -> list[Stream]:
+        """A vertex's weights are rounded together, across all sets, to keep their sum."""
+        sources = {name: self._batch.attribute(name) for name in names}
+        narrowest = min(source.values.itemsize for source in sources.values())
+        if self._grids and narrowest > 1:
+            every = Accessor(np.hstack([source.floats() for source in sources.values()]))
+            types, tolerance = ("u1", "u2")[: narrowest // 2], self._each(lambda p: p.weight)
+            if whole := self._narrowest("", every, types, round_weights, tolerance):
+                parts = zip(names, np.hsplit(whole.data, len(names)), strict=True)
+                return [replace(whole, name=n, source=sources[n], data=padded(p)) for n, p in parts]
+        return [_unchanged(name, source, core=True) for name, source in sources.items()]
 
 
 def _unchanged(name: str, accessor: Accessor, *, core: bool) -> Stream:
@@ -149,135 +233,3 @@ def _is_core(name: str, values: Array, normalized: bool) -> bool:
     if kind in ("", "JOINTS") or values.dtype == np.float32:
         return True
     return kind in ("TEXCOORD", "COLOR", "WEIGHTS") and normalized and values.dtype.kind == "u"
-
-
-def _rows_for(accessor: Accessor, dtype: str) -> Array:
-    width = accessor.values.shape[1]
-    return np.zeros((len(accessor), width + -width % (4 // np.dtype(dtype).itemsize)), dtype)
-
-
-def _store(rows: Array, block: Floats) -> None:
-    for component, values in enumerate(block):
-        rows[:, component] = values
-
-
-def _longest(vectors: Floats) -> float:
-    return math.sqrt(np.einsum("ij,ij->j", vectors, vectors).max())
-
-
-def _round_values(block: Floats, low: int, high: int) -> tuple[Floats, float]:
-    block *= high
-    integers = np.rint(block)
-    np.minimum(np.maximum(integers, low, out=integers), high, out=integers)
-    block -= integers
-    return integers, float(np.abs(block, out=block).max()) / high
-
-
-def _round_directions(block: Floats, _: int, high: int) -> tuple[Floats, float]:
-    vectors = block[:3]
-    vectors *= high / np.sqrt(np.einsum("ij,ij->j", vectors, vectors))
-    block[3:] *= high
-    integers = np.rint(block)
-    miss = integers[:3] - vectors
-    along = np.einsum("ij,ij->j", miss, vectors) / high
-    across = np.einsum("ij,ij->j", miss, miss) - along * along
-    along += high
-    tangent = math.sqrt(max((across / (along * along)).max(), 0))
-    return integers, math.degrees(math.atan(tangent))
-
-
-def _positions(accessor: Accessor, precision: Precision) -> Stream:
-    grid, decode = precision.grid, precision.decode
-    if grid is None:
-        return _unchanged("POSITION", accessor, core=True)
-    data = _rows_for(accessor, "u2" if decode else "f4")
-
-    def round_block(rows: slice) -> float:
-        exact = columns(accessor, rows)
-        points = snap(exact, grid.step)
-        if grid.seam_rows is not None and grid.seam_points is not None:
-            seam = slice(*np.searchsorted(grid.seam_rows, [rows.start, rows.stop]))
-            points[:, grid.seam_rows[seam] - rows.start] = grid.seam_points[seam].T
-        exact -= points
-        if decode:
-            points -= np.array(decode.origin, np.float32)[:, None]
-            points /= decode.step
-        _store(data[rows], points)
-        return _longest(exact)
-
-    error = max(map_blocks(round_block, len(accessor)))
-    return Stream("POSITION", accessor, data, False, error, precision.position)
-
-
-def _morph(
-    name: str, accessor: Accessor, precision: Precision, base: Stream | None, targets: int
-) -> Stream:
-    """All targets may act at once, so they share what the base leaves of the tolerance."""
-    if precision.grid and name == "POSITION":
-        return _morph_positions(accessor, precision, precision.grid.step)
-    if not kind_of(name):
-        return _unchanged(name, accessor, core=True)
-    exact = Stream(name, accessor, padded(accessor.floats()), False)
-    if precision.grid and base and name in ("NORMAL", "TANGENT"):
-        tolerance = (precision.degrees - base.error) / targets
-        for dtype in ("i1", "i2"):
-            data, error = rounded(accessor, dtype, _round_turns, tolerance)
-            if error <= tolerance:
-                return Stream(name, accessor, data, True, error, tolerance)
-    return exact
-
-
-def _round_turns(block: Floats, low: int, high: int) -> tuple[Floats, float]:
-    """A morphed normal can be short before it is normalized. This allows for half a unit."""
-    integers, error = _round_values(block, low, high)
-    return integers, math.degrees(2 * math.sqrt(3) * error)
-
-
-def _morph_positions(accessor: Accessor, precision: Precision, step: float) -> Stream:
-    exact = accessor.floats()
-    moves = snap(exact, step) if precision.round_morphs else exact
-    error = _longest((moves - exact).T) if precision.round_morphs else 0
-    if precision.decode:
-        moves = moves / np.float32(precision.decode.step)
-        if precision.round_morphs and np.abs(moves).max() <= 32767:
-            moves = moves.astype(np.int16)
-    return Stream("POSITION", accessor, padded(moves), False, error, precision.position)
-
-
-def _skin(primitive: Primitive, precision: Precision) -> Iterator[Stream]:
-    sets = skin_sets(primitive)
-    if not sets:
-        return
-    names = [f"WEIGHTS{suffix}" for suffix in sets]
-    weights = _weights(names, [primitive.attributes[name] for name in names], precision)
-    for suffix, stream in zip(sets, weights, strict=True):
-        source = primitive.attributes[f"JOINTS{suffix}"]
-        joints = source.values * (stream.data != 0)  # so that a joint with no say stops no weld
-        narrow = joints.astype(np.uint8 if joints.max() < 256 else np.uint16, copy=False)
-        yield Stream(f"JOINTS{suffix}", source, padded(narrow), False)
-        yield stream
-
-
-def _weights(names: list[str], sources: list[Accessor], precision: Precision) -> list[Stream]:
-    """A vertex's weights are rounded together, across all sets, to keep their sum."""
-    narrowest = min(source.values.itemsize for source in sources)
-    if precision.grid and narrowest > 1:
-        every = Accessor(np.hstack([source.floats() for source in sources]))
-        for dtype in ("u1", "u2")[: narrowest // 2]:
-            data, error = rounded(every, dtype, _round_weights, precision.weight)
-            if error <= precision.weight:
-                parts = zip(names, sources, np.hsplit(data, len(names)), strict=True)
-                return [Stream(n, s, padded(p), True, error, precision.weight) for n, s, p in parts]
-    return [_unchanged(name, s, core=True) for name, s in zip(names, sources, strict=True)]
-
-
-def _round_weights(block: Floats, _: int, high: int) -> tuple[Floats, float]:
-    """Rounds the running total, which ends on exactly one and leaves a zero weight at zero."""
-    block *= high
-    integers = np.empty_like(block)
-    total, given = np.zeros((2, block.shape[1]), np.float32)
-    for influence, weights in enumerate(block):
-        total += weights
-        rounded = np.rint(total)
-        integers[influence], given = rounded - given, rounded
-    return integers, float(np.abs(integers - block).max()) / high

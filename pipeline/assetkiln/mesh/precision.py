@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from assetkiln.mesh.gltf.decode import Decode
-from assetkiln.mesh.grid import HALF_DIAGONAL, Grid, Point, union
+from assetkiln.mesh.grid import HALF_DIAGONAL, Box, Grid, union
 from assetkiln.mesh.hierarchy import Placement, channels, inverse_binds
 from assetkiln.mesh.materials import materials_of, uv_magnification
 from assetkiln.mesh.pack import Precision
@@ -48,17 +48,17 @@ def choose_precisions(
     for mesh, (primitives, own) in enumerate(zip(scene.meshes, grids, strict=True)):
         # A button is swung by the whole arm, so its size counts the joints, and a metre at least.
         skins = {nodes[node]["skin"] for node in placements[mesh].nodes if "skin" in nodes[node]}
-        ends = [end for grid in own for end in (grid.low, grid.high)]
-        ends += [end for skin in skins for end in pivots[skin]]
-        size = max(math.dist(*union(ends)), 1 / placements[mesh].scale)
+        boxes = [grid.box for grid in own] + [pivots[skin] for skin in skins]
+        size = max(math.dist(*union(boxes)) if boxes else 0, 1 / placements[mesh].scale)
         precisions.append([choose(mesh, *pair, size) for pair in zip(primitives, own, strict=True)])
     return precisions
 
 
-def _pivots(scene: Scene, skin: Json) -> tuple[Point, Point]:
+def _pivots(scene: Scene, skin: Json) -> Box:
     """The bounds of the points that a skin's joints turn about, in its meshes' units."""
     binds = inverse_binds(scene, skin).astype(np.float64)
-    return union((-binds[:, 3:, :3] @ np.linalg.pinv(binds[:, :3, :3]))[:, 0].tolist())
+    points = (-binds[:, 3:, :3] @ np.linalg.pinv(binds[:, :3, :3]))[:, 0]
+    return points.min(axis=0).tolist(), points.max(axis=0).tolist()
 
 
 def _worst_error(primitive: Primitive, grid: Grid, placement: Placement, morphs: bool) -> float:
@@ -81,6 +81,7 @@ def _may_round_morphs(
     return len({grid.step for _, grid, _ in morphing}) == 1 and all(
         _worst_error(primitive, grid, placement, True) * placement.scale
         <= 0.9 * settings.position_tolerance  # the rest is for skin weights
+        and not grid.has_wires
         for primitive, grid, placement in morphing
     )
 

@@ -5,20 +5,23 @@ them, normals and tangents have unit length, and weights sum to one.
 """
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import BLOCK, columns, map_blocks
-from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
+from assetkiln.mesh.batch import Runs, batches, concatenated, format_of, joined
+from assetkiln.mesh.blocks import columns, map_blocks
+from assetkiln.mesh.scene import Accessor, Array, Primitive, Scene
 
 Warn = Callable[[str], None]
 
 MAX_MAGNITUDE = 1e18  # its square is still a float32
 _UNIT_SLACK = 0.0067  # what 8-bit normals need, and the Khronos validator allows
 
+_DIRECTIONS = ("NORMAL", "TANGENT")
 _COMPONENTS = {
     "POSITION": (3,),
     "NORMAL": (3,),
@@ -49,20 +52,23 @@ def mesh_label(scene: Scene, index: int) -> str:
 
 
 def repair(scene: Scene, warn: Warn) -> None:
+    infinite = _not_finite(scene.accessors.values())
     for index, accessor in scene.accessors.items():
-        if not len(accessor) or not _is_finite(accessor.values):
+        if not len(accessor) or accessor in infinite:
             raise AssetError(
                 f"accessor {index}, of an animation, a skin or an extension, is empty or holds "
                 "a NaN or an infinity. Export the model again."
             )
-    mender = _Mender()
+    for primitives in scene.meshes:
+        primitives[:] = [primitive for primitive in primitives if len(primitive.indices)]
+    mender = _Mender(scene.primitives())
     for index, primitives in enumerate(scene.meshes):
+        label = mesh_label(scene, index)
         try:
-            primitives[:] = [primitive for primitive in primitives if len(primitive.indices)]
             for primitive in primitives:
-                mender.mend(primitive, mesh_label(scene, index))
+                mender.mend(primitive, label)
         except AssetError as error:
-            raise AssetError(f"{mesh_label(scene, index)} {error}") from None
+            raise AssetError(f"{label} {error}") from None
     _check_joints(scene)
     for flaw, meshes in mender.flaws.items():
         others = f" and {len(meshes) - 1} more" if len(meshes) > 1 else ""
@@ -70,33 +76,41 @@ def repair(scene: Scene, warn: Warn) -> None:
 
 
 class _Mender:
-    """Looks at an accessor once, however many primitives share it."""
+    """Screens all values in batches, and then mends an accessor once, whoever shares it."""
 
-    def __init__(self) -> None:
+    def __init__(self, primitives: list[Primitive]) -> None:
         self.flaws: dict[str, dict[str, None]] = {}  # the meshes that have each one
         self._mended: dict[tuple[str, Accessor], Accessor] = {}
         self._skins: dict[tuple[Accessor, ...], list[Accessor]] = {}
         self._label = ""
 
+        bases = [item for primitive in primitives for item in primitive.attributes.items()]
+        numbers = [a for name, a in bases if name not in _DIRECTIONS and kind_of(name)]
+        numbers += [a for p in primitives for target in p.targets for a in target.values()]
+        self._infinite = _not_finite(numbers)
+        self._not_unit = _not_unit(a for name, a in bases if name in _DIRECTIONS)
+        self._highest = _highest_indices(primitives)
+
     def mend(self, primitive: Primitive, label: str) -> None:
         self._label = label
-        primitive.indices = np.ascontiguousarray(primitive.indices, np.uint32)
-        count, highest = primitive.vertex_count, int(primitive.indices.max())
+        count, highest = primitive.vertex_count, self._highest[primitive]
         if highest >= count:
             raise AssetError(
                 f"has the index {highest}, which is out of range for its {count} vertices. "
                 "Export it again."
             )
         attributes = dict(primitive.attributes)
-        for name in sorted(attributes, key=lambda name: name != "POSITION"):
-            _check_shape(name, attributes[name], count, _COMPONENTS.get(kind_of(name)))
-            attributes[name] = self._attribute(name, attributes[name], primitive)
+        for name, accessor in {"POSITION": attributes["POSITION"], **attributes}.items():
+            _check_shape(name, accessor, count, _COMPONENTS.get(kind := kind_of(name)))
+            if kind and accessor in (self._not_unit if name in _DIRECTIONS else self._infinite):
+                attributes[name] = self._attribute(name, accessor, primitive)
         primitive.attributes = attributes
         for target in primitive.targets:
             for name, accessor in target.items():
                 sizes = (3,) if name == "TANGENT" else _COMPONENTS.get(kind_of(name))
                 _check_shape(f"morph target {name}", accessor, count, sizes)
-                self._attribute(f"morph target {name}", accessor, primitive)
+                if accessor in self._infinite:
+                    self._finite(f"morph target {name}", accessor)
         self._mend_skin(primitive)
 
     def _note(self, flaw: str) -> None:
@@ -104,12 +118,11 @@ class _Mender:
 
     def _attribute(self, name: str, accessor: Accessor, primitive: Primitive) -> Accessor:
         if (name, accessor) not in self._mended:
-            mended = accessor
-            if name in ("NORMAL", "TANGENT"):
-                mended = self._directions(name, accessor, primitive)
-            elif (kind_of(name) or name.startswith("morph")) and not _is_finite(accessor.values):
-                mended = self._finite(name, accessor)
-            self._mended[name, accessor] = mended
+            self._mended[name, accessor] = (
+                self._directions(name, accessor, primitive)
+                if name in _DIRECTIONS
+                else self._finite(name, accessor)
+            )
         return self._mended[name, accessor]
 
     def _finite(self, name: str, accessor: Accessor) -> Accessor:
@@ -124,8 +137,6 @@ class _Mender:
         return Accessor(np.where(good, accessor.values, np.float32(0)), False, accessor.properties)
 
     def _directions(self, name: str, accessor: Accessor, primitive: Primitive) -> Accessor:
-        if all(map_blocks(lambda rows: _is_unit(columns(accessor, rows)), len(accessor))):
-            return accessor
         values = accessor.floats().copy()
         vectors = values[:, :3].astype(np.float64)
         lengths = np.linalg.norm(vectors, axis=1)
@@ -173,23 +184,49 @@ class _Mender:
 
 
 def _check_shape(name: str, accessor: Accessor, count: int, sizes: tuple[int, ...] | None) -> None:
-    if len(accessor) != count:
+    shape = accessor.values.shape
+    if shape[0] != count:
         raise AssetError(f"has {count} positions but {len(accessor)} of {name}. Export it again.")
-    if sizes and (accessor.values.ndim != 2 or accessor.values.shape[1] not in sizes):
+    if sizes and (len(shape) != 2 or shape[1] not in sizes):
         raise AssetError(f"has a {name} with the wrong number of components. Export it again.")
 
 
-def _is_finite(values: Array) -> bool:
-    def check(rows: slice) -> bool:
-        return bool(np.abs(values[rows]).max() < MAX_MAGNITUDE)  # false for a NaN
+def _highest_indices(primitives: list[Primitive]) -> dict[Primitive, int]:
+    highest: dict[Primitive, int] = {}
+    for primitive in primitives:
+        primitive.indices = np.ascontiguousarray(primitive.indices, np.uint32)
+    for batch in batches(primitives, lambda _: None, lambda p: p.indices.size):
+        indices = concatenated([primitive.indices.ravel() for primitive in batch])
+        found = Runs([primitive.indices.size for primitive in batch]).highest(indices)
+        highest.update(zip(batch, found.tolist(), strict=True))
+    return highest
 
-    return values.dtype.kind != "f" or all(map_blocks(check, len(values), 4 * BLOCK))
+
+def _not_finite(accessors: Iterable[Accessor]) -> set[Accessor]:
+    floats = (a for a in dict.fromkeys(accessors) if a.values.dtype.kind == "f" and a.values.size)
+    return _failing(floats, lambda a, rows: np.abs(a.values[rows]).max() < MAX_MAGNITUDE)
 
 
-def _is_unit(block: Floats) -> bool:
-    squares = np.einsum("ij,ij->j", block[:3], block[:3])
-    unit = squares.min() > (1 - _UNIT_SLACK) ** 2 and squares.max() < (1 + _UNIT_SLACK) ** 2
-    return bool(unit and (len(block) == 3 or (np.abs(block[3]) == 1).all()))
+def _not_unit(accessors: Iterable[Accessor]) -> set[Accessor]:
+    def are_unit(accessor: Accessor, rows: slice) -> Any:
+        block = columns(accessor, rows)
+        squares = np.einsum("ij,ij->j", block[:3], block[:3])
+        unit = squares.min() > (1 - _UNIT_SLACK) ** 2 and squares.max() < (1 + _UNIT_SLACK) ** 2
+        return unit and (np.abs(block[3:]) == 1).all()
+
+    return _failing((a for a in accessors if a.values.ndim == 2 and a.values.size), are_unit)
+
+
+def _failing(
+    accessors: Iterable[Accessor], test: Callable[[Accessor, slice], Any]
+) -> set[Accessor]:
+    """Flaws are rare, so the members of a batch are tried only if the whole of it fails."""
+
+    def passes(accessor: Accessor) -> bool:
+        return all(map_blocks(partial(test, accessor), len(accessor)))
+
+    every = batches(dict.fromkeys(accessors), format_of, len)
+    return {a for batch in every if not passes(joined(batch)) for a in batch if not passes(a)}
 
 
 def _stand_ins(name: str, primitive: Primitive, lost: Array) -> Array:

@@ -31,6 +31,7 @@ class Accessor(Struct, eq=False):
     values: Array
     normalized: bool = False  # integers that stand for 0..1 or -1..1
     properties: Json = {}  # the rest of its JSON: name, extras, extensions
+    generated: bool = False  # the source did not have it
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,7 +48,7 @@ class Accessor(Struct, eq=False):
         # `take` is several times faster than indexing, but first copies all of a strided array.
         values = self.values
         picked = values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
-        return Accessor(picked, self.normalized, self.properties)
+        return Accessor(picked, self.normalized, self.properties, self.generated)
 
 
 class Primitive(Struct, eq=False):
@@ -66,12 +67,23 @@ class Primitive(Struct, eq=False):
 
     @property
     def vertex_count(self) -> int:
-        return len(self.attributes["POSITION"])
+        return len(self.attributes["POSITION"].values)
 
 
 class Image(Struct, eq=False):
     data: Bytes  # the encoded file: PNG, JPEG, WebP...
     path: str | None = None  # where `Context.read` found it; None if the model embeds it
+
+
+class Tally(Struct, kw_only=True):
+    """How much geometry there is, and what it costs a GPU."""
+
+    vertices: int = 0
+    triangle_vertices: int = 0  # those of points and lines left out
+    triangles: int = 0
+    vertex_bytes: int = 0
+    index_bytes: int = 0
+    transformed: int = 0  # vertex shader runs, in the GCN model
 
 
 class Scene(Struct, eq=False):
@@ -89,6 +101,10 @@ class Scene(Struct, eq=False):
 
     # How many times an error in a vertex colour grows when it is coded as the source coded it.
     color_gain: float = 1.0
+    as_read: Tally | None = None  # before anything was generated or dropped
+
+    def primitives(self) -> list[Primitive]:
+        return [primitive for mesh in self.meshes for primitive in mesh]
 
     def add_accessor(self, accessor: Accessor) -> int:
         """Keep data that the document will refer to, and return its index. Keys stay ascending."""
@@ -101,15 +117,6 @@ class Scene(Struct, eq=False):
         items = self.document.setdefault(collection, [])
         items.append(item)
         return len(items) - 1
-
-    def extend(self, owner: Json, name: str, **properties: Any) -> Json:
-        """Put an extension on part of the document, and return it."""
-        used = self.document.setdefault("extensionsUsed", [])
-        if name not in used:
-            used.append(name)
-        extension: Json = owner.setdefault("extensions", {}).setdefault(name, {})
-        extension.update(properties)
-        return extension
 
     def extend(self, owner: Json, name: str, **properties: Any) -> Json:
         """Put an extension on part of the document, and return it."""

@@ -14,7 +14,6 @@ import numpy as np
 from assetkiln.mesh import extents, native
 from assetkiln.mesh.blocks import columns
 from assetkiln.mesh.chunks import Chunk
-from assetkiln.mesh.gltf.decode import Decode
 from assetkiln.mesh.optimize import Geometry
 from assetkiln.mesh.repair import kind_of, skin_sets
 from assetkiln.mesh.scene import Array, Floats, Indices
@@ -55,7 +54,7 @@ class Surface:
         self,
         pieces: Sequence[tuple[Geometry, Chunk]],
         points: Floats,
-        decode: Decode | None,
+        decode: Floats,
         locked: Array | None,
         borders: str,
     ) -> None:
@@ -100,7 +99,7 @@ class Surface:
         )
         return result[: count // 3].copy(), error.value
 
-    def _gather_traits(self, decode: Decode | None) -> tuple[Floats, bool]:
+    def _gather_traits(self, decode: Floats) -> tuple[Floats, bool]:
         """What the simplifier should keep besides shape, already weighted. Normals come first."""
         found = [dict(_traits(geometry, chunk, decode)) for geometry, chunk in self._pieces]
         widths = {name: len(values) for each in found for name, values in each.items()}
@@ -149,11 +148,10 @@ class Surface:
         return best
 
 
-def _traits(
-    geometry: Geometry, chunk: Chunk, decode: Decode | None
-) -> Iterator[tuple[str, Floats]]:
+def _traits(geometry: Geometry, chunk: Chunk, decode: Floats) -> Iterator[tuple[str, Floats]]:
     """Each is (columns, vertices). A change of 1 costs as much as moving by a triangle's size."""
-    attributes, rows = geometry.source.attributes, chunk.vertices
+    attributes = {s.name: s.source for s in geometry.streams if s.target is None}
+    rows = chunk.vertices
     for name, accessor in attributes.items():
         if name == "NORMAL":
             yield name, columns(accessor, rows) * np.float32(_NORMAL_WEIGHT)

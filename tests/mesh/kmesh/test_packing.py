@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.batch import Runs
 from assetkiln.mesh.kmesh import directions
 from support import kmesh
 from support.gltf import Glb
@@ -19,6 +20,10 @@ def place_ball(model, names, size=1.0, node=None, **more):
     chosen = {name: attributes[name] for name in names} | more
     model.place(model.primitive(points, triangles, **chosen), **(node or {}))
     return model
+
+
+def widest_angle(first, second):
+    return directions.widest_angle(first, second, Runs([first.shape[1]]))
 
 
 def unit_vectors(seed):
@@ -37,14 +42,14 @@ def test_directions_come_back_within_their_known_errors(seed):
         (directions.nearest_on_square(normals, 127), 127, 0.65),
         (np.rint(directions.to_square(normals, 32767)), 32767, 0.004),
     ):
-        assert directions.widest_angle(normals, directions.from_square(square, high)) < degrees
+        assert widest_angle(normals, directions.from_square(square, high)) < degrees
 
     random = np.random.default_rng(seed)
     across = np.cross(normals.T, random.normal(size=normals.T.shape)).T.astype(np.float32)
     tangents = np.vstack([directions.unit(across), random.choice(AXES[0, ::3], normals.shape[1])])
     found = directions.from_frames(directions.to_frames(normals, tangents))
-    assert directions.widest_angle(normals, found[0]) < 0.25
-    assert directions.widest_angle(tangents[:3], found[1][:3]) < 0.3
+    assert widest_angle(normals, found[0]) < 0.25
+    assert widest_angle(tangents[:3], found[1][:3]) < 0.3
     assert np.array_equal(tangents[3], found[1][3])
 
 

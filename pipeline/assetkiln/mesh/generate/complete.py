@@ -98,7 +98,7 @@ def _with(primitive: Primitive, name: str, values: Floats, index: Indices) -> Pr
     corners = primitive.indices.reshape(-1)
     vertices, examples = distinct_corners(corners, primitive.vertex_count, [index])
     split = _taking(primitive, corners.take(examples), vertices)
-    split.attributes[name] = Accessor(values.take(index.take(examples), axis=0))
+    split.attributes[name] = Accessor(values.take(index.take(examples), axis=0), generated=True)
     return split
 
 

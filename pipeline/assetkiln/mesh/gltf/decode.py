@@ -5,11 +5,13 @@ it: a new child node, the instance attributes, or a skin's inverse bind matrices
 there is no such place keeps float positions, on the same grid.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh.gltf import extensions
-from assetkiln.mesh.grid import Grid, Point, longest_side, union
+from assetkiln.mesh.grid import Grid, longest_side, union
 from assetkiln.mesh.hierarchy import (
     INSTANCING,
     POINTER,
@@ -20,7 +22,7 @@ from assetkiln.mesh.hierarchy import (
 )
 from assetkiln.mesh.materials import materials_of
 from assetkiln.mesh.repair import skin_sets
-from assetkiln.mesh.scene import Accessor, Json, Scene
+from assetkiln.mesh.scene import Accessor, Floats, Json, Scene
 
 _SMALLEST_SCALE = 2.0**-30  # below it, a matrix's determinant underflows in a loader
 
@@ -28,11 +30,17 @@ _SMALLEST_SCALE = 2.0**-30  # below it, a matrix's determinant underflows in a l
 class Decode(Struct, frozen=True):
     """position = origin + step * stored"""
 
-    origin: Point
+    origin: tuple[float, ...]
     step: float
 
 
 UNCHANGED = Decode((0, 0, 0), 1)
+
+
+def decode_table(decodes: Sequence[Decode | None]) -> Floats:
+    """(4, count): the origins, and then the steps."""
+    every = [decode or UNCHANGED for decode in decodes]
+    return np.array([(*decode.origin, decode.step) for decode in every], np.float32).T.copy()
 
 
 def choose_decodes(
@@ -45,10 +53,10 @@ def choose_decodes(
         members = [grid for mesh in group for grid in grids[mesh]]
         if members and all(m not in named and _may_scale(scene, m, placements[m]) for m in group):
             step = min(grid.finest for grid in members)
-            low, high = union([corner for grid in members for corner in grid.corners()])
-            if longest_side(low, high) <= 65535 * step and step >= _SMALLEST_SCALE:
+            box = union([grid.rounded_box for grid in members])
+            if longest_side(box) <= 65535 * step and step >= _SMALLEST_SCALE:
                 for mesh in group:
-                    decodes[mesh] = Decode(low, step)
+                    decodes[mesh] = Decode(tuple(box[0]), step)
     return decodes
 
 

@@ -4,7 +4,7 @@ An index that the document already uses keeps its meaning, and new entries fill 
 """
 
 from collections.abc import Hashable, Iterable
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
@@ -30,6 +30,11 @@ class _Table:
         index = next(self._free) if index is None else index
         self.items[index] = item
         return index
+
+    def extend(self, items: list[Json]) -> list[int]:
+        indices = list(islice(self._free, len(items)))
+        self.items.update(zip(indices, items, strict=True))
+        return indices
 
     def as_list(self, filler: Json) -> list[Json]:
         return [self.items.get(index, filler) for index in range(max(self.items, default=-1) + 1)]
@@ -63,6 +68,9 @@ class Store:
 
     def add_accessor(self, accessor: Json, index: int | None = None) -> int:
         return self._accessors.add(accessor, index)
+
+    def add_accessors(self, accessors: list[Json]) -> list[int]:
+        return self._accessors.extend(accessors)
 
     def finish(self, document: Json) -> tuple[list[Bytes], int]:
         """Describe it all in `document`, and return the binary chunk's parts and size."""

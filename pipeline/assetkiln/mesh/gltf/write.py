@@ -4,12 +4,12 @@ Each chunk is a primitive. Attributes are not interleaved: each kind has one buf
 whole file, so a depth pass fetches only positions and a loader makes few GPU buffers.
 """
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
+from assetkiln.mesh.batch import Runs, batches, concatenated
 from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.chunks import Chunk
 from assetkiln.mesh.gltf import extensions, schema
@@ -28,7 +28,14 @@ if TYPE_CHECKING:
 QUANTIZATION = "KHR_mesh_quantization"
 _MODES = {1: {"mode": 0}, 2: {"mode": 1}, 3: {}}
 
-Fetched = tuple[Array, Json]  # a chunk's rows of one stream, and their bounds if glTF wants them
+Drawn = list[tuple[Geometry, Chunk]]  # chunks that have the same streams
+
+
+class _Fetched(msgspec.Struct):
+    """Those chunks' rows of one stream."""
+
+    data: Array
+    extras: list[Json]  # for each chunk's accessor: the source's properties, and perhaps bounds
 
 
 def write_glb(
@@ -42,7 +49,7 @@ def write_glb(
     if lods:
         from assetkiln.mesh.gltf.lods import add_lods
 
-        add_lods(scene, optimized, lods, partial(_write_indices, store))
+        add_lods(scene, optimized, lods, lambda indices: _write_indices(store, [indices])[0])
     for index, accessor in scene.accessors.items():
         _write_accessor(store, accessor, index)
     for index, (properties, data) in scene.views.items():
@@ -52,8 +59,7 @@ def write_glb(
         entry["bufferView"] = store.add_view(image.data or b"\0", {})
         entry["mimeType"] = media_type(image.data) or entry.get("mimeType", "image/png")
 
-    streams = (s for mesh in optimized.meshes for geometry in mesh for s in geometry.streams)
-    quantized = [] if all(stream.is_core for stream in streams) else [QUANTIZATION]
+    quantized = [] if all(stream.is_core for stream in optimized.streams()) else [QUANTIZATION]
     for key in ("extensionsUsed", "extensionsRequired"):
         others = [name for name in document.get(key, ()) if name != QUANTIZATION]
         document[key] = list(dict.fromkeys(others + quantized))
@@ -65,7 +71,7 @@ def write_glb(
 def _compressed_store(scene: Scene) -> Store:
     from assetkiln.mesh.gltf.compress import CompressedStore
 
-    listed = any(extensions.numbers_vertices(p.properties) for mesh in scene.meshes for p in mesh)
+    listed = any(extensions.numbers_vertices(p.properties) for p in scene.primitives())
     return CompressedStore(scene.accessors, scene.views, keep_corners=listed)
 
 
@@ -83,57 +89,107 @@ def _decoded(optimized: Optimized) -> Scene:
 
 def _write_meshes(store: Store, optimized: Optimized, document: Json) -> None:
     distinct = dict.fromkeys(geometry for mesh in optimized.meshes for geometry in mesh)
-    work = [(geometry, chunk) for geometry in distinct for chunk in geometry.chunks]
-    sizes = [len(chunk.indices) for _, chunk in work]
-    written: dict[Geometry, list[Json]] = {geometry: [] for geometry in distinct}
-    for (geometry, chunk), data in zip(work, map_by_size(_fetch, work, sizes), strict=True):
-        written[geometry].append(_write_chunk(store, geometry, chunk, data))
+    pairs = ((geometry, chunk) for geometry in distinct for chunk in geometry.chunks)
+    work = batches(pairs, lambda pair: pair[0].streams[0], lambda pair: len(pair[1].vertices))
+    sizes = [sum([len(chunk.indices) for _, chunk in drawn]) for drawn in work]
+    done: dict[Chunk, Json] = {}
+    for drawn, fetched in zip(work, map_by_size(_fetch, work, sizes), strict=True):
+        done.update(zip([c for _, c in drawn], _write_chunks(store, drawn, fetched), strict=True))
 
     for index, geometries in enumerate(optimized.meshes):
-        pairs = zip(optimized.scene.meshes[index], geometries, strict=True)
-        primitives = [{**chunk, **p.properties} for p, g in pairs for chunk in written[g]]
+        sources = zip(optimized.scene.meshes[index], geometries, strict=True)
+        primitives = [done[chunk] | p.properties for p, g in sources for chunk in g.chunks]
         document["meshes"][index]["primitives"] = primitives or [_nothing(store, geometries)]
 
 
-def _fetch(work: tuple[Geometry, Chunk]) -> list[Fetched]:
-    geometry, chunk = work
-    rows = chunk.vertices.astype(np.intp)
-    arrays = [(stream.name, stream.data.take(rows, axis=0)) for stream in geometry.streams]
-    return [(data, extent(data[:, :3]) if name == "POSITION" else {}) for name, data in arrays]
+def _fetch(drawn: Drawn) -> list[_Fetched]:
+    rows = np.concatenate([chunk.vertices for _, chunk in drawn], dtype=np.intp)
+    runs, fetched = Runs([len(chunk.vertices) for _, chunk in drawn]), []
+    for stream in drawn[0][0].streams:
+        data, name, target = stream.data.take(rows, axis=0), stream.name, stream.target
+        owners = (
+            g.source.attributes if target is None else g.source.targets[target] for g, _ in drawn
+        )
+        extras = [owner[name].properties for owner in owners]
+        if name == "POSITION":
+            points = data[:, :3].T.copy()
+            ends = zip(
+                runs.lowest(points).T.tolist(), runs.highest(points).T.tolist(), extras, strict=True
+            )
+            extras = [{"min": low, "max": high, **own} for low, high, own in ends]
+        fetched.append(_Fetched(data, extras))
+    return fetched
 
 
-def _write_chunk(store: Store, geometry: Geometry, chunk: Chunk, fetched: list[Fetched]) -> Json:
-    attributes: Json = {}
-    targets: list[Json] = [{} for _ in geometry.source.targets]
-    for stream, (data, bounds) in zip(geometry.streams, fetched, strict=True):
-        accessor = describe(data.dtype, stream.shape, len(data), stream.normalized)
-        accessor |= _write_rows(store, stream, data) | bounds | stream.source.properties
-        owner = attributes if stream.target is None else targets[stream.target]
-        owner[stream.name] = store.add_accessor(accessor)
+def _write_chunks(store: Store, drawn: Drawn, fetched: list[_Fetched]) -> list[Json]:
+    first, runs = drawn[0][0], Runs([len(chunk.vertices) for _, chunk in drawn])
+    sets: dict[int | None, list[Json]] = {
+        target: [{} for _ in drawn] for target in (None, *range(len(first.source.targets)))
+    }
+    for stream, each in zip(first.streams, fetched, strict=True):
+        accessors = store.add_accessors(_write_stream(store, stream, each, runs))
+        for owner, accessor in zip(sets[stream.target], accessors, strict=True):
+            owner[stream.name] = accessor
 
+    mode = _MODES[drawn[0][1].indices.shape[1]]
+    primitives = [{"attributes": attributes, **mode} for attributes in sets.pop(None)]
+    if indexed := [n for n, (_, chunk) in enumerate(drawn) if _needs_indices(chunk)]:
+        accessors = _write_indices(store, [drawn[n][1].indices for n in indexed])
+        for number, accessor in zip(indexed, accessors, strict=True):
+            primitives[number]["indices"] = accessor
+    for primitive, *targets in zip(primitives, *sets.values(), strict=True) if sets else ():
+        primitive["targets"] = targets
+    return primitives
+
+
+def _needs_indices(chunk: Chunk) -> bool:
     indices = chunk.indices
-    primitive: Json = {"attributes": attributes, **_MODES[indices.shape[1]]}
-    if indices.shape[1] > 1 or not np.array_equal(indices[:, 0], np.arange(len(chunk.vertices))):
-        primitive["indices"] = _write_indices(store, indices)
-    return {**primitive, "targets": targets} if targets else primitive
+    return indices.shape[1] > 1 or not np.array_equal(indices[:, 0], np.arange(len(chunk.vertices)))
 
 
-def _write_indices(store: Store, indices: Array) -> int:
+def _write_indices(store: Store, lists: list[Array]) -> list[int]:
+    indices = concatenated(lists)
     place = store.append("indices", indices, target=INDICES)
-    return store.add_accessor(describe(indices.dtype, (1,), indices.size) | place)
+    whole = describe(indices.dtype, (1,), indices.size) | place
+    return store.add_accessors(_parts(whole, Runs([a.size for a in lists]), indices.itemsize))
+
+
+def _write_stream(store: Store, stream: Stream, fetched: _Fetched, runs: Runs) -> list[Json]:
+    """Returns an accessor for each chunk."""
+    data = fetched.data
+    whole = describe(data.dtype, stream.shape, len(data), stream.normalized)
+    if stream.target is None:
+        accessors = _parts(whole | _write_rows(store, stream, data), runs, stream.stride)
+    else:
+        own = runs.split(data)
+        accessors = [whole | {"count": len(d)} | _write_target(store, stream, d) for d in own]
+    for accessor, extras in zip(accessors, fetched.extras, strict=True):
+        accessor |= extras
+    return accessors
+
+
+def _parts(accessor: Json, runs: Runs, stride: int) -> list[Json]:
+    offsets = (runs.starts * stride + accessor["byteOffset"]).tolist()
+    parts = zip(runs.counts.tolist(), offsets, strict=True)
+    return [{**accessor, "count": count, "byteOffset": offset} for count, offset in parts]
 
 
 def _write_rows(store: Store, stream: Stream, data: Array) -> Json:
-    """Returns where they are. Most morph targets move few vertices, and those are stored sparse."""
-    if stream.target is not None and len(stream.shape) == 1 and len(data) <= 65535:
+    """Returns where they are."""
+    group = (stream.name, stream.stride, stream.target is None)
+    return store.append(group, data, byteStride=stream.stride, target=VERTICES)
+
+
+def _write_target(store: Store, stream: Stream, data: Array) -> Json:
+    """Most morph targets move few vertices, and those are stored sparse."""
+    if len(stream.shape) == 1 and len(data) <= 65535:
         moved = _nonzero_rows(data)
         if 2 * len(moved) < len(data) - 16:
             values = np.ascontiguousarray(data[moved, : stream.shape[0]])
             rows = store.append("sparse", moved.astype(np.uint16)) | {"componentType": 5123}
             sparse = {"indices": rows, "values": store.append("sparse", values)}
             return {"sparse": {"count": len(moved), **sparse}}
-    group = (stream.name, stream.stride, stream.target is None)
-    return store.append(group, data, byteStride=stream.stride, target=VERTICES)
+    return _write_rows(store, stream, data)
 
 
 def _nonzero_rows(data: Array) -> Array:
@@ -148,8 +204,9 @@ def _nonzero_rows(data: Array) -> Array:
 def _nothing(store: Store, geometries: list[Geometry]) -> Json:
     """A mesh must have a primitive, so one with nothing left gets a triangle with no area."""
     if geometries:
-        chunk = Chunk(np.zeros((1, 3), np.uint16), geometries[0].source.indices[0, :1])
-        return _write_chunk(store, geometries[0], chunk, _fetch((geometries[0], chunk)))
+        row = geometries[0].source.indices[0, :1] + geometries[0].first_row
+        drawn = [(geometries[0], Chunk(np.zeros((1, 3), np.uint16), row))]
+        return _write_chunks(store, drawn, _fetch(drawn))[0]
     points = np.zeros((3, 3), np.float32)
     place = store.append("nothing", points, byteStride=12, target=VERTICES)
     accessor = describe(points.dtype, (3,), 3) | place | extent(points)

@@ -15,6 +15,7 @@ from assetkiln.mesh.importers import shapes
 from assetkiln.mesh.importers.shapes import Shape, Stream
 from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.tally import tally
 from assetkiln.model import Context
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
@@ -37,6 +38,7 @@ class Builder:
         self._used = np.empty(0, bool)  # by position
         self._left_out = 0
         self._warned: set[str] = set()
+        self._as_read: dict[Primitive, Primitive] = {}  # without the normals that we generated
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -111,12 +113,25 @@ class Builder:
         if not len(shape.sizes):
             return {}
         lacking = shapes.lacking_normals(shape)
-        if self.settings.normals == "never" and lacking.all():
-            shape.streams.pop("NORMAL", None)
-        elif lacking.any():
-            crease = self.settings.crease_angle
-            shape.streams["NORMAL"] = shapes.fill_normals(self._positions, shape, lacking, crease)
-        return shapes.primitives(self._positions, shape)
+        if not lacking.all():
+            return self._with_normals(shape, lacking)
+        shape.streams.pop("NORMAL", None)
+        bare = shapes.primitives(self._positions, shape)
+        if self.settings.normals == "never":
+            return bare
+        lit = self._with_normals(shape, lacking)
+        for part, primitive in lit.items():
+            primitive.attributes["NORMAL"].generated = True
+            self._as_read[primitive] = bare[part]
+        return lit
+
+    def _with_normals(self, triangles: Shape, lacking: Array) -> dict[int, Primitive]:
+        if lacking.any():
+            normals = shapes.fill_normals(
+                self._positions, triangles, lacking, self.settings.crease_angle
+            )
+            triangles.streams["NORMAL"] = normals
+        return shapes.primitives(self._positions, triangles)
 
     def lines(self, polylines: Shape) -> dict[int, Primitive]:
         return self._unlit(shapes.as_segments(polylines))
@@ -205,6 +220,7 @@ class Builder:
                 "If they are a point cloud, export them without the faces."
             )
         self.scene.add("scenes", {"nodes": self._roots})
+        self.scene.as_read = tally([self._as_read.get(p, p) for p in self.scene.primitives()])
         return self.scene
 
 

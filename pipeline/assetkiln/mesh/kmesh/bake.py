@@ -1,17 +1,19 @@
 """Turns each chunk into what the GPU gets: vertices, index lists, bounds and meshlets.
 
-Chunks are independent, so this runs on threads. Nothing here knows its place in the file.
+Batches are independent, so this runs on threads. Nothing here knows its place in the file.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh import extents, native
+from assetkiln.mesh.batch import Runs, batches
 from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.chunks import Chunk, make_chunks
-from assetkiln.mesh.gltf.decode import Decode
+from assetkiln.mesh.gltf.decode import Decode, decode_table
 from assetkiln.mesh.grid import Point
 from assetkiln.mesh.kmesh.layout import Layout, arrange, interleave
 from assetkiln.mesh.kmesh.repack import Attribute
@@ -19,6 +21,7 @@ from assetkiln.mesh.materials import materials_of
 from assetkiln.mesh.meshlets import Meshlets, make_meshlets
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.order import order_triangles
+from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.repair import skin_sets
 from assetkiln.mesh.scene import Array, Floats, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -36,7 +39,7 @@ class IndexList(Struct, eq=False):
 
 class BakedChunk(Struct, eq=False):
     chunk: Chunk
-    streams: list[Array]
+    streams: Sequence[Array]
     low: Point
     high: Point
     center: Point
@@ -78,19 +81,26 @@ def bake(
     for chunk, indices in simplified:
         lists.setdefault(chunk, []).append(indices)
 
-    layouts: dict[object, Layout] = {}
+    layouts: dict[tuple[Stream, frozenset[str] | None], Layout] = {}
+    distinct: dict[Layout, Layout] = {}
     for each in baked.values():
-        depth = frozenset(each.depth) if settings.depth_stream else None
-        key = (depth, *((a.name, a.format.code, a.size, a.shape) for a in each.attributes))
-        each.layout = layouts[key] = layouts.get(key) or arrange(each.attributes, depth)
+        key = each.geometry.streams[0], frozenset(each.depth) if settings.depth_stream else None
+        if key not in layouts:
+            layout = arrange(each.attributes, key[1])
+            layouts[key] = distinct.setdefault(layout, layout)
+        each.layout = layouts[key]
 
-    def bake_one(job: tuple[Baked, Chunk]) -> BakedChunk:
-        return _bake_chunk(*job, [job[1].indices, *lists.get(job[1], ())], settings)
-
-    work = [(each, chunk) for each in baked.values() for chunk in _chunks(each.geometry, settings)]
-    done = map_by_size(bake_one, work, [len(chunk.indices) for _, chunk in work])
-    for (each, _), result in zip(work, done, strict=True):
-        each.chunks.append(result)
+    every = {each: _chunks(each.geometry, settings) for each in baked.values()}
+    work = batches(
+        ((each, chunk) for each, chunks in every.items() for chunk in chunks),
+        lambda job: (job[0].geometry.streams[0], id(job[0].layout)),
+        lambda job: len(job[1].vertices),
+    )
+    sizes = [sum(len(chunk.indices) for _, chunk in jobs) for jobs in work]
+    results = map_by_size(lambda jobs: _bake_chunks(jobs, lists, settings), work, sizes)
+    done = {result.chunk: result for batch in results for result in batch}
+    for each, chunks in every.items():
+        each.chunks = [done[chunk] for chunk in chunks]
     return baked
 
 
@@ -116,31 +126,54 @@ def _chunks(geometry: Geometry, settings: MeshSettings) -> list[Chunk]:
     return [chunk for chunk in chunks if len(chunk.indices)]
 
 
-def _bake_chunk(
-    baked: Baked, chunk: Chunk, levels: Sequence[Array], settings: MeshSettings
-) -> BakedChunk:
-    rows = chunk.vertices.astype(np.intp)
-    points = extents.points(baked.geometry, rows, baked.decode)
+def _bake_chunks(
+    jobs: list[tuple[Baked, Chunk]], lods: dict[Chunk, list[Array]], settings: MeshSettings
+) -> list[BakedChunk]:
+    """Chunks that have the same streams and the same layout."""
+    first, runs = jobs[0][0], Runs([len(chunk.vertices) for _, chunk in jobs])
+    rows = np.concatenate([chunk.vertices for _, chunk in jobs], dtype=np.intp)
+    decodes = runs.spread(decode_table([baked.decode for baked, _ in jobs]))
+    points = extents.points(first.geometry, rows, decodes)
     low, high, reach = points, points, None
-    if moves := extents.moves(baked.geometry, rows, baked.decode):
-        spread = np.abs(moves).sum(axis=0) * np.float32(baked.morph_weight)
+    if moves := extents.moves(first.geometry, rows, decodes):
+        weights = np.array([baked.morph_weight for baked, _ in jobs], np.float32)
+        spread = np.abs(moves).sum(axis=0) * runs.spread(weights)
         low, high, reach = points - spread, points + spread, _lengths(spread)
-    low, high = low.min(axis=1), high.max(axis=1)
+    low, high = runs.lowest(low), runs.highest(high)
     center = (low + high) / 2
-    distances = _lengths(points - center[:, None])
-    radius = float((distances if reach is None else distances + reach).max()) * (1 + 1e-6)
+    distances = _lengths(points - runs.spread(center))
+    radii = runs.highest(distances if reach is None else distances + reach).astype(float)
 
+    bounds = [each.T.tolist() for each in (low, high, center, radii * (1 + 1e-6))]
+    streams = zip(*map(runs.split, interleave(first.layout, first.attributes, rows)), strict=True)
+    reaches = repeat(None) if reach is None else runs.split(reach)
+    lists = [
+        _index_lists(baked, chunk, lods.get(chunk, ()), own, far, settings)
+        for (baked, chunk), own, far in zip(jobs, runs.split(points.T), reaches, strict=False)
+    ]
+    return list(map(BakedChunk, [chunk for _, chunk in jobs], streams, *bounds, lists))
+
+
+def _index_lists(
+    baked: Baked,
+    chunk: Chunk,
+    levels: Sequence[Array],
+    points: Floats,
+    reach: Floats | None,
+    settings: MeshSettings,
+) -> dict[int, IndexList]:
     are_triangles = chunk.indices.shape[1] == 3
-    twins = _depth_twins(baked, rows) if settings.depth_indices and are_triangles else None
+    twins = (
+        _depth_twins(baked, chunk.vertices) if settings.depth_indices and are_triangles else None
+    )
     lists = {}
-    for indices in {id(each): each for each in levels}.values():
+    for indices in {id(each): each for each in (chunk.indices, *levels)}.values():
         lists[id(indices)] = made = IndexList(indices, None, None)
         if twins is not None and len(indices):
             made.depth = _depth_indices(baked, chunk, twins[indices], settings)
         if settings.meshlets and are_triangles and len(indices):
             made.meshlets = _meshlets(baked, indices, points, reach, settings)
-    streams = interleave(baked.layout, baked.attributes, rows)
-    return BakedChunk(chunk, streams, low.tolist(), high.tolist(), center.tolist(), radius, lists)
+    return lists
 
 
 def _lengths(vectors: Floats) -> Floats:
@@ -168,7 +201,7 @@ def _depth_indices(baked: Baked, chunk: Chunk, welded: Array, settings: MeshSett
 def _meshlets(
     baked: Baked, indices: Array, points: Floats, reach: Floats | None, settings: MeshSettings
 ) -> Meshlets:
-    triangles, rows = indices.astype(np.uint32), np.ascontiguousarray(points.T)
+    triangles, rows = indices.astype(np.uint32), np.ascontiguousarray(points)
     meshlets = make_meshlets(triangles, rows, settings, keep_order=baked.blended)
     if reach is not None:
         starts = meshlets.vertex_counts.cumsum(dtype=np.intp) - meshlets.vertex_counts

@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 
+from assetkiln.mesh.batch import Runs
+from assetkiln.mesh.rounding import longest
 from assetkiln.mesh.scene import Array, Floats
 
 FRAME_HIGH = 511  # a frame's normal is two integers in -511..511, so that the axes are exact
@@ -18,11 +20,10 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def widest_angle(first: Floats, second: Floats) -> float:
+def widest_angle(first: Floats, second: Floats, runs: Runs) -> Array:
     """In degrees, between unit vectors. It is taken from the chord, as a cosine is too coarse."""
-    chords = first - second
-    longest = math.sqrt(np.einsum("ij,ij->j", chords, chords).max())
-    return math.degrees(2 * math.asin(min(longest / 2, 1)))
+    angles: Array = np.degrees(2 * np.arcsin(np.minimum(longest(first - second, runs) / 2, 1)))
+    return angles
 
 
 def to_square(vectors: Floats, high: int) -> Floats:

@@ -45,7 +45,7 @@ class MeshWriter:
     ) -> None:
         tables = self._tables
         chunks = [chunk for _, baked in parts for chunk in baked.chunks]
-        low, high = union([end for c in chunks for end in (c.low, c.high)] or [(0, 0, 0)])
+        low, high = union([(c.low, c.high) for c in chunks] or [((0, 0, 0), (0, 0, 0))])
         shared = [self._parts[baked] for _, baked in parts if baked.chunks]
         states = {(part["layout"], part["decode"], part["topology"]) for part in shared}
         target_count = max((len(primitive.targets) for primitive, _ in parts), default=0)
@@ -80,7 +80,7 @@ class MeshWriter:
                 count += len(chunk.chunk.vertices)
             self._parts[baked] = {
                 "layout": tables.count("layouts"),
-                "decode": self._decode(baked.attributes),
+                "decode": self._decode(baked.attributes, baked.geometry.member),
                 "topology": fmt.TOPOLOGIES[baked.geometry.source.corners],
                 "first_vertex": first,
                 "vertex_count": count - first,
@@ -112,8 +112,8 @@ class MeshWriter:
             self._tables.extend("vertices", array)
         return offset
 
-    def _decode(self, attributes: Sequence[Attribute]) -> int:
-        grids = {attribute.name: attribute.grid for attribute in attributes}
+    def _decode(self, attributes: Sequence[Attribute], member: int) -> int:
+        grids = {a.name: tuple(a.grids[member]) for a in attributes if a.grids}
         position, *uv = (grids.get(name) or (0, 0, 0, 0) for name in ("POSITION", *SCALED_UVS))
         normals = max(attribute.encoding for attribute in attributes)
         key = (position, *uv, normals)

@@ -80,7 +80,7 @@ def left_out(scene: Scene, textures: TextureFiles) -> list[str]:
     for name in document.get("extensionsUsed", ()):
         if name in _NOT_HELD or not name.startswith(_HELD):
             found.append(_NOT_HELD.get(name, f"the extension {name}"))
-    for primitive in (primitive for mesh in scene.meshes for primitive in mesh):
+    for primitive in scene.primitives():
         matrices = (name for name, a in primitive.attributes.items() if a.values.ndim > 2)
         found += [f"the matrix attribute {name}" for name in matrices]
         found += ["the extras of primitives"] * bool(primitive.properties.get("extras"))

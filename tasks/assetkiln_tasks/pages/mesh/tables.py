@@ -38,7 +38,8 @@ def layouts(subject: Subject) -> Section | None:
     for index, primitives in sorted(uses.most_common(_MOST_LAYOUTS)):
         title = f"Layout {index}, in {count(primitives, 'primitive')}" if len(uses) > 1 else ""
         layout = details["layouts"][index]
-        before = [Field(a["name"], a["source_format"], a["source_bytes"]) for a in layout]
+        given = [attribute for attribute in layout if attribute["source_bytes"]]
+        before = [Field(a["name"], a["source_format"], a["source_bytes"]) for a in given]
         after = [Field(a["name"], a["format"], a["bytes"]) for a in layout]
         groups[title] = {"Before": before, "After": after}
     note = "One vertex, with a tick for each byte. To save more, export fewer attributes."
@@ -84,6 +85,9 @@ def dropped(subject: Subject) -> Section:
     if (merged := (vertices.before or 0) - (vertices.after - repeated)) > 0:
         why = "Unused, or the same as another once packed. Nothing is lost."
         rows.append([f"{merged:,.0f} of the vertices", why])
+    shading = subject.record.details.get("shading", ())
+    if unread := sorted({name for row in shading for name in row.get("dropped", ())}):
+        rows.append([", ".join(unread), "The shaders that mesh.shader names do not read them."])
     blocks: list[Block] = [Table(["What", "Why"], rows) if rows else "No geometry was dropped."]
     if any(diagnostic.level == "warning" for diagnostic in subject.record.diagnostics):
         blocks.append("The warnings above name whatever else was left out.")
@@ -133,4 +137,4 @@ def kmesh(subject: Subject) -> Section | None:
     if not (file := subject.record.details.get("kmesh")):
         return None
     facts = {"GPU bytes": number(file["gpu_bytes"], "bytes"), "Draws": number(file["draws"])}
-    return Section("The .kmesh", [facts])
+    return Section("The .kmesh", [facts], wide=True)

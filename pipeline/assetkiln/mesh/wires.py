@@ -1,0 +1,138 @@
+"""Finds what is too thin for its grid: a cable or a railing that was joined to a building.
+
+A wire is a connected piece that has only thin triangles. A bevel, a sliver or a dense patch at the
+edge of a tile is none, as it touches a full-sized triangle somewhere. Nor is a dense scan, whose
+thin triangles cover real area. Most models have no wire, and a sample of triangles says so.
+"""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from assetkiln.mesh import native
+from assetkiln.mesh.batch import Batch, Runs, batches, format_of, rows_of
+from assetkiln.mesh.blocks import BLOCK, map_blocks, shared_points
+from assetkiln.mesh.scene import Accessor, Array, Floats, Indices, Primitive
+
+_THIN = 2  # steps: a thin triangle has a shorter edge
+_MOST_AREA = 800.0**2  # square steps for all of a primitive's wires: 200 m of them at 1 mm
+_EXHAUSTIVE, _STREAK = 8192, 8  # in more triangles than this, look only for streaks this long
+
+
+def typical_edges(primitives: Sequence[Primitive]) -> dict[Primitive, float]:
+    """The median, over a sample of each one's faces, of the shortest edge."""
+    found: dict[Primitive, float] = {}
+    for members in batches(primitives, _kind, rows_of):
+        samples = [
+            Primitive(p.attributes, p.indices[:: len(p.indices) // 256 + 1]) for p in members
+        ]
+        batch = Batch(samples)
+        runs, squares = batch.faces, _squares(_edges(batch.attribute("POSITION"), batch.indices))
+        shortest = squares.min(axis=0)
+        order = np.lexsort([shortest, np.arange(len(runs)).repeat(runs.counts)])
+        medians = np.sqrt(shortest[order[runs.starts + runs.counts // 2]], dtype=float)
+        found.update(zip(members, medians.tolist(), strict=True))
+    return found
+
+
+def find_wires(pairs: Sequence[tuple[Primitive, float]]) -> dict[Accessor, Array]:
+    """Given a scene's primitives and their steps, the rows of positions that belong to wires."""
+    triangles = [pair for pair in pairs if pair[0].corners == 3]
+    thin: dict[Primitive, Array] = {}
+    for members in batches(triangles, lambda pair: _kind(pair[0]), lambda pair: rows_of(pair[0])):
+        batch = Batch([primitive for primitive, _ in members])
+        thin |= _thin_triangles(batch, np.array([step for _, step in members]))
+    return _loose_pieces([primitive for primitive, _ in pairs], thin) if thin else {}
+
+
+def _kind(primitive: Primitive) -> Hashable:
+    return primitive.corners, format_of(primitive.attributes["POSITION"])
+
+
+def _edges(positions: Accessor, faces: Indices) -> Floats:
+    """(3, corners, faces)"""
+    corners = positions.take(faces.T).floats().transpose(2, 0, 1).copy()
+    edges: Floats = corners - np.roll(corners, 1, axis=1)
+    return edges
+
+
+def _squares(vectors: Floats) -> Floats:
+    squares: Floats = np.einsum("i...,i...->...", vectors, vectors)
+    return squares
+
+
+def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
+    """Which triangles are thin, in the members that may have a wire."""
+    positions, indices, runs = batch.attribute("POSITION"), batch.indices, batch.faces
+    limits = runs.spread(np.square(_THIN * steps).astype(np.float32))
+
+    def are_thin(rows: slice | Array) -> Array:
+        shortest = _squares(_edges(positions, indices[rows])).min(axis=0)
+        return np.asarray(shortest < limits)
+
+    streak = _STREAK if runs.counts[0] > _EXHAUSTIVE else 1
+
+    def streaks(block: slice) -> Array:
+        starts = np.arange(block.start, min(block.stop, len(indices) - streak + 1), streak)
+        for offset in range(streak):
+            starts = starts[are_thin(starts + offset)] if len(starts) else starts
+        return starts
+
+    found = np.concatenate(map_blocks(streaks, len(indices), streak * BLOCK))
+    if not len(found):
+        return {}
+    edges, owners = _edges(positions, indices[found]), runs.ends.searchsorted(found, "right")
+    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1], axis=0).astype(float), axis=0) / 2
+    totals = np.bincount(owners, areas * streak, len(runs)) / steps**2
+    suspects = np.flatnonzero((totals > 0) & (totals < _MOST_AREA)).tolist()
+    each = runs.split(np.concatenate(runs.map_blocks(are_thin))) if suspects else []
+    return {batch.primitives[member]: each[member] for member in suspects}
+
+
+def _loose_pieces(
+    primitives: Sequence[Primitive], thin: dict[Primitive, Array]
+) -> dict[Accessor, Array]:
+    """Pieces are connected by position, across hard edges, primitives and meshes."""
+    arrays = list(dict.fromkeys(primitive.attributes["POSITION"] for primitive in primitives))
+    runs = Runs([len(array) for array in arrays])
+    starts = dict(zip(arrays, runs.starts.tolist(), strict=True))
+    points = np.concatenate([array.floats() for array in arrays])
+
+    corners = np.concatenate(
+        [p.indices[mask] + np.intp(starts[p.attributes["POSITION"]]) for p, mask in thin.items()]
+    )
+    solid = np.ones(len(points), bool)
+    solid[corners] = False
+    for p in primitives:
+        others = p.indices.compress(~thin[p], axis=0) if p in thin else p.indices
+        solid[starts[p.attributes["POSITION"]] :][others] = True
+    # Most thin triangles are plainly part of a surface, and then nothing needs to be hashed.
+    if _free_corners(corners, points, solid).size:
+        solid[shared_points(points, solid.astype(np.uint16))[0]] = True
+    free = np.zeros(len(points), bool)
+    free[_free_corners(corners, points, solid)] = True
+    own = zip(arrays, runs.split(free), strict=True)
+    return {array: np.flatnonzero(mask) for array, mask in own if mask.any()}
+
+
+def _free_corners(corners: Array, points: Floats, solid: Array) -> Array:
+    """Those of the triangles whose piece has no solid vertex."""
+    numbers, count = native.number_distinct([points[corners.ravel()] + np.float32(0)])
+    pieces = _pieces(numbers.reshape(-1, 3), count)[numbers]
+    attached = np.zeros(count, bool)
+    attached[pieces[solid[corners.ravel()]]] = True
+    free: Array = corners.ravel()[~attached[pieces]]
+    return free
+
+
+def _pieces(triangles: Indices, count: int) -> Array:
+    """For each vertex, the lowest that it is connected to. Each round hooks pieces together."""
+    roots = np.arange(count, dtype=np.uint32)
+    corners = triangles.T.copy()
+    while corners.size:
+        np.minimum.at(roots, corners.ravel(), np.tile(corners.min(axis=0), 3))
+        while not np.array_equal(roots, higher := roots[roots]):
+            roots = higher
+        corners = roots[corners]
+        corners = corners[:, (corners != corners[0]).any(axis=0)]
+    return roots
