@@ -16,7 +16,7 @@ from support.reports import MARKUP
 
 @pytest.fixture(scope="module")
 def browser():
-    program = shutil.which("google-chrome") or needs.program("chromium")
+    program = needs.program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

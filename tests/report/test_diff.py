@@ -81,6 +81,10 @@ def test_growth_over_the_limit_gives_exit_code_3(diff, new, options, code):
     assert diff(old, new, *options.split())[0] == code
 
 
+def test_an_asset_that_still_fails_is_still_listed(diff):
+    assert "it broke" in diff([broken("a")], [broken("a")], "--markdown")[1]
+
+
 def test_a_fall_in_quality_counts_as_growth(diff):
     good, poor = ([asset("a", kind="texture", psnr=psnr)] for psnr in (40, 30))
     options = "--max-growth=5", "--metric=psnr"

@@ -50,6 +50,14 @@ def test_a_two_channel_normal_map_gets_its_blue_back(tmp_path):
     assert np.abs(result[..., :3] - texels).mean() < 2
 
 
+def test_alpha_that_is_data_counts_in_the_difference_and_hides_nothing(tmp_path):
+    texels = np.full((16, 16, 4), 255, np.uint8)
+    texels[..., 3] = np.random.default_rng(0).integers(0, 256, (16, 16))
+    page = page_of(tmp_path, encoded(texels), role="data", format="bc3")
+    _, result, difference = pictures(page[COMPARISON])
+    assert (result == 255).all() and difference[..., 0].mean() > 30
+
+
 def test_colour_under_clear_texels_is_no_difference(tmp_path):
     texels = photo(32, channels=4)
     texels[..., 3] = np.arange(32) // 16 * 255

@@ -79,11 +79,11 @@ def grown(
 def _change(old: Record | None, new: Record | None, steps: Steps) -> Change | None:
     record = new or old
     assert record
-    if old and new and _essence(old) == _essence(new):
-        return None
-    if new and new.status == "failed":
+    if new and new.status == "failed":  # even if it did before, or a summary would look clean
         error = next((d.message for d in new.diagnostics if d.level == "error"), "")
         return Change(new.source, new.kind, "failed", [], error)
+    if old and new and _essence(old) == _essence(new):
+        return None
     status: Status = "changed" if old and new else "added" if new else "removed"
     if old and new and old.status == "failed":
         status = "fixed"

@@ -61,7 +61,7 @@ def _asset_rows(each: Change, steps: Steps) -> Iterator[list[str]]:
     moves = [m for m in each.figures if m.metric in SIZES or (m.old, m.new) not in sizes]
     lead = [each.source, each.status]
     if not moves:
-        yield [*lead, "content only", "", "", ""]
+        yield [*lead, "content only" if each.status == "changed" else "", "", "", ""]
     for move in moves if each.status == "changed" else moves[:1]:
         yield [*lead, *_row(move, steps)[1:]]
         lead = ["", ""]

@@ -76,7 +76,11 @@ def overrun_text(overrun: Overrun) -> str:
 def finding(level: str, message: str, subject: Html | None = None) -> Html:
     label = element(f"span.tag.{level}", LEVELS.get(level, "Not shown"))
     text = blocks.prose(message)
-    return element(f"li.{level}", label, element("div", subject, element("span.message", text)))
+    return element(
+        f"li.{level}",
+        label,
+        element("div", subject, " " if subject else None, element("span.message", text)),
+    )
 
 
 def tile(metric: Metric, figure: Figure) -> Html:

@@ -46,7 +46,9 @@ class _Entry:
         self._bits = {id(variant): 1 << at for at, variant in enumerate(variants)}
         self._all = (1 << len(variants)) - 1
         having = _grouped((word, variant) for variant in variants for word in _words(variant))
-        self._having = {w: self._set(v) for w, v in having.items() if len(v) < len(variants)}
+        self._having = {
+            w: self._set(having[w]) for w in sorted(having) if len(having[w]) < len(variants)
+        }
 
     def _set(self, variants: list[_Variant]) -> int:
         return reduce(or_, (self._bits[id(variant)] for variant in variants))

@@ -13,7 +13,7 @@ SECTIONS = (
     tables.dropped,
     tables.meshes,
     tables.lods,
-    tables.kmesh,
     bundle.bundle,
+    tables.kmesh,
     textures.embedded,
 )

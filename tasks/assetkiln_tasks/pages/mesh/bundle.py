@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from assetkiln.report.sections import Block, Section, Subject, Table, bar, code, number
+from assetkiln.report.sections import Block, Cell, Section, Subject, Table, bar, code, number
 
 _CALLS = {
     "draws": "Draw calls",
@@ -47,7 +47,9 @@ def bundle(subject: Subject) -> Section | None:
     if not (entry := subject.record.details.get("bundle")):
         return None
     figures = {label: subject.record.metrics[name] for name, label in _CALLS.items()}
-    calls = [[label, number(each.before), number(each.after)] for label, each in figures.items()]
+    calls: list[tuple[Cell | str, ...]] = [
+        (label, number(each.before), number(each.after)) for label, each in figures.items()
+    ]
     memory = entry["memory"]
     blocks: list[Block] = [
         Table(["Each frame", "Node by node", "Bundle"], calls),

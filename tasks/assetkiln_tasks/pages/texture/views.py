@@ -104,30 +104,40 @@ class Texture:
         ]
 
     def _rows(self, layer: int, mip: int, top: int, bottom: int) -> list[Array]:
-        """One RGBA array, as a list for `_shrunk`. `top` is a multiple of 4."""
+        """One picture's rows, as a list for `_shrunk`."""
+        return [self._visible(self._decoded(layer, mip, top, bottom))]
+
+    def _decoded(self, layer: int, mip: int, top: int, bottom: int) -> Array:
+        """`top` is a multiple of 4."""
         format, (width, _) = self.header.format, self.header.mip_sizes()[mip]
         data = [*self.header.surfaces(self._file, layer)][mip]
         data = data[format.bytes(width, top) : format.bytes(width, bottom)]
-        return [self._shown(blocks.decode(data, format, width, bottom - top))]
+        return self._as_rgba(blocks.decode(data, format, width, bottom - top))
 
     def _compared(self, layer: int, top: int, bottom: int) -> list[Array]:
         """Rows of the top mip's result and, if the source is here, of that and the difference."""
-        [result] = self._rows(layer, 0, top, bottom)
         if not self._sources:
-            return [result]
-        source = self._shown(self._sources[layer].rows(top, bottom))
+            return self._rows(layer, 0, top, bottom)
+        result = self._decoded(layer, 0, top, bottom)
+        source = self._as_rgba(self._sources[layer].rows(top, bottom))
         gaps = np.maximum(source, result) - np.minimum(source, result)
         color = np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
         if self._has_opacity:  # Nobody sees the colour of a clear texel.
             color *= np.minimum(source[..., 3], result[..., 3]) > 0
         error = np.minimum(np.maximum(color, gaps[..., 3]), 255 // GAIN) * GAIN
-        return [result, source, error]
+        return [self._visible(result), self._visible(source), error]
 
     @property
     def _has_opacity(self) -> bool:
         return self.header.alpha_mode not in ("opaque", "custom")
 
-    def _shown(self, texels: Array) -> Array:
+    def _visible(self, rgba: Array) -> Array:
+        """Alpha that is data counts in the difference, but must not hide the colour."""
+        if not self._has_opacity:
+            rgba[..., 3] = 255
+        return rgba
+
+    def _as_rgba(self, texels: Array) -> Array:
         name, channels = self.header.format.name, texels.shape[2]
         shown = np.full((*texels.shape[:2], 4), 255, np.uint8)
         if texels.dtype.kind == "f":
@@ -139,7 +149,7 @@ class Texture:
             x, y = (texels[..., axis] / np.float32(127.5) - 1 for axis in (0, 1))
             z = np.sqrt(np.maximum(1 - x * x - y * y, 0)) * 127.5 + 127.5
             shown[..., 2] = z if self._is_normal else 0
-        if not self._has_opacity or "X8" in name:
+        if self.header.alpha_mode == "opaque" or "X8" in name:
             shown[..., 3] = 255
         return shown[..., [2, 1, 0, 3]] if name.startswith("B8") else shown
 
