@@ -2,8 +2,11 @@
 
 import re
 
-_BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-SIZE_PATTERN = r"^\s*(\d+(?:\.\d+)?)\s*(?:([kKmMgG][iI]?)?[bB])?\s*$"
+_BYTES = {
+    **{prefix: 1000**power for power, prefix in enumerate(("", "k", "m", "g", "t"))},
+    **{prefix: 1024**power for power, prefix in enumerate(("ki", "mi", "gi", "ti"), 1)},
+}
+SIZE_PATTERN = r"^\s*(\d+(?:\.\d+)?)\s*(?:([kKmMgGtT][iI]?)?[bB])?\s*$"
 
 
 def parse_size(size: float | str) -> float:

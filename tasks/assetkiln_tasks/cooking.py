@@ -15,6 +15,7 @@ from assetkiln.engine.crew import Lost
 from assetkiln.engine.plan import Job, Plan, plain
 from assetkiln.engine.state import Entry
 from assetkiln.engine.steps import running_version
+from assetkiln.engine.urls import locate_cache
 from assetkiln.errors import AssetError
 from assetkiln.model import Record
 from assetkiln.paths import is_within
@@ -37,11 +38,9 @@ class Cooking:
         self._stale: dict[str, list[Job]] = {}
         self._done: set[str] = set()
         self._under_way: dict[str, Generator[Job, None, None]] = {}
-        cache = session.options.cache
-        if cache and "://" not in cache:
-            cache = os.path.abspath(os.path.expanduser(cache))
-        read_only = session.options.cache_read_only
-        self._kitchen = Kitchen(session.root, self._folder.staging, cache or None, read_only)
+        cache, read_only = session.options.cache, session.options.cache_read_only
+        location = locate_cache(cache) if cache else None
+        self._kitchen = Kitchen(session.root, self._folder.staging, location, read_only)
         self._root, self._out = os.path.realpath(session.root), os.path.realpath(session.out)
         self.scheduler_url = session.options.scheduler_url  # None, once it has let us down
 
@@ -144,6 +143,7 @@ class Cooking:
         if job.facts_only:
             self._folder.state.surveys[job.source] = Entry.pack(record)
         else:
+            self._folder.state.surveys.pop(job.source, None)
             record = self._publish(job, outcome)
             self.result.reasons[job.source] = job.reason
             (self.result.cached if outcome.cached else self.result.built).append(job.source)
@@ -191,8 +191,9 @@ class Cooking:
     def finish(self) -> None:
         self.finished = True
         state = self._folder.state
-        consulted = set[str]().union(*self.plan.consulted.values())
-        state.surveys = {s: entry for s, entry in state.surveys.items() if s in consulted}
+        if self.session.is_tree:
+            # They outlast this build: another part of the tree may have been cooked from them.
+            state.surveys = {s: e for s, e in state.surveys.items() if s in self.plan.sources}
         known = state.settings | {r.digest: plain(r.settings) for r in self.plan.recipes.values()}
         in_use = {entry.recipe for entry in state.entries.values()}
         state.settings = {recipe: known[recipe] for recipe in in_use & known.keys()}

@@ -13,7 +13,7 @@ import luigi
 from luigi.scheduler import Scheduler
 from luigi.worker import Worker
 
-from assetkiln_tasks.luigi_setup import own_configuration
+from assetkiln_tasks.luigi_setup import IN_THIS_PROCESS, own_configuration
 
 if TYPE_CHECKING:
     from assetkiln_tasks.cooking import Cooking
@@ -83,7 +83,7 @@ def run_graph(cooking: "Cooking", kinds: Sequence[str]) -> None:
                 )
                 for at in range(count)
             ]
-        worker = Worker(Scheduler())
+        worker = Worker(Scheduler(), **IN_THIS_PROCESS)
         worker.add(WriteManifest.make("", partial(_finish, cooking), before, errors))
         worker.run()
     if errors:

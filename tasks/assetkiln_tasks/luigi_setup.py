@@ -10,6 +10,15 @@ from assetkiln_tasks.process import without
 
 _FILES = ("client.cfg", "luigi.cfg")
 
+# As arguments, because a studio's `luigi --worker-timeout 60` outranks any configuration.
+IN_THIS_PROCESS = {
+    "check_unfulfilled_deps": False,
+    "force_multiprocessing": False,
+    "keep_alive": False,
+    "no_install_shutdown_handler": True,
+    "timeout": 0,
+}
+
 
 def import_luigi() -> None:
     if "luigi" in sys.modules:
@@ -26,16 +35,11 @@ def import_luigi() -> None:
 
 @contextmanager
 def own_configuration() -> Iterator[None]:
-    """Keep a studio's luigi.cfg away from our tasks: a worker timeout there would fork them."""
+    """Keep a studio's luigi.cfg away from our tasks and our scheduler."""
     from luigi.configuration import LuigiConfigParser, LuigiTomlParser
 
     ours = LuigiConfigParser()
-    ours.read_dict(
-        {
-            "core": {"rpc-retry-wait": "1", "rpc-log-retries": "false"},
-            "worker": {"no_install_shutdown_handler": "true", "check_unfulfilled_deps": "false"},
-        }
-    )
+    ours.read_dict({"core": {"rpc-retry-wait": "1", "rpc-log-retries": "false"}})
     theirs = LuigiConfigParser._instance, LuigiTomlParser._instance
     LuigiConfigParser._instance = LuigiTomlParser._instance = ours  # type: ignore[assignment]
     try:

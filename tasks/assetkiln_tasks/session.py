@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, get_args
 
 from msgspec import Struct, structs
 
@@ -70,6 +70,8 @@ class Session:
 
     def _check(self) -> None:
         options = self.options
+        if not (options.source and options.out):  # An unset variable must not mean this folder.
+            raise UsageError("the source or output folder is an empty name. Write . for this one.")
         if not os.path.exists(self.source):
             raise UsageError(f"{options.source} does not exist. Name a folder or file of sources.")
         if os.path.exists(self.out) and not os.path.isdir(self.out):
@@ -80,6 +82,9 @@ class Session:
             raise UsageError("the number of jobs must be at least 1.")
         if options.scheduler_url and (not options.cache or options.cache_read_only):
             raise UsageError("machines share their work through the cache. Add a writable --cache.")
+        if options.effort not in (None, *get_args(Effort)):
+            hint = suggest(str(options.effort), get_args(Effort))
+            raise UsageError(f"there is no effort '{options.effort}'. {hint}")
         for kind in options.kinds:
             if kind not in self.steps:
                 raise UsageError(f"there is no asset kind '{kind}'. {suggest(kind, self.steps)}")

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
+from assetkiln.errors import UsageError
 from support.studio import Studio
 
 NAMES = st.sampled_from(["a.note", "b.note", "sub/c.note", "x.inc", "all.digest", "sub/d.digest"])
@@ -55,6 +57,11 @@ class History(RuleBasedStateMachine):
     @rule(kind=st.sampled_from(["note", "digest"]))
     def build_a_part(self, kind):
         self.studio.build(kinds=kind)
+
+    @rule(name=NAMES)
+    def build_one(self, name):
+        with suppress(UsageError):  # It is not a source just now.
+            self.studio.build(only="/" + name)
 
     @rule(step=st.integers(0, 8))
     def build_and_die(self, step):

@@ -38,6 +38,11 @@ def test_what_ci_cooked_an_artist_gets_without_cooking(
     assert len(logged(log)) == 1
 
 
+def test_a_file_url_is_a_folder(studio, artist, tmp_path):
+    studio.write(FILES).build(cache=(tmp_path / "a cache").as_uri())
+    assert len(artist.build(cache=tmp_path / "a cache").cached) == 2
+
+
 def test_switching_branches_back_costs_no_cooking(studio, cache):
     studio.write(FILES).build(cache=cache)
     assert studio.write({"x.inc": "two"}).build(cache=cache).built == ["a.note"]

@@ -36,6 +36,7 @@ def test_a_terminal_gets_a_progress_bar(studio):
     [
         (["biuld"], "Did you mean 'build'?"),
         (["build", "nowhere"], "does not exist"),
+        (["build", "art", "-o", ""], "empty name"),
         (["build", "art", "-j0"], "at least 1"),
         (["build", "art", "--kind", "meshes"], "Did you mean 'mesh'?"),
         (["build", "art", "--profile", "lod"], "Did you mean 'loud'?"),

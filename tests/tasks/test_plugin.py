@@ -7,6 +7,7 @@ import pytest
 from assetkiln.errors import KilnError
 from assetkiln_tasks.graph import Work
 from assetkiln_tasks.plugin import CookAsset, CookTree
+from assetkiln_tasks.session import Options, Session
 
 
 def test_a_tree_is_complete_only_while_its_content_is_current(studio):
@@ -43,7 +44,9 @@ def test_the_tasks_run_from_luigis_own_command(studio, workers, any_start_method
     words = [sys.executable, "-m", "luigi", "--module", "assetkiln_tasks.plugin"]
     words += ["assetkiln.CookTree", "--source", studio.write({"a.note": "x"}).art, "--out", "out"]
     subprocess.run(
-        [*words, "--local-scheduler", "--workers", workers], cwd=studio.folder, check=True
+        [*words, "--local-scheduler", "--workers", workers, "--worker-timeout", "100"],
+        cwd=studio.folder,
+        check=True,
     )
     assert studio.text("a.note.txt") == "x\n"
 
@@ -64,3 +67,16 @@ def test_a_crash_outside_the_selection_does_not_leave_the_task_incomplete(studio
     assert task.complete()
     studio.write({"a.note": "tell a"})
     assert not task.complete()
+
+
+def test_cooking_one_asset_leaves_another_complete_and_verifiable(studio):
+    studio.write({"a.note": "tell a", "b.note": "", "all.digest": ""})
+    tasks = [
+        CookAsset(source=studio.art, out=studio.out, asset=a) for a in ("all.digest", "b.note")
+    ]
+    for task in tasks:
+        task.run()
+    assert all(task.complete() for task in tasks)
+    with Session.reopen(Options(source=str(studio.art), out=str(studio.out))) as session:
+        plan = session.plan(session.configure(), print)
+    assert plan.answer("all.digest", "digest", "facts:words")[0] == ["a"]

@@ -81,7 +81,8 @@ class AssetContext:
         try:
             content = load(place)
         except OSError as error:
-            raise AssetError(f"'{path}' cannot be read: {error.strerror}.") from None
+            advice = "Close the program that holds it, or make it readable."
+            raise AssetError(f"'{path}' cannot be read: {error.strerror}. {advice}") from None
         digest = self.record.inputs[path] = digest_of(content)
         self._read_at[place] = stamp
         if path != self.source:

@@ -225,7 +225,10 @@ class Plan:
                 if entry := survey or state.entries.get(source):
                     yield entry
         for other in self.config.steps[kind].after:
-            yield from filter(None, map(state.entries.get, self.members.get(other, ())))
+            for source in self.members.get(other, ()):
+                # `verify` may select what partial builds have only surveyed.
+                if entry := state.entries.get(source) or state.surveys.get(source):
+                    yield entry
             for source in self.consulted.get(other, ()):
                 if entry := self._informant(source, self.recipe(other, source)):
                     yield entry

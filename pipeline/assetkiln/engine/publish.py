@@ -58,7 +58,7 @@ class OutputFolder:
         except BrokenPipeError:
             raise  # It is about our own messages.
         except OSError as error:
-            place = error.filename or self.path
+            place = error.filename2 or error.filename or self.path
             raise KilnError(f"cannot write {place}: {error.strerror or error}.") from None
 
     def reload(self) -> None:
@@ -183,7 +183,10 @@ class OutputFolder:
         self.outputs.stamps.pop(path, None)
         with suppress(OSError):
             while path := os.path.dirname(path):
-                os.rmdir(os.path.join(self.path, path))
+                folder = os.path.join(self.path, path)
+                if getattr(os.lstat(folder), "st_reparse_tag", 0):
+                    break  # Windows would remove a link to a folder, however full that is.
+                os.rmdir(folder)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Clear away strays, then write the manifest and the state."""

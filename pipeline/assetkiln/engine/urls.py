@@ -1,6 +1,16 @@
-"""URLs as they may be shown. Build logs are public, and URLs can hold passwords and tokens."""
+"""The places of caches and schedulers, as users write them and as logs may show them."""
 
+import os
 import re
+
+
+def locate_cache(location: str) -> str:
+    """An object store's URL as it is, or else a folder's absolute path."""
+    if location.startswith("file://"):
+        from urllib.request import url2pathname
+
+        location = url2pathname(location.removeprefix("file:").replace("///", "/", 1))
+    return location if "://" in location else os.path.abspath(os.path.expanduser(location))
 
 
 def without_secrets(message: str, url: str) -> str:

@@ -4,6 +4,7 @@ import os
 from argparse import ArgumentParser, Namespace
 
 from assetkiln.engine.store import open_store
+from assetkiln.engine.urls import locate_cache
 from assetkiln.errors import UsageError
 from assetkiln.units import parse_size, show
 
@@ -18,8 +19,9 @@ def run(arguments: Namespace) -> int:
         limit = parse_size(arguments.max_size)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    if "://" not in arguments.cache and not os.path.isdir(arguments.cache):
+    location = locate_cache(arguments.cache)
+    if "://" not in location and not os.path.isdir(location):
         raise UsageError(f"{arguments.cache} is not a folder.")
-    before, after = open_store(arguments.cache, read_only=True).prune(limit)
+    before, after = open_store(location, read_only=True).prune(limit)
     print(f"The cache went from {show(before, 'bytes')} to {show(after, 'bytes')}.")
     return 0
