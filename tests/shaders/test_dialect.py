@@ -139,6 +139,16 @@ def test_a_vertex_input_may_be_named_sv_position(tmp_path, text):
     assert built.record.facts["shader:test_vs.hlsl"][0]["vertex_inputs"] == ["POSITION0"]
 
 
+def test_the_instance_id_passes_between_stages(tmp_path):
+    text = """struct Out { float4 p : SV_Position; uint id : SV_InstanceID; };
+        [shader("vertex")] Out V(uint id : SV_InstanceID) { Out o = { 0, 0, 0, 1, id }; return o; }
+        [shader("pixel")] float4 P(Out o) : SV_Target { return o.id; }"""
+    built = cook(tmp_path, text, "both.hlsl")
+    assert "BuiltIn InstanceIndex" in built.text("V")
+    (written,) = interface(built.text("V"), "Output")
+    assert interface(built.text("P"), "Input") == {written: ("uint", "Flat")}
+
+
 def test_a_vertex_shader_may_choose_its_layer(tmp_path):
     text = """float4 main(uint i : I, out uint layer : SV_RenderTargetArrayIndex,
         out uint view : SV_ViewportArrayIndex) : SV_Position { layer = view = i; return 1; }"""

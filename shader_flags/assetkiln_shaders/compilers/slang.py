@@ -24,7 +24,7 @@ from assetkiln_shaders.hlsl.merge import compatibility, merge
 from assetkiln_shaders.hlsl.outline import Item, Outline
 from assetkiln_shaders.hlsl.respell import free_position_input, pack_matrices, respell
 from assetkiln_shaders.hlsl.source import CompileError, Place, Source
-from assetkiln_shaders.hlsl.vulkan import explicit_bindings, respell_for_vulkan
+from assetkiln_shaders.hlsl.vulkan import explicit_bindings, pass_instance_id, respell_for_vulkan
 from assetkiln_shaders.locations import BINDINGS
 from assetkiln_shaders.settings import ShaderSettings, Stage
 from assetkiln_shaders.spirv.extract import Extractor, is_plain
@@ -146,14 +146,16 @@ class Slang:
         self, outline: Outline, entries: list[str], stage: Stage, locate: Callable[[int], Place]
     ) -> "_Draft":
         tokens = respell(outline)
+        distinct = list(dict.fromkeys(entries))
+        names = distinct if stage == "vertex" else []
+        vertex_entries = [item for name in names for item in outline.functions.get(name, ())]
         if self.target == "spirv":
             respell_for_vulkan(outline, tokens)
+            pass_instance_id(outline, tokens, vertex_entries)
         packing = pack_matrices(outline, tokens, self._matrices)
-        for entry in set(entries) if stage == "vertex" else ():
-            for function in outline.functions.get(entry, ()):
-                free_position_input(outline, tokens, function)
+        for function in vertex_entries:
+            free_position_input(outline, tokens, function)
         bindings = explicit_bindings(outline, tokens)
-        distinct = list(dict.fromkeys(entries))
         return _Draft(
             tokens, distinct, stage, packing, bindings, Conversions(outline, tokens), locate
         )

@@ -61,3 +61,18 @@ def _give_counter(
         )
     for at in own:
         edited[at - 2 : at + 1] = f"{_COUNTING[outline.tokens[at]]}_{name}", "", ""
+
+
+def pass_instance_id(outline: Outline, edited: list[str], vertex_entries: list[Item]) -> None:
+    """`SV_InstanceID` is a system value only on its way into the vertex stage."""
+    inputs = [
+        member.semantic
+        for entry in vertex_entries
+        for parameter in outline.parameters(entry)
+        if "out" not in outline.words(parameter.prefix)
+        for struct in [outline.struct_of(parameter)]
+        for member in (outline.members(struct) if struct else [parameter])
+    ]
+    for at, token in enumerate(outline.tokens):
+        if token[:1] in "Ss" and token.upper() == "SV_INSTANCEID" and at not in inputs:
+            edited[at] = "INSTANCEID"
