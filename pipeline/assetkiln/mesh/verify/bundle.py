@@ -31,13 +31,11 @@ def check_bundle(source: Scene, file: Kmesh) -> None:
             material = _check_material(file, state, bound)
             pose = tables["constants"][state["pose"]] if "pose" in state else None
             look = (material, state["layout"], state["topology"])
-            for draw in draws:
-                rows = slice(
-                    draw["first_instance"], draw["first_instance"] + draw["instance_count"]
-                )
+            spans = draws[["first_instance", "instance_count"]].tolist()
+            for (first, count), arguments in zip(spans, draws[_ARGUMENTS].tolist(), strict=True):
+                rows = slice(first, first + count)
                 if (determinants[rows] * (-1) ** (state["raster"] & codes.MIRRORED) < 0).any():
                     raise _wrong("draws a mesh inside out")
-                arguments = draw[_ARGUMENTS].item()
                 drawn.update((*each, *look, *arguments) for each in who[rows])
                 _check_pose(file, pose, tables["placements"]["node"][rows])
         if drawn != Counter(_node_by_node(source, file)):
@@ -118,10 +116,9 @@ def _check_matrices(source: Scene, tables: dict[str, Array]) -> Array:
         owners = np.flatnonzero(tables["nodes"]["instance_count"])
         own = np.vstack([instance_matrices(source, source.document["nodes"][n]) for n in owners])
         worlds[copied] = worlds[copied] @ own[placements["copy"][copied]]
-    noise = np.abs(worlds).max(axis=1, keepdims=True) * 2e-3 + 1e-30  # rotations may be 8-bit
-    if (
-        np.abs(worlds - placements["world"]) > noise * np.where(copied, 10, 1e-3)[:, None, None]
-    ).any():
+    slack = np.where(copied, 0.02, 2e-6)  # an 8-bit rotation is only roughly of unit length
+    noise = np.abs(worlds).max(axis=1, keepdims=True) * slack[:, None, None] + 1e-30
+    if (np.abs(worlds - placements["world"]) > noise).any():
         raise _wrong("puts an instance in the wrong place")
     linear = worlds[:, :, :3]
     determinants = np.linalg.det(linear)
@@ -139,10 +136,9 @@ def _node_by_node(source: Scene, file: Kmesh) -> Iterator[tuple[object, ...]]:
     nodes = tables["nodes"][["mesh", "first_instance", "instance_count"]].tolist()
     for node in _shown(source, tables):
         mesh, first, count = nodes[node]
-        for copy in range(first, first + count) or [fmt.NONE]:
-            yield from (
-                (node, copy, *chunk) for chunk in (chunks[mesh] if mesh != fmt.NONE else ())
-            )
+        if mesh != fmt.NONE:
+            copies = range(first, first + count) or [fmt.NONE]
+            yield from ((node, copy, *chunk) for copy in copies for chunk in chunks[mesh])
 
 
 def _shown(source: Scene, tables: dict[str, Array]) -> set[int]:
