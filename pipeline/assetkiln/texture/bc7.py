@@ -58,10 +58,12 @@ def _search(tiles: Array, alpha: int | None, effort: Effort) -> Array:
 @cache
 def _slow_settings(alpha: int | None, effort: Effort) -> BC7EncSettings:
     thorough = effort == "max"
-    if alpha is None:
-        return BC7EncSettings.from_profile("alpha_basic" if thorough else "alpha_fast")
+    if alpha is None and thorough:
+        return BC7EncSettings.from_profile("alpha_basic")
     # The switches are for modes 0 and 2, modes 1, 3 and 7, modes 4 and 5, and mode 6. Modes 0 to 3
     # are always opaque, and modes 4 and 5 store alpha apart unless it trades places with a colour.
+    if alpha is None:  # the quick pass has tried all that can hold it but mode 7
+        return BC7EncSettings([False, True, False, False], [1] * 8, True, 0, 0, 2, 3, 1, 4)
     if alpha == 0:
         return BC7EncSettings([False, False, True, False], [2] * 8, True, 0, 0, 0, 3, 1, 4)
     partitions = (12, 8) if thorough else (3, 1)  # how many to try, in modes 1 and 3

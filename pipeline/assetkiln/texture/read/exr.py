@@ -2,8 +2,10 @@
 
 import io
 import os
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stdout
+from typing import Any
 
 import numpy as np
 import OpenEXR
@@ -16,11 +18,13 @@ from assetkiln.texture.surface import Array
 # The x and y of red, green, blue and white.
 _REC_709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
 
+_one_reader = threading.Lock()  # the streams are the whole process's
+
 
 @contextmanager
 def _silence() -> Iterator[None]:
     """The library prints what is wrong with a file, from Python and from C, besides failing."""
-    with open(os.devnull, "w") as null, redirect_stdout(null):
+    with _one_reader, open(os.devnull, "w") as null, redirect_stdout(null):
         saved = os.dup(2)
         os.dup2(null.fileno(), 2)
         try:
@@ -34,41 +38,53 @@ def _silence() -> Iterator[None]:
 def read(data: Bytes, reserve: Reserve) -> Picture:
     content = bytes(data)
     headers = [part.header for part in OpenEXR.File(io.BytesIO(content), header_only=True).parts]
-    for header in headers:  # the library decodes every part
-        (left, top), (right, bottom) = np.array(header["dataWindow"], int)
-        admit(right - left + 1, bottom - top + 1, 1, lambda size: None)
     header = headers[0]
-    (x, y), (right, bottom) = np.array(header["displayWindow"], int)
-    width, height = int(right - x + 1), int(bottom - y + 1)
-    admit(width, height, 16 + 4 * sum(len(part["channels"]) for part in headers), reserve)
+    for each in headers:  # the library decodes every part
+        admit(*_size(each["dataWindow"]), 1, lambda size: None)
+    channels = sum(len(each["channels"]) for each in headers)
+    admit(*_size(header["displayWindow"]), 16 + 4 * channels, reserve)
     if header["type"] in (OpenEXR.deepscanline, OpenEXR.deeptile):
         raise AssetError("It is a deep EXR, which has no one colour for a texel. Flatten it.")
     names = _color_channels([channel.name for channel in header["channels"]])
-    left, top = np.array(header["dataWindow"][0], int) - (x, y)
 
     file = OpenEXR.File(io.BytesIO(content), separate_channels=True)
     if len(file.parts) < len(headers):
         raise ValueError("its texels are incomplete")
-    planes = {name: channel.pixels for name, channel in file.channels().items() if name in names}
+    found = {name: channel.pixels for name, channel in file.channels().items()}
     to_xyz = _to_xyz(header.get("chromaticities", _REC_709))
     if len(names) > 2 and names[0].endswith("RY"):
-        planes = dict(zip(names, _from_chroma([planes[n] for n in names], to_xyz[1]), strict=True))
-    dtype = np.float16 if all(p.dtype == np.float16 for p in planes.values()) else np.float32
-    texels = np.zeros((height, width, len(names)), dtype)
-    window = texels[max(top, 0) :, max(left, 0) :]
-    for channel, name in enumerate(names):
-        if name in planes:
-            shown = planes[name][max(-top, 0) :, max(-left, 0) :][: len(window), : window.shape[1]]
-            window[: len(shown), : shown.shape[1], channel] = shown
+        found = dict(zip(names, _from_chroma([found[n] for n in names], to_xyz[1]), strict=True))
+    texels = _displayed([found.get(name) for name in names], header)
     to_rec_709 = np.linalg.solve(_to_xyz(_REC_709), to_xyz)
     same = np.allclose(to_rec_709, np.eye(3), atol=0.01)
     return Picture(texels, primaries=None if same else to_rec_709.astype(np.float32))
+
+
+def _size(window: Any) -> tuple[int, int]:
+    (left, top), (right, bottom) = np.array(window, int).tolist()
+    return right - left + 1, bottom - top + 1
+
+
+def _displayed(planes: list[Array | None], header: dict[str, Any]) -> Array:
+    """The display window. What the file has no data for is zero."""
+    width, height = _size(header["displayWindow"])
+    left, top = np.subtract(header["dataWindow"][0], header["displayWindow"][0], dtype=int)
+    halves = all(plane is None or plane.dtype == np.float16 for plane in planes)
+    texels = np.zeros((height, width, len(planes)), np.float16 if halves else np.float32)
+    window = texels[max(top, 0) :, max(left, 0) :]
+    for channel, plane in enumerate(planes):
+        if plane is not None:
+            shown = plane[max(-top, 0) :, max(-left, 0) :][: len(window), : window.shape[1]]
+            window[: len(shown), : shown.shape[1], channel] = shown
+    return texels
 
 
 def _to_xyz(chromaticities: Collection[float]) -> Array:
     """The matrix from RGB, whose second row is each channel's share of luminance."""
     x, y = np.reshape(list(chromaticities), (4, 2)).T
     xyz = np.array([x, y, 1 - x - y])
+    if not (y[3] > 0 and abs(np.linalg.det(xyz[:, :3])) > 0):  # left blank
+        return _to_xyz(_REC_709)
     matrix: Array = xyz[:, :3] * np.linalg.solve(xyz[:, :3], xyz[:, 3] / y[3])
     return matrix
 

@@ -68,7 +68,8 @@ def _inflated(file: memoryview, start: int, most: int) -> bytes:
     """The same image with no compression. At most two copies of it are held at once."""
     run = takewhile(lambda chunk: chunk[0] == b"IDAT", _chunks(file, start))
     stream = imagecodecs.deflate_decode(b"".join(content for _, content in run), out=most)
-    stream = memoryview(imagecodecs.deflate_encode(stream, level=0))
+    room = np.empty(len(stream) + len(stream) // 100 + 64, np.uint8)  # saves a copy of the result
+    stream = memoryview(imagecodecs.deflate_encode(stream, level=0, out=room))
     parts: list[Bytes] = [file[:start]]
     for at in range(0, len(stream), _CHUNK_BYTES):
         parts += _chunk(b"IDAT", stream[at : at + _CHUNK_BYTES])
