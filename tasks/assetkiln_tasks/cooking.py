@@ -18,7 +18,7 @@ from assetkiln.engine.steps import running_version
 from assetkiln.engine.urls import locate_cache
 from assetkiln.errors import AssetError
 from assetkiln.model import Record
-from assetkiln.paths import is_within
+from assetkiln.paths import fold, is_within
 from assetkiln_tasks.luigi_setup import import_luigi
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
@@ -104,9 +104,9 @@ class Cooking:
         crew, limits = self.session.crew, self.plan.config.build
         with closing(crew.run(self._kitchen, jobs, self.plan.answer, limits, more)) as results:
             for job, outcome in results:
-                self._accept(
-                    job, self._lost(job, outcome) if isinstance(outcome, Lost) else outcome
-                )
+                if isinstance(outcome, Lost):
+                    outcome = self._lost(job, outcome)
+                self._accept(job, outcome)
                 self._done.add(job.source)
                 yield job
 
@@ -171,7 +171,8 @@ class Cooking:
         rival = self._folder.owner(path)
         if rival is None or rival == job.source:
             return
-        if rival not in self.plan.sources:  # It was renamed, perhaps only in letter case.
+        may_be_renamed = self.session.is_tree or fold(rival) == fold(job.source)
+        if may_be_renamed and rival not in self.plan.sources:
             self._folder.withdraw(rival)
             return
         # The first in order wins, so the result does not depend on which was cooked first.
@@ -193,7 +194,8 @@ class Cooking:
         state = self._folder.state
         if self.session.is_tree:
             # They outlast this build: another part of the tree may have been cooked from them.
-            state.surveys = {s: e for s, e in state.surveys.items() if s in self.plan.sources}
+            alive = set(self.plan.sources).union(*self.plan.consulted.values())
+            state.surveys = {s: e for s, e in state.surveys.items() if s in alive}
         known = state.settings | {r.digest: plain(r.settings) for r in self.plan.recipes.values()}
         in_use = {entry.recipe for entry in state.entries.values()}
         state.settings = {recipe: known[recipe] for recipe in in_use & known.keys()}

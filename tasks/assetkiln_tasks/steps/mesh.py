@@ -45,7 +45,7 @@ def cook(context: Context, settings: MeshSettings) -> None:
     elif settings.meshlets or settings.depth_stream or settings.depth_indices:
         context.warn('A GLB holds no meshlets or depth data. Add "kmesh" to mesh.formats.')
     if shaded:
-        optimized = shaded.report(optimized)
+        shaded.report()
     _report(context, optimized, lods, gpu_bytes, embedded, settings)
 
 
@@ -162,7 +162,7 @@ STEP = Step(
         "assetkiln_tasks.steps.model_shaders",
         "assetkiln_tasks.steps.model_textures",
     ),
-    libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "trimesh", "ufbx"),
+    libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "ufbx"),
     after=("shader",),
     confers=True,  # about images that they use in different roles
     consults=lambda settings: settings.shader_files,

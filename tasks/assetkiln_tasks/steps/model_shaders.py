@@ -35,19 +35,17 @@ class Shaded:
     def __init__(self, context: Context, settings: MeshSettings) -> None:
         self._context, self._settings = context, settings
         self._kmesh_name = posixpath.basename(context.source) + ".kmesh"
-        scene = load(context, replace(settings, normals="never", tangents="never"))
+        scene = load(context, settings, completed=False)
         self._techniques = Techniques(context, scene.document, settings)
         is_gltf = context.source.lower().endswith(GLTF_SUFFIXES)
         self.fitted = fit(scene, self._techniques, settings, is_gltf=is_gltf)
 
-    def report(self, optimized: Optimized) -> Optimized:
-        """Returns it with the whole source, so that "before" figures count what was dropped."""
+    def report(self) -> None:
         if rows := record.describe(self.fitted):
             self._context.describe(shading=rows)
         findings = record.findings(self.fitted, is_bundled=self._settings.bundle)
         for message in (*findings, *self._techniques.near_misses()):
             self._context.advise(message)
-        return replace(optimized, scene=self.fitted.source)
 
     def kmesh_tables(
         self,

@@ -9,7 +9,7 @@ from assetkiln.errors import AssetError
 from assetkiln.mesh.shading.semantics import feeders, slot_of
 from support.gltf import PIXEL, Builder
 from support.gltf_cook import validator_errors
-from support.shading import FACES, NORMALS, QUAD, UVS, hlsl
+from support.shading import FACES, NORMALS, QUAD, UVS, Model, hlsl
 
 COLORS = np.c_[QUAD, np.ones(4)]
 SKIN = {"JOINTS_0": np.zeros((4, 4), np.uint8), "WEIGHTS_0": np.tile([1.0, 0, 0, 0], (4, 1))}
@@ -152,6 +152,15 @@ def test_normals_and_tangents_are_generated_for_a_shader(shop, model):
     assert (row["generated"], row["dropped"]) == (["NORMAL", "TANGENT"], ["TEXCOORD_0"])
     found = {name: glb.values(i) for name, i in glb.primitives[0]["attributes"].items()}
     assert np.allclose(found["NORMAL"], (0, 0, 1)) and np.allclose(found["TANGENT"][:, 0], 1)
+
+
+def test_generated_normals_follow_smoothing_groups(shop):
+    roof = "v 0 0 0\nv 0 0 1\nv 1 1 0\nv -1 1 0\ns 1\nf 1 2 3\nf 2 1 4\n"
+    (shop.folder / "roof.obj").write_text(roof)
+    lit = shop.shader("lit.hlsl", hlsl("NORMAL"))
+    result = Model(shop.folder / "roof.obj", shop.facts, {"shader": lit})
+    assert result.figure("vertices")[1] == 4  # a crease would split two
+    assert result.details["shading"][0]["generated"] == ["NORMAL"]
 
 
 @pytest.mark.parametrize(

@@ -51,9 +51,9 @@ class Fitted(Struct):
 
 
 def fit(scene: Scene, techniques: Techniques, settings: MeshSettings, *, is_gltf: bool) -> Fitted:
-    """`scene` is repaired, but has no generated normals or tangents yet. It gains them."""
+    """`scene` is loaded, but not completed. It gains the normals and tangents that are wanted."""
     drawn = {p: techniques.of_primitive(p) for mesh in scene.meshes for p in mesh}
-    had = {primitive: frozenset(primitive.attributes) for primitive in drawn}
+    had = {p: frozenset(n for n, a in p.attributes.items() if not a.generated) for p in drawn}
     with np.errstate(all="ignore"):
         _generate(scene, drawn, settings, is_gltf)
 
