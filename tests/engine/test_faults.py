@@ -137,6 +137,19 @@ def test_huge_assets_cook_together_only_if_they_fit(studio, log, memory, togethe
     assert [word for word, _ in logged(log)] == expected.split()
 
 
+def test_huge_files_wait_for_memory_before_they_are_read(studio, log):
+    script = "log in\nsleep 0.1\nlog out\nfail early\n" + "x" * 34_000_000
+    studio.write({"a.note": script, "b.note": script}).configure('build.memory = "50 MB"').build()
+    assert [word for word, _ in logged(log)] == ["in", "out", "in", "out"]
+
+
+def test_a_summary_that_fails_does_not_cost_the_manifest(studio, monkeypatch):
+    monkeypatch.setattr("assetkiln_tasks.cooking.as_json", lambda summary: summary["missing"])
+    [warning] = studio.write({"a.note": ""}).build().warnings
+    assert "no summary of note assets" in warning
+    assert studio.build().unchanged == 1
+
+
 def test_a_source_saved_while_it_cooks_is_cooked_again(studio):
     studio.write({"a.note": "scribble saved again"}).build()
     assert studio.text("a.note.txt") == "saved again\n"

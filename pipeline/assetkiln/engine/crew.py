@@ -4,6 +4,7 @@ They outlive a job, and in `watch` a build, so imports and compilers are paid fo
 alone knows the plan; a worker asks it over a pipe.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -282,6 +283,10 @@ def _serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
     with suppress(OSError):  # Inside a program with windows, there may be neither.
         os.dup2(2, 1)  # What a library prints must not spoil --json.
     threading.Thread(target=_leave_with_parent, daemon=True).start()
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands
+    # each array back to the system, and every page of the next one faults.
+    bytes(30 << 20)
+    gc.set_threshold(200_000)  # A spawned worker inherits none, and a model is many small objects.
     if warm_up:
         with suppress(Exception):  # The first job meets the same error, and reports it.
             warm_up()
