@@ -2,7 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -33,7 +36,35 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if threads <= 1:
         return [function(item) for item in work]
 
-    from concurrent.futures import ThreadPoolExecutor
+    # concurrent.futures takes longer to import than a middling mesh takes to pack.
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
+    waiting = deque(enumerate(work))
 
-    with ThreadPoolExecutor(threads, initializer=set_threads, initargs=(1,)) as pool:
-        return list(pool.map(function, work))
+    def serve() -> None:
+        set_threads(1)
+        with suppress(IndexError):
+            while not errors:
+                index, item = waiting.popleft()
+                try:
+                    results[index] = function(item)
+                except BaseException as error:
+                    errors[index] = error
+
+    # A copy of the context carries NumPy's error state.
+    helpers = [
+        threading.Thread(target=copy_context().run, args=(serve,)) for _ in range(threads - 1)
+    ]
+    limit = getattr(_local, "threads", 0)
+    try:
+        for helper in helpers:
+            helper.start()
+        serve()
+    finally:
+        set_threads(limit)
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    if errors:
+        raise errors[min(errors)]  # the first in order, however the threads ran
+    return [results[index] for index in range(len(work))]

@@ -26,9 +26,8 @@ def odds_and_ends(seed):
         if number % 2:
             more["targets"] = [{"NORMAL": shape.normals * random.choice([0, 0.3, 3])}]
         uvs = shape.uvs * random.choice([1, -1, 3, 5000])
-        primitive = model.primitive(
-            shape.positions, shape.triangles, NORMAL=shape.normals, TEXCOORD_0=uvs, **more
-        )
+        more |= {"NORMAL": shape.normals} if number % 4 else {}
+        primitive = model.primitive(shape.positions, shape.triangles, TEXCOORD_0=uvs, **more)
         model.place(primitive, scale=[1, random.choice([1.0, 9.0]), 1])
         model.place(model.primitive(TRIANGLE, mode=int(random.choice([0, 3, 4]))))
     return model
@@ -52,6 +51,7 @@ def contents(cooked):
 def test_a_primitive_comes_out_the_same_in_a_batch_as_alone(tmp_path_factory, seed, effort):
     path = odds_and_ends(seed).save(tmp_path_factory.getbasetemp() / "odds.glb")
     chosen = {"effort": effort, "formats": ["glb", "kmesh"], "max_vertices": 300}
+    chosen |= {"normals": "always", "tangents": "always"}
     together = contents(cooking.cook(STEP, path, **chosen))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batch, "_SMALL", 0)

@@ -192,7 +192,7 @@ def test_textures_that_are_assets_are_told_their_uses(tmp_path):
     project = cooking.Project(assets=["Leaf.png"])
     record = cooking.cook(STEP, textured(tmp_path, "Leaf.png"), project=project).record
     use = {"slot": "baseColorTexture", "alpha": "mask", "cutoff": 0.5}
-    assert record.facts == {"texture-use:leaf.png": [use]}
+    assert record.facts == {"texture-use:leaf.png": [use], "texture-color:leaf.png": [True]}
 
 
 def rich_model():

@@ -25,11 +25,17 @@ Stamps = dict[str, tuple[int, int, int, int, str]]  # a stamp and the digest tha
 SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seconds
 # Below this, reading beats mapping. Windows would refuse an artist's save over a mapped file.
 MAP_FROM = sys.maxsize if sys.platform == "win32" else 1 << 20
+_WORTH_THREADS = 16 << 20
 _64_BITS = 2**64 - 1  # ReFS numbers its files with 128
 
 
 def digest_of(*parts: Bytes) -> str:
-    hasher = blake3()
+    threads = 1
+    if sum(map(len, parts)) > _WORTH_THREADS:
+        from assetkiln.parallel import thread_count
+
+        threads = thread_count()
+    hasher = blake3(max_threads=threads)
     for part in parts:
         hasher.update(part)
     return hasher.hexdigest(16)

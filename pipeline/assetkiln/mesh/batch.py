@@ -91,6 +91,19 @@ def format_of(accessor: Accessor) -> Hashable:
     return values.dtype, values.shape[1:], accessor.normalized, accessor.generated
 
 
+def formats_of(primitive: Primitive) -> Hashable:
+    """What primitives must have in common for all their attributes to be joined."""
+    formats = [(name, format_of(accessor)) for name, accessor in primitive.attributes.items()]
+    targets = [tuple((n, format_of(a)) for n, a in t.items()) for t in primitive.targets]
+    return primitive.corners, *formats, *targets
+
+
+def identity_of(primitive: Primitive) -> Hashable:
+    """Equal for primitives that have the very same geometry."""
+    targets = [tuple(target.items()) for target in primitive.targets]
+    return id(primitive.indices), *primitive.attributes.items(), *targets
+
+
 def concatenated(arrays: Sequence[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
@@ -108,6 +121,11 @@ class Batch:
         self.faces = Runs([len(primitive.indices) for primitive in primitives])
         own = concatenated([primitive.indices for primitive in primitives])
         self.indices = self.faces.shifted(own, self.vertices.starts)
+
+    def owners(self) -> Array | None:
+        """The member that each vertex belongs to, unless there is only one."""
+        members = np.arange(len(self.primitives), dtype=np.uint32)
+        return self.vertices.spread(members) if len(members) > 1 else None
 
     def attribute(self, name: str, target: int | None = None) -> Accessor:
         if target is None:

@@ -40,6 +40,11 @@ def columns(accessor: Accessor, rows: slice | Array) -> Floats:
     return Accessor(accessor.values[rows].T.copy(), accessor.normalized).floats()
 
 
+def take_rows(arrays: Sequence[Array], rows: Array) -> list[Array]:
+    rows = rows.astype(np.intp, copy=False)  # or else `take` converts them for each array
+    return [array.take(rows, axis=0) for array in arrays]
+
+
 def hash_rows(streams: Sequence[Array]) -> Array:
     """64 bits for each row of some arrays whose rows are a whole number of 32-bit words."""
     hashes = np.zeros(len(streams[0]), np.uint64)

@@ -14,7 +14,7 @@ from msgspec import Struct
 from assetkiln.errors import AssetError
 from assetkiln.mesh import native
 from assetkiln.mesh.batch import Batch, Runs
-from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.blocks import hash_rows, take_rows
 from assetkiln.mesh.order import order_runs
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
@@ -52,9 +52,10 @@ def chunk_each(
     streams: Sequence[Stream], batch: Batch, settings: MeshSettings, *, keep_order: bool = False
 ) -> list[list[Chunk]]:
     """The chunks of each member. If there are several members, each must fit the cap."""
-    if len(batch.primitives) == 1:
+    if (owners := batch.owners()) is None:
         return [make_chunks(streams, batch.indices, settings, keep_order=keep_order)]
-    return [[chunk] for chunk in _Chunker(streams, settings, keep_order).side_by_side(batch)]
+    chunks = _Chunker(streams, settings, keep_order).side_by_side(batch, owners)
+    return [[chunk] for chunk in chunks]
 
 
 def used_vertices(indices: Indices) -> tuple[Indices, Indices]:
@@ -109,9 +110,8 @@ class _Chunker:
             start, reach = start + len(run), len(run) * 5 // 4 + 1
         return chunks
 
-    def side_by_side(self, batch: Batch) -> list[Chunk]:
-        owners = np.arange(len(batch.vertices), dtype=np.uint32)
-        self._data.append(batch.vertices.spread(owners)[:, None])  # no weld joins two members
+    def side_by_side(self, batch: Batch, owners: Array) -> list[Chunk]:
+        self._data.append(owners[:, None])  # so that no weld joins two members
         return self._finish_runs(self._weld(batch.indices, None), batch.faces)
 
     def _divide(self, piece: _Piece) -> list[Chunk]:
@@ -136,7 +136,7 @@ class _Chunker:
 
     def _weld(self, indices: Indices, rows: Indices | None) -> _Piece:
         """`indices` point into `rows`, or with None into all the vertices."""
-        data = self._data if rows is None else [d.take(rows, axis=0) for d in self._data]
+        data = self._data if rows is None else take_rows(self._data, rows)
         rows = np.arange(len(data[0]), dtype=np.uint32) if rows is None else rows
         if indices.shape[1] == 1:  # equal points may add up, so each keeps its own vertex
             order = np.arange(len(indices), dtype=np.uint32)

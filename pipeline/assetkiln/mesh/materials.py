@@ -65,7 +65,9 @@ def materials_of(primitive: Primitive) -> list[int]:
     """Its own, and those of its variants."""
     properties = primitive.properties
     own = [properties["material"]] if "material" in properties else []
-    variants = properties.get("extensions", {}).get("KHR_materials_variants", {})
+    if "extensions" not in properties:
+        return own
+    variants = properties["extensions"].get("KHR_materials_variants", {})
     return own + [mapping["material"] for mapping in variants.get("mappings", ())]
 
 

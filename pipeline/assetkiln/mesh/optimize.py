@@ -7,14 +7,21 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh import native
-from assetkiln.mesh.batch import Batch, Runs, batches, format_of, in_agreement, rows_of
-from assetkiln.mesh.blocks import hash_rows, map_by_size
+from assetkiln.mesh.batch import (
+    Batch,
+    Runs,
+    batches,
+    formats_of,
+    identity_of,
+    in_agreement,
+    rows_of,
+)
+from assetkiln.mesh.blocks import hash_rows, map_by_size, take_rows
 from assetkiln.mesh.chunks import Chunk, chunk_each, require, used_vertices
 from assetkiln.mesh.gltf.decode import Decode, choose_decodes
 from assetkiln.mesh.gltf.extensions import numbers_vertices
@@ -63,16 +70,14 @@ class _Job(Struct, eq=False):
 
     def key(self) -> Hashable:
         """Equal for jobs that would give the same result."""
-        return (_identity(self.primitive), self.precision, self.keep_order, self.keep_numbers)
+        return (identity_of(self.primitive), self.precision, self.keep_order, self.keep_numbers)
 
     def kind(self, cap: int) -> Hashable:
         """Equal for jobs that can be in one batch."""
         primitive = self.primitive
         if self.keep_numbers or rows_of(primitive) > cap:
             return self
-        formats = [(name, format_of(accessor)) for name, accessor in primitive.attributes.items()]
-        targets = [tuple((n, format_of(a)) for n, a in t.items()) for t in primitive.targets]
-        return primitive.corners, self.keep_order, not self.precision.decode, *formats, *targets
+        return formats_of(primitive), self.keep_order, not self.precision.decode
 
 
 def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None) -> Optimized:
@@ -147,24 +152,19 @@ def _is_blended(scene: Scene, primitive: Primitive) -> bool:
     return any(material.get("alphaMode") == "BLEND" for material in materials)
 
 
-def _identity(primitive: Primitive) -> tuple[Any, ...]:
-    targets = [tuple(target.items()) for target in primitive.targets]
-    return (id(primitive.indices), *primitive.attributes.items(), *targets)
-
-
 def _without_unused_vertices(scene: Scene) -> Scene:
     """Some exporters give all primitives one vertex buffer. Each must pay only for its share."""
     users: dict[Accessor, set[int]] = defaultdict(set)
     for primitive in scene.primitives():
         users[primitive.attributes["POSITION"]].add(id(primitive.indices))
-    trimmed: dict[tuple[Any, ...], Primitive] = {}
+    trimmed: dict[Hashable, Primitive] = {}
 
     def trim(primitive: Primitive) -> Primitive:
         shared = len(users[primitive.attributes["POSITION"]]) > 1
         has_spare = shared or primitive.indices.size < primitive.vertex_count
         if not has_spare or numbers_vertices(primitive.properties):
             return primitive
-        key = _identity(primitive)
+        key = identity_of(primitive)
         if key not in trimmed:
             rows, indices = used_vertices(primitive.indices)
             sets = (primitive.attributes, *primitive.targets)
@@ -178,9 +178,13 @@ def _without_unused_vertices(scene: Scene) -> Scene:
 
 
 def _duplicated(streams: list[Stream], chunks: list[Chunk]) -> int:
-    def hashes_of(chunk: Chunk) -> Any:
-        return hash_rows([stream.data.take(chunk.vertices, axis=0) for stream in streams])
+    runs, arrays = Runs([len(c.vertices) for c in chunks]), [stream.data for stream in streams]
+    hashes = np.empty(runs.ends[-1], np.uint64)
+    own = runs.split(hashes)
 
-    hashes = np.concatenate(parallel_map(hashes_of, chunks))
+    def hash_chunk(index: int) -> None:
+        own[index][:] = hash_rows(take_rows(arrays, chunks[index].vertices))
+
+    parallel_map(hash_chunk, range(len(chunks)))
     hashes.sort()
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))

@@ -27,8 +27,7 @@ def typical_edges(primitives: Sequence[Primitive]) -> dict[Primitive, float]:
             Primitive(p.attributes, p.indices[:: len(p.indices) // 256 + 1]) for p in members
         ]
         batch = Batch(samples)
-        runs, squares = batch.faces, _squares(_edges(batch.attribute("POSITION"), batch.indices))
-        shortest = squares.min(axis=0)
+        runs, shortest = batch.faces, _shortest(batch.attribute("POSITION"), batch.indices)
         order = np.lexsort([shortest, np.arange(len(runs)).repeat(runs.counts)])
         medians = np.sqrt(shortest[order[runs.starts + runs.counts // 2]], dtype=float)
         found.update(zip(members, medians.tolist(), strict=True))
@@ -50,15 +49,20 @@ def _kind(primitive: Primitive) -> Hashable:
 
 
 def _edges(positions: Accessor, faces: Indices) -> Floats:
-    """(3, corners, faces)"""
-    corners = positions.take(faces.T).floats().transpose(2, 0, 1).copy()
-    edges: Floats = corners - np.roll(corners, 1, axis=1)
+    """(corners, faces, 3)"""
+    corners = positions.take(faces.T.astype(np.intp, order="C")).floats()
+    edges = np.empty_like(corners)
+    np.subtract(corners[1:], corners[:-1], out=edges[1:])
+    np.subtract(corners[0], corners[-1], out=edges[0])
     return edges
 
 
-def _squares(vectors: Floats) -> Floats:
-    squares: Floats = np.einsum("i...,i...->...", vectors, vectors)
-    return squares
+def _shortest(positions: Accessor, faces: Indices) -> Floats:
+    """The square of each face's shortest edge."""
+    edges = _edges(positions, faces)
+    x, y, z = np.moveaxis(np.square(edges, out=edges), 2, 0)
+    shortest: Floats = (x + y + z).min(axis=0)
+    return shortest
 
 
 def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
@@ -66,26 +70,29 @@ def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
     positions, indices, runs = batch.attribute("POSITION"), batch.indices, batch.faces
     limits = runs.spread(np.square(_THIN * steps).astype(np.float32))
 
-    def are_thin(rows: slice | Array) -> Array:
-        shortest = _squares(_edges(positions, indices[rows])).min(axis=0)
-        return np.asarray(shortest < limits)
+    def are_thin(faces: Indices) -> Array:
+        return np.asarray(_shortest(positions, faces) < limits)
 
     streak = _STREAK if runs.counts[0] > _EXHAUSTIVE else 1
 
     def streaks(block: slice) -> Array:
         starts = np.arange(block.start, min(block.stop, len(indices) - streak + 1), streak)
         for offset in range(streak):
-            starts = starts[are_thin(starts + offset)] if len(starts) else starts
+            starts = (
+                starts[are_thin(indices.take(starts + offset, axis=0))] if len(starts) else starts
+            )
         return starts
 
     found = np.concatenate(map_blocks(streaks, len(indices), streak * BLOCK))
     if not len(found):
         return {}
     edges, owners = _edges(positions, indices[found]), runs.ends.searchsorted(found, "right")
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1], axis=0).astype(float), axis=0) / 2
+    areas = np.linalg.norm(np.cross(edges[0], edges[1]).astype(float), axis=1) / 2
     totals = np.bincount(owners, areas * streak, len(runs)) / steps**2
     suspects = np.flatnonzero((totals > 0) & (totals < _MOST_AREA)).tolist()
-    each = runs.split(np.concatenate(runs.map_blocks(are_thin))) if suspects else []
+    if not suspects:
+        return {}
+    each = runs.split(np.concatenate(runs.map_blocks(lambda rows: are_thin(indices[rows]))))
     return {batch.primitives[member]: each[member] for member in suspects}
 
 

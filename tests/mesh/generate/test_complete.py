@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from assetkiln.mesh.batch import Batch
 from assetkiln.mesh.generate.complete import complete, with_tangents
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -64,7 +65,7 @@ def test_tangents_follow_the_uv_set_of_the_normal_map():
 
 def test_a_mirror_seam_splits_vertices_and_their_morph_targets_alike():
     before = wings("NORMAL", "TEXCOORD_0", targets=[{"POSITION": Accessor(POSITIONS * 2)}])
-    after = with_tangents(before)
+    (after,) = with_tangents(Batch([before]))
     assert (before.vertex_count, after.vertex_count) == (4, 6)
     assert (after.attributes["POSITION"].values[after.indices] == POSITIONS[before.indices]).all()
     assert (after.targets[0]["POSITION"].values == after.attributes["POSITION"].values * 2).all()

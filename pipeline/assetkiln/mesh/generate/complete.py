@@ -3,9 +3,13 @@
 A vertex is split where its corners need different values. Triangles keep their order and corners.
 """
 
+from collections.abc import Hashable
+
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
+from assetkiln.mesh.batch import Batch, Runs, batches, formats_of, identity_of, rows_of
 from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.generate.weld import distinct_corners
 from assetkiln.mesh.gltf.extensions import numbers_vertices
@@ -17,19 +21,23 @@ from assetkiln.mesh.settings import MeshSettings
 Needs = tuple[float | None, str | None]
 
 
+class _Job(Struct):
+    needs: Needs
+    source: Primitive
+    users: list[Primitive]
+
+
 def complete(scene: Scene, settings: MeshSettings, *, is_gltf: bool) -> None:
     """Generate what the settings and the materials ask for."""
     uv_sets = [tangent_uvs(material) for material in scene.document.get("materials", ())]
-    jobs: dict[tuple[object, ...], tuple[Needs, list[Primitive]]] = {}
-    for primitives in scene.meshes:
-        for primitive in primitives:
-            if (needs := _needs(primitive, uv_sets, settings, is_gltf)) != (None, None):
-                # Primitives that share their geometry go on sharing it.
-                targets = (item for target in primitive.targets for item in target.items())
-                key = (needs, id(primitive.indices), *primitive.attributes.items(), *targets)
-                jobs.setdefault(key, (needs, []))[1].append(primitive)
-    work = list(jobs.values())
-    map_by_size(lambda job: _generate(*job), work, [len(alike[0].indices) for _, alike in work])
+    # Primitives that share their geometry go on sharing it.
+    alike: dict[tuple[Needs, Hashable], list[Primitive]] = {}
+    for primitive in scene.primitives():
+        if (needs := _needs(primitive, uv_sets, settings, is_gltf)) != (None, None):
+            alike.setdefault((needs, identity_of(primitive)), []).append(primitive)
+    jobs = [_Job(needs, _without_spare_vertices(ps[0]), ps) for (needs, _), ps in alike.items()]
+    work = batches(jobs, lambda j: (j.needs, formats_of(j.source)), lambda j: rows_of(j.source))
+    map_by_size(_generate, work, [sum(len(j.source.indices) for j in batch) for batch in work])
 
 
 def _needs(
@@ -56,35 +64,33 @@ def _needs(
     return None, None
 
 
-def _generate(needs: Needs, alike: list[Primitive]) -> None:
-    (crease, uvs), done = needs, alike[0]
+def _generate(jobs: list[_Job]) -> None:
+    (crease, uvs), done = jobs[0].needs, [job.source for job in jobs]
     if crease is not None:
-        done = with_normals(done, crease)
+        done = with_normals(Batch(done), crease)
     if uvs is not None:
-        done = with_tangents(done, uvs)
-    for primitive in alike:
-        primitive.attributes, primitive.indices = dict(done.attributes), done.indices
-        primitive.targets = done.targets
+        done = with_tangents(Batch(done), uvs)
+    for job, result in zip(jobs, done, strict=True):
+        for primitive in job.users:
+            primitive.attributes, primitive.indices = dict(result.attributes), result.indices
+            primitive.targets = result.targets
 
 
-def with_normals(primitive: Primitive, crease: float) -> Primitive:
+def with_normals(batch: Batch, crease: float) -> list[Primitive]:
     """Triangles with new normals, sharp where faces meet at more than `crease` degrees."""
     from assetkiln.mesh.generate.normals import touching_normals
 
-    primitive = _without_spare_vertices(primitive)
-    positions = primitive.attributes["POSITION"].floats()
-    return _with(primitive, "NORMAL", *touching_normals(positions, primitive.indices, crease))
+    points = batch.attribute("POSITION").floats()
+    return _with(batch, "NORMAL", *touching_normals(points, batch.indices, crease, batch.owners()))
 
 
-def with_tangents(primitive: Primitive, uvs: str = "TEXCOORD_0") -> Primitive:
+def with_tangents(batch: Batch, uvs: str = "TEXCOORD_0") -> list[Primitive]:
     """Triangles that have normals and the UV set `uvs`, with new MikkTSpace tangents."""
     from assetkiln.mesh.generate.tangents import corner_tangents
 
-    primitive = _without_spare_vertices(primitive)
-    points, normals, places = (
-        primitive.attributes[n].floats() for n in ("POSITION", "NORMAL", uvs)
-    )
-    return _with(primitive, "TANGENT", *corner_tangents(points, normals, places, primitive.indices))
+    points, normals, places = (batch.attribute(n).floats() for n in ("POSITION", "NORMAL", uvs))
+    tangents = corner_tangents(points, normals, places, batch.indices, batch.owners())
+    return _with(batch, "TANGENT", *tangents)
 
 
 def _without_spare_vertices(primitive: Primitive) -> Primitive:
@@ -94,11 +100,19 @@ def _without_spare_vertices(primitive: Primitive) -> Primitive:
     return _taking(primitive, *np.unique(primitive.indices, return_inverse=True))
 
 
-def _with(primitive: Primitive, name: str, values: Floats, index: Indices) -> Primitive:
-    corners = primitive.indices.reshape(-1)
-    vertices, examples = distinct_corners(corners, primitive.vertex_count, [index])
-    split = _taking(primitive, corners.take(examples), vertices)
-    split.attributes[name] = Accessor(values.take(index.take(examples), axis=0), generated=True)
+def _with(batch: Batch, name: str, values: Floats, index: Indices) -> list[Primitive]:
+    corners = batch.indices.reshape(-1)
+    vertices, examples = distinct_corners(corners, int(batch.vertices.ends[-1]), [index])
+    runs = Runs([len(examples)])
+    if (owners := batch.owners()) is not None:  # the vertices that seams added go to their members
+        owners = owners.take(corners.take(examples))
+        order, runs = np.argsort(owners, kind="stable"), Runs(np.bincount(owners))
+        vertices, examples = np.argsort(order).astype(np.uint32).take(vertices), examples[order]
+    rows = runs.split(runs.shifted(corners.take(examples)[:, None], -batch.vertices.starts)[:, 0])
+    triangles = batch.faces.split(batch.faces.shifted(vertices.reshape(-1, 3), -runs.starts))
+    split = list(map(_taking, batch.primitives, rows, triangles))
+    for each, own in zip(split, runs.split(values.take(index.take(examples), axis=0)), strict=True):
+        each.attributes[name] = Accessor(own, generated=True)
     return split
 
 

@@ -11,13 +11,15 @@ import numpy as np
 from assetkiln.mesh.blocks import BLOCK, map_blocks, map_by_size
 from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
 from assetkiln.mesh.generate.vectors import Vectors, angle, cross, dot, gather, unit
-from assetkiln.mesh.generate.weld import weld_rows
+from assetkiln.mesh.generate.weld import weld_rows, with_owners
 from assetkiln.mesh.scene import Array, Floats, Indices
 
 
-def touching_normals(positions: Array, triangles: Indices, crease: float) -> tuple[Floats, Indices]:
-    """`corner_normals`, where faces that touch are neighbours whatever their indices."""
-    ids, rows = weld_rows(positions)
+def touching_normals(
+    positions: Array, triangles: Indices, crease: float, owners: Array | None = None
+) -> tuple[Floats, Indices]:
+    """`corner_normals`, where faces of one owner that touch are neighbours by that alone."""
+    ids, rows = weld_rows(with_owners(positions, owners))
     if len(rows) < len(positions):
         positions, triangles = positions[rows], ids[triangles]
     return corner_normals(positions, triangles, crease)

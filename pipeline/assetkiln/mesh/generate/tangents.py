@@ -11,15 +11,15 @@ import numpy as np
 from assetkiln.mesh.blocks import map_blocks
 from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
 from assetkiln.mesh.generate.vectors import Vectors, angle, dot, gather, perpendicular, unit
-from assetkiln.mesh.generate.weld import weld_rows
+from assetkiln.mesh.generate.weld import weld_rows, with_owners
 from assetkiln.mesh.scene import Array, Floats, Indices
 
 
 def corner_tangents(
-    positions: Floats, normals: Floats, uvs: Floats, triangles: Indices
+    positions: Floats, normals: Floats, uvs: Floats, triangles: Indices, owners: Array | None = None
 ) -> tuple[Floats, Indices]:
     """glTF tangents (x, y, z, sign), and which of them each corner has. UVs have V down."""
-    ids, rows = weld_rows(np.concatenate([positions, normals, uvs], axis=1))
+    ids, rows = weld_rows(with_owners(np.concatenate([positions, normals, uvs], axis=1), owners))
     positions, normals, uvs = (values[rows] for values in (positions, normals, uvs))
     triangles = ids[triangles]
     faces = _faces(positions, uvs, triangles)

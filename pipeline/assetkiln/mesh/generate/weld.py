@@ -38,6 +38,11 @@ def weld_rows(values: Array) -> tuple[Indices, Indices]:
     return np.concatenate(list(map(np.take, parts, local_ids))), survivors[is_example]
 
 
+def with_owners(values: Array, owners: Array | None) -> Array:
+    """The values with one more column, so that rows of different owners do not weld."""
+    return values if owners is None else np.column_stack([values, owners.astype(values.dtype)])
+
+
 def _weld(values: Array) -> tuple[Indices, Indices]:
     ids, count = native.number_distinct([np.add(values, 0, order="C")])  # -0.0 + 0 is 0.0
     return ids, _examples(ids, count)

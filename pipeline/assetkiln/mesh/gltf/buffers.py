@@ -5,6 +5,7 @@ Every count is checked against the bytes that back it before anything is allocat
 
 import binascii
 import math
+from functools import cache
 from urllib.parse import unquote, unquote_to_bytes
 
 import numpy as np
@@ -24,6 +25,7 @@ SHAPES: dict[str, tuple[int, ...]] = {
 }
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
 DRACO = "KHR_draco_mesh_compression"
+_KEPT = ("name", "extras", "extensions")  # of an accessor's JSON
 
 # Sparse accessors claim a size that no bytes back. Together they may expand to this much.
 MAX_IMPLIED_BYTES = 4 * 2**30
@@ -38,7 +40,7 @@ class Buffers:
         self._storage = storage
         self._binary = binary
         self._buffers: dict[int, memoryview] = {}
-        self._views: dict[int, memoryview] = {}
+        self._decoded: dict[int, memoryview] = {}
         self._accessors: dict[int, Accessor] = {}
         self._implied_bytes = 0
 
@@ -46,7 +48,7 @@ class Buffers:
         return self._storage.accessors[accessor].count
 
     def accessor(self, index: int) -> Accessor:
-        if index not in self._accessors:
+        if (accessor := self._accessors.get(index)) is None:
             spec = self._storage.accessors[index]
             if spec.buffer_view is None:
                 values = self._zeros(spec)
@@ -54,8 +56,8 @@ class Buffers:
                 values = self._array(spec, spec.buffer_view, spec.byte_offset, spec.count)
             if spec.sparse:
                 values = self._patched(spec, spec.sparse, values)
-            self._accessors[index] = self._described(index, values)
-        return self._accessors[index]
+            accessor = self._accessors[index] = self._described(index, values)
+        return accessor
 
     def decoded(self, index: int, values: Array) -> Accessor:
         """The accessor that describes values which came out of a decoder."""
@@ -66,32 +68,27 @@ class Buffers:
         return self._described(index, values.reshape(-1, *shape).astype(dtype, copy=False))
 
     def view(self, index: int) -> memoryview:
-        if index not in self._views:
-            view = self._storage.buffer_views[index]
-            packed = next((view.extensions[n] for n in MESHOPT if n in view.extensions), None)
-            if packed is None:
-                self._views[index] = self._slice(view)
-            else:
-                from assetkiln.mesh.importers.meshopt import decode_view
+        view = self._storage.buffer_views[index]
+        if view.extensions.keys().isdisjoint(MESHOPT):
+            return self._slice(view)
+        if index not in self._decoded:
+            from assetkiln.mesh.importers.meshopt import decode_view
 
-                data = decode_view(packed, self._slice(convert(packed, View)))
-                self._views[index] = memoryview(data).cast("B")
-        return self._views[index]
+            packed = next(view.extensions[name] for name in MESHOPT if name in view.extensions)
+            data = decode_view(packed, self._slice(convert(packed, View)))
+            self._decoded[index] = memoryview(data).cast("B")
+        return self._decoded[index]
 
     def _described(self, index: int, values: Array) -> Accessor:
         normalized = self._storage.accessors[index].normalized and values.itemsize < 4
         source = self._document["accessors"][index]
-        rest = {key: source[key] for key in ("name", "extras", "extensions") if key in source}
-        return Accessor(values, normalized, rest)
+        if source.keys().isdisjoint(_KEPT):
+            return Accessor(values, normalized)
+        return Accessor(values, normalized, {key: source[key] for key in _KEPT if key in source})
 
     def _array(self, spec: AccessorSpec, view: int, offset: int, count: int) -> Array:
-        data, shape = self.view(view), SHAPES[spec.type]
-        dtype = np.dtype(COMPONENT_TYPES[spec.component_type])
-        size = shape[-1] * dtype.itemsize
-        inner: tuple[int, ...] = (dtype.itemsize,)
-        if len(shape) == 2:  # each column of a matrix starts on a multiple of four bytes
-            inner = (size + -size % 4, dtype.itemsize)
-            size = inner[0] * shape[0]
+        data = self.view(view)
+        dtype, shape, inner, size = _element(spec.component_type, spec.type)
         stride = self._storage.buffer_views[view].byte_stride or size
         if stride < size or offset + (stride * (count - 1) + size if count else 0) > len(data):
             raise AssetError(
@@ -122,8 +119,8 @@ class Buffers:
         return values
 
     def _slice(self, view: View) -> memoryview:
-        index = index_into(len(self._storage.buffers), view.buffer, "a view's buffer")
-        if index not in self._buffers:
+        if (index := view.buffer) not in self._buffers:
+            index_into(len(self._storage.buffers), index, "a view's buffer")
             self._buffers[index] = self._load(index)
         data, end = self._buffers[index], view.byte_offset + view.byte_length
         if end > len(data):
@@ -149,6 +146,17 @@ class Buffers:
             return named and 0 <= len(data) - buffer.byte_length < 4
 
         return read_reference(self._context, path, "this model's buffer", is_buffer)
+
+
+@cache
+def _element(component: int, kind: str) -> tuple[np.dtype, tuple[int, ...], tuple[int, ...], int]:
+    """Its type, its shape, the strides within it, and its size."""
+    dtype, shape = np.dtype(COMPONENT_TYPES[component]), SHAPES[kind]
+    size = shape[-1] * dtype.itemsize
+    if len(shape) == 1:
+        return dtype, shape, (dtype.itemsize,), size
+    size += -size % 4  # each column of a matrix starts on a multiple of four bytes
+    return dtype, shape, (size, dtype.itemsize), size * shape[0]
 
 
 def inline_data(uri: str) -> bytes:

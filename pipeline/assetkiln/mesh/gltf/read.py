@@ -143,7 +143,8 @@ class _PrimitiveReader:
                     "A primitive ends in a partial triangle or line; it is dropped. "
                     "Export the model again."
                 )
-            return order[: len(order) - spare].reshape(-1, corners)
+                order = order[:-spare]
+            return order.reshape(-1, corners)
         if mode == LINE_LOOP:
             return np.stack([order, np.roll(order, -1)], axis=1)
         if mode == LINE_STRIP:
@@ -161,7 +162,7 @@ def _sequence(order: Accessor | int) -> Indices:
     values: Array = order.values
     if values.shape[1:] != (1,) or values.dtype.kind == "f":
         raise AssetError("a primitive's indices are not whole numbers. Export the model again.")
-    return np.ascontiguousarray(values[:, 0], np.uint32)
+    return np.ascontiguousarray(values, np.uint32).ravel()
 
 
 def _perhaps(unknown: Json) -> str:
@@ -173,5 +174,7 @@ def _without(item: Json, *keys: str) -> Json:
 
 
 def _without_extensions(item: Json, *names: str) -> Json:
-    rest = _without(item.pop("extensions", {}), *names)
+    if "extensions" not in item:
+        return item
+    rest = _without(item.pop("extensions"), *names)
     return {**item, "extensions": rest} if rest else item

@@ -229,9 +229,9 @@ def check(document: Json) -> Storage:
     for collection, patterns in _REFERENCES.items():
         count = len(document.get(collection, ()))
         for pattern in patterns:
-            where = pattern.replace("/*", "[]")
             for owner, key in places(document, pattern):
-                owner[key] = index_into(count, owner[key], where)
+                if not (type(index := owner[key]) is int and 0 <= index < count):
+                    owner[key] = index_into(count, index, pattern.replace("/*", "[]"))
     for animation in document.get("animations", ()):
         for channel in animation["channels"]:
             count = len(animation["samplers"])

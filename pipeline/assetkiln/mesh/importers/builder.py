@@ -98,7 +98,7 @@ class Builder:
             values = values[:, :3]  # scanners that have no alpha write either
         if self.settings.source_colors == "srgb":
             self.scene.color_gain = 12.92  # the slope near black, where 8 linear bits would band
-            values[:, :3] = _linear_table()[np.rint(values[:, :3] * 65535).astype(np.uint16)]
+            values[:, :3] = to_linear(values[:, :3])
         return np.ascontiguousarray(values)
 
     def polygons(self, shape: Shape) -> dict[int, Primitive]:
@@ -184,9 +184,8 @@ class Builder:
         """Give a primitive its material, and the UVs that the material needs to be valid."""
         primitive.properties = {"material": material}
         described = self.scene.document["materials"][material]
-        textured = any(
-            key.endswith("Texture") for key in described | described["pbrMetallicRoughness"]
-        )
+        pbr = described["pbrMetallicRoughness"]
+        textured = any(key.endswith("Texture") for key in described | pbr)
         if textured and "TEXCOORD_0" not in primitive.attributes:
             self.warn(
                 f"Faces with the textured material '{described.get('name', '')}' have no UVs, so "
@@ -194,6 +193,12 @@ class Builder:
             )
             uvs = np.zeros((primitive.vertex_count, 2), np.float32)
             primitive.attributes["TEXCOORD_0"] = Accessor(uvs)
+        tint = primitive.attributes.get("COLOR_0")
+        if tint and "baseColorTexture" in pbr and tint.values.min() < 1:
+            self.warn(
+                "Faces have both a texture and vertex colours, which glTF multiplies. If that is "
+                "too dark, as it is for a scan, export the model without vertex colours."
+            )
 
     def add(self, name: str, primitives: Iterable[Primitive], parent: int | None = None) -> int:
         """Add a node, with a mesh if there are primitives."""
@@ -224,9 +229,13 @@ class Builder:
         return self.scene
 
 
+def to_linear(srgb: Array) -> Floats:
+    return _linear_table()[np.rint(srgb * 65535).astype(np.uint16)]
+
+
 @cache
 def _linear_table() -> Floats:
-    """sRGB to linear light, by 16-bit value. Rounded, as `**` differs between processors."""
+    """By 16-bit value. Rounded, as `**` differs between processors."""
     coded = np.arange(65536) / 65535
     linear = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
     return linear.round(7).astype(np.float32)
