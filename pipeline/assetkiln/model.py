@@ -169,6 +169,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     suffixes: tuple[str, ...]  # of its sources, in lower case; the longest match wins
     settings: type[S]
     cook: Callable[[Context, S], None]
+    # Suffixes that users may expect it to cook, with what to do instead. A build warns of them.
+    unread: Mapping[str, str] = {}
 
     # What rebuilds its assets, besides the module that defines `cook`.
     version: int = 1

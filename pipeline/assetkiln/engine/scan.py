@@ -32,6 +32,7 @@ def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> di
     kind_of = kind_finder(config.steps)
     excluded = matcher(config.exclude)
     sources: dict[str, str] = {}
+    others: list[str] = []
     real_out = os.path.realpath(out)
     pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
     while pending:
@@ -55,12 +56,39 @@ def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> di
                     pending.append((path + "/", (*lineage, real)))
             elif kind := kind_of(name):
                 sources[path] = kind
+            else:
+                others.append(path)
     for path in config.excluded(list(sources)):
         del sources[path]
     for path in sorted(filterfalse(_is_text, filterfalse(str.isascii, sources))):
         warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
         del sources[path]
+    _warn_of_unread(others, sources, config, warn)
     return sources
+
+
+def _warn_of_unread(
+    others: list[str], sources: dict[str, str], config: Config, warn: Callable[[str], None]
+) -> None:
+    """Name the files that look like sources, unless one that we read was exported beside them."""
+    unread = {
+        suffix: (step.name, advice)
+        for step in config.steps.values()
+        for suffix, advice in step.unread.items()
+    }
+    suffixes = tuple(unread)
+    if not (found := [path for path in others if path.lower().endswith(suffixes)]):
+        return
+    exported = {(fold(path).rpartition(".")[0], kind) for path, kind in sources.items()}
+    by_suffix: dict[str, list[str]] = {}
+    for path in sorted(set(found) - set(config.excluded(found))):
+        stem, dot, suffix = fold(path).rpartition(".")
+        if (stem, unread[dot + suffix][0]) not in exported and _is_text(path):
+            by_suffix.setdefault(dot + suffix, []).append(path)
+    for suffix, (first, *rest) in by_suffix.items():
+        more = f" (and {len(rest):,} more)" if rest else ""
+        advice = unread[suffix][1]
+        warn(f"{first}{more} is not built: {suffix} files are not read. {advice}, or exclude it.")
 
 
 def _list(folder: str, may_go: bool) -> list[os.DirEntry[str]]:

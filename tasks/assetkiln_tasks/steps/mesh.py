@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from assetkiln.mesh.importers.formats import SUFFIXES
+from assetkiln.mesh.importers.formats import SUFFIXES, UNREAD
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Cooked, Metric, Record, Step
 
@@ -149,6 +149,7 @@ def summarize(records: Sequence[Record]) -> dict[str, Any]:
 STEP = Step(
     name="mesh",
     suffixes=SUFFIXES,
+    unread=UNREAD,
     settings=MeshSettings,
     cook=cook,
     verify=verify,

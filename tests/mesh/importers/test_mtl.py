@@ -168,3 +168,55 @@ def test_a_missing_library_leaves_a_named_material(styled):
 def test_one_statement_may_name_several_libraries(styled):
     model = styled("Kd 1 0 0", library="gone.mtl MY LOOK.MTL")
     assert model.pbr["baseColorFactor"] == [1, 0, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_an_image_with_a_sound_header_and_a_damaged_body_is_left_out(styled, tmp_path, kind):
+    file = io.BytesIO()
+    PIL.Image.fromarray(np.random.default_rng(1).integers(0, 255, (64, 64), "u1")).save(file, kind)
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/torn").write_bytes(file.getvalue()[:-400])
+    model = styled("map_Kd torn")
+    assert "'torn' is damaged" in model.warnings
+    assert not model.scene.images
+
+
+def test_a_cmyk_jpeg_is_converted_as_gltf_cannot_hold_it(styled, paint):
+    paint("src/print.jpg", (0, 255, 255, 0), "CMYK")
+    model = styled("map_Kd print.jpg")
+    assert texel(model, model.pbr["baseColorTexture"]) == (255, 0, 0)
+
+
+def test_an_image_past_pillow_s_limit_is_still_embedded(styled, paint, monkeypatch):
+    paint("src/scan.jpg", (9, 9, 9))
+    paint("src/scan.png", (9, 9, 9))
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 1)
+    assert len(styled("map_Kd scan.jpg\nmap_Ke scan.png").scene.images) == 2
+
+
+def test_blender_s_roughness_and_metalness_come_back(read, paint, tmp_path):
+    def material(statements):
+        header = "# Blender 4.2.1 MTL File: 'pot.blend'\nnewmtl Wood #2\n"
+        (tmp_path / "a.mtl").write_text(header + statements)
+        model = read("a.obj", GEOMETRY)
+        return model, model.json["materials"][0]["pbrMetallicRoughness"]
+
+    for illum, metallic in ((2, 0), (3, 0.75)):
+        _, pbr = material(f"Ns 250\nKa 0.75 0.75 0.75\nillum {illum}")
+        assert (pbr["roughnessFactor"], pbr["metallicFactor"]) == (0.5, metallic)
+    paint("rough.png", 40, "L")
+    paint("metal.png", 200, "L")
+    model, pbr = material("map_Ns rough.png\nmap_refl metal.png")
+    assert texel(model, pbr["metallicRoughnessTexture"])[1:] == (40, 200)
+    assert not model.warnings
+
+
+def test_vertex_colours_that_would_darken_a_texture_are_named(styled, paint):
+    paint("src/scan.png", (9, 9, 9))
+    grey = GEOMETRY.replace("v 0 0 0", "v 0 0 0 0.7 0.7 0.7")
+    assert "multiplies" in styled("map_Kd scan.png", geometry=grey).warnings
+
+
+def test_a_texture_name_in_another_encoding_gets_its_cause(read, tmp_path):
+    (tmp_path / "a.mtl").write_bytes("newmtl Wood #2\nmap_Kd chêne.png".encode("cp1252"))
+    assert "as UTF-8" in read("a.obj", GEOMETRY).warnings

@@ -211,3 +211,8 @@ def test_a_broken_file_fails_with_the_cause(read, content, cause):
 def test_a_small_file_that_ends_as_zbrush_does_is_not_taken_for_binary(tmp_path):
     (tmp_path / "a.obj").write_bytes(SQUARE.encode() + b"f 1 2 3 4\n\n\0\n")
     assert cook(STEP, tmp_path / "a.obj").record.metrics["triangles"].after == 2
+
+
+def test_a_vertex_whose_colour_is_nan_is_unpainted(read):
+    model = read("a.obj", "v 0 0 0 1 0 0\nv 1 0 0 nan nan nan\nv 0 1 0 0 0 1\nf 1 2 3\n")
+    assert model.corners("COLOR_0").tolist() == [[[1, 0, 0], [1, 1, 1], [0, 0, 1]]]

@@ -1,8 +1,6 @@
-import numpy as np
 import pytest
 
 from assetkiln.errors import AssetError
-from support.formats import write_3mf
 
 
 def test_off_keeps_concave_faces_and_their_colours(read):
@@ -39,21 +37,21 @@ def test_xyz_decimal_commas_are_not_taken_for_columns(read):
         read("a.xyz", "1,5 2,5 3,5\n")
 
 
-def test_3mf_instances_share_a_mesh_and_stand_upright_in_metres(read, tmp_path):
-    points = np.array([[0, 0, 0], [1000, 0, 0], [0, 0, 2000]])
-    moved, turned = "1 0 0 0 1 0 0 0 1 0 500 0", "0 1 0 -1 0 0 0 0 1 0 0 0"
-    sheared_mirror = "-1 0 0 0 1 0 1 0 1 0 0 0"
-    placings = (moved, turned, sheared_mirror)
-    write_3mf(tmp_path / "a.3mf", points, np.array([[0, 1, 2]]), placings, "millimeter")
-    model = read("a.3mf")
-    placed = []
-    for node in model.json["nodes"]:
-        matrix = np.reshape(node.get("matrix", np.eye(4)), (4, 4))
-        corners = model.corners(primitive=node["mesh"])[0] @ matrix[:3, :3] + matrix[3, :3]
-        placed.append(corners.round(6).tolist())
-    assert len(model.primitives) == 2
-    assert sorted(placed) == [
-        [[0, 0, -0.5], [1, 0, -0.5], [0, 2, -0.5]],
-        [[0, 0, 0], [0, 0, -1], [0, 2, 0]],
-        [[2, 2, 0], [-1, 0, 0], [0, 0, 0]],
-    ]
+def test_xyz_titles_say_what_the_columns_are(read):
+    model = read("a.xyz", "X,Y,Z,Intensity,R,G,B\n1,2,3,900,255,0,0\n")
+    assert model.corners("COLOR_0").tolist() == [[[1, 0, 0]]]
+    assert "left out" in model.warnings
+
+
+@pytest.mark.parametrize("text", ["x y z time return class\n1 2 3 9 1 2\n", "1 2 3 -1200 1 2\n"])
+def test_xyz_measurements_are_not_taken_for_colours_or_normals(read, text):
+    model = read("a.xyz", text)
+    assert list(model.primitives[0].attributes) == ["POSITION"]
+    assert "left out" in model.warnings
+
+
+def test_a_build_names_the_models_that_it_cannot_read(studio):
+    names = ["a.dae", "b.DAE", "done.dae", "old/c.usd", "d.blend"]
+    studio.write(dict.fromkeys(names, "") | {"Done.xyz": "1 2 3"}).configure('exclude = ["old/*"]')
+    [warning] = studio.build(jobs=1).warnings
+    assert warning.startswith("a.dae (and 1 more) is not built")

@@ -135,3 +135,22 @@ def test_a_broken_file_fails_with_the_cause(read, encoding, damage, cause):
     content = ply(encoding, vertex=(XYZ, SQUARE), face=([INDICES], [[[0, 1, 2]]]))
     with pytest.raises(AssetError, match=cause):
         read("a.ply", damage(content))
+
+
+def test_a_header_with_lone_returns_leaves_the_first_byte_of_data(read):
+    table = (["uchar x", "uchar y", "uchar z"], [[ord("\n"), 1, 2]])
+    model = read("a.ply", ply("binary_little_endian", ending="\r", vertex=table))
+    assert model.corners().tolist() == [[[10, 1, 2]]]
+
+
+@pytest.mark.parametrize("white", [255, 65535])
+def test_sixteen_bit_colours_may_hold_eight_bits(read, white):
+    table = ([*XYZ, "ushort red", "ushort green", "ushort blue"], [[0, 0, 0, white, 0, 0]])
+    assert read("a.ply", ply("ascii", vertex=table)).corners("COLOR_0").tolist() == [[[1, 0, 0]]]
+
+
+@pytest.mark.parametrize("nothing", ["+inf", "-nan", "1.#QNAN", "-1.#IND00"])
+def test_points_that_a_scanner_did_not_see_are_left_out(read, nothing):
+    model = read("a.ply", ply("ascii", vertex=(XYZ, [[1, 2, 3], [0, nothing, 0]])))
+    assert model.corners().tolist() == [[[1, 2, 3]]]
+    assert "not a number" in model.warnings

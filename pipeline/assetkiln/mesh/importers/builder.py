@@ -230,7 +230,7 @@ class Builder:
 
 
 def to_linear(srgb: Array) -> Floats:
-    return _linear_table()[np.rint(srgb * 65535).astype(np.uint16)]
+    return _linear_table().take(np.rint(srgb * 65535).astype(np.uint16))
 
 
 @cache

@@ -12,9 +12,19 @@ if TYPE_CHECKING:
 
 GLTF_SUFFIXES = (".glb", ".gltf")
 # Modules with a `read(builder, data)`.
-_READERS = {".obj": "obj", ".ply": "ply", ".stl": "stl", ".off": "off", ".xyz": "xyz"}
-_READERS[".3mf"] = "three_mf"
+_READERS = {
+    ".obj": "obj",
+    ".ply": "ply",
+    ".stl": "stl",
+    ".off": "off",
+    ".xyz": "xyz",
+    ".3mf": "three_mf.read",
+}
 SUFFIXES = (*GLTF_SUFFIXES, ".fbx", *_READERS)
+# Formats that models are exported in. Working files such as .blend and .max are expected to stay.
+_UNREAD = "3ds abc amf dae drc e57 iges igs las laz lwo md2 md3 md5mesh pcd step stp usd usda usdc"
+_UNREAD += " usdz vox vrm wrl x x3d zae"
+UNREAD = {f".{name}": "Export it as glTF or FBX" for name in _UNREAD.split()}
 
 _MEMORY_FACTOR = 5  # about how many bytes a reader needs for each byte of its file
 

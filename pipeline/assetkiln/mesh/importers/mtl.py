@@ -7,6 +7,8 @@ engine can still bind one to it.
 import math
 import re
 
+from msgspec import Struct
+
 from assetkiln.errors import AssetError
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder, listing
@@ -28,6 +30,8 @@ _ROLES = {
     "bump": "bump",
     "map_bump": "bump",
 }
+# Blender writes its own roughness and metalness in Phong's statements.
+_BLENDER_ROLES = {"map_ns": "roughness", "map_refl": "metallic", "refl": "metallic"}
 _OTHER_MAPS = ("map_", "disp", "decal", "refl")
 _TRANSLATED = {"kd", "ke", "d", "tr", "pr", "pm", *_ROLES}
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?=\s)"
@@ -36,8 +40,11 @@ _OPTION = re.compile(
     r"|-(bm|clamp|blendu|blendv|boost|cc|imfchan|texres|type|colorspace)\s+(\S+)\s+"
 )
 
-# The file that defines a material, and its statements by their first word.
-Definition = tuple[str, dict[str, str]]
+
+class Definition(Struct):
+    path: str = ""  # of its library
+    said: dict[str, str] = {}  # its statements, by their first word
+    from_blender: bool = False
 
 
 def add_materials(builder: Builder, libraries: list[str], names: list[str]) -> dict[str, int]:
@@ -56,7 +63,7 @@ def add_materials(builder: Builder, libraries: list[str], names: list[str]) -> d
         )
     textures = Textures(builder.context, builder.scene)
     return {
-        name: add_material(textures, _phong(builder, textures, name, *(definition or ("", {}))))
+        name: add_material(textures, _phong(builder, textures, name, definition or Definition()))
         for name, definition in found.items()
     }
 
@@ -93,19 +100,20 @@ def _read_library(builder: Builder, path: str) -> dict[str, Definition]:
         return {}
     defined = {}
     statements: dict[str, str] = {}
-    for line in words.decode(words.without_bom(data)).splitlines():
+    text = words.decode(words.without_bom(data))
+    for line in text.splitlines():
         word, rest = words.split_statement(line)
         if word == "newmtl":
             statements = {}
-            defined[rest] = path, statements
+            defined[rest] = Definition(path, statements, text.startswith("# Blender "))
         elif rest and not word.startswith("#"):
             statements[word] = rest
     return defined
 
 
-def _phong(
-    builder: Builder, textures: Textures, name: str, path: str, said: dict[str, str]
-) -> Phong:
+def _phong(builder: Builder, textures: Textures, name: str, definition: Definition) -> Phong:
+    path, said = definition.path, definition.said
+
     def numbers(word: str, *default: float) -> list[float]:
         if word in said and (values := _numbers(said[word].partition("#")[0])):
             return values
@@ -131,17 +139,13 @@ def _phong(
         roughness=numbers("pr", 1)[0] if "pr" in said else None,
         metallic=numbers("pm", 0)[0],
     )
+    if definition.from_blender and "pr" not in said and "ns" in said:
+        phong.roughness = 1 - math.sqrt(max(phong.shininess, 0) / 1000)
+        if said.get("illum") in ("3", "6"):
+            phong.metallic = numbers("ka", 0)[0]
     if phong.opacity <= 0 and "map_d" not in said:
         builder.warn(f"The material '{name}' is invisible. If it should not be, set its `d` to 1.")
-    for word, rest in said.items():
-        if word in _ROLES and (found := _map(textures, rest, path)):
-            phong.maps[_ROLES[word]] = found
-        # 3ds Max repeats the colour map as the ambient one.
-        elif word.startswith(_OTHER_MAPS) and word not in _ROLES and rest != said.get("map_kd"):
-            builder.warn(
-                f"glTF has no place for the MTL texture '{word}', so it was left out. "
-                "Remove it, or bake it into another map."
-            )
+    phong.maps = _maps(builder, textures, definition)
     kept = {
         w: rest
         for w, rest in said.items()
@@ -151,12 +155,28 @@ def _phong(
     return phong
 
 
+def _maps(builder: Builder, textures: Textures, definition: Definition) -> dict[str, Map]:
+    roles = _ROLES | _BLENDER_ROLES if definition.from_blender else _ROLES
+    maps = {}
+    for word, rest in definition.said.items():
+        if word in roles:
+            if found := _map(textures, rest, definition.path):
+                maps[roles[word]] = found
+        # 3ds Max repeats the colour map as the ambient one.
+        elif word.startswith(_OTHER_MAPS) and rest != definition.said.get("map_kd"):
+            builder.warn(
+                f"glTF has no place for the MTL texture '{word}', so it was left out. "
+                "Remove it, or bake it into another map."
+            )
+    return maps
+
+
 def _numbers(text: str) -> list[float]:
     try:
         values = [float(word) for word in text.split()]
     except ValueError:
         return []
-    return values if all(abs(value) < 1e30 and math.isfinite(value) for value in values) else []
+    return values if all(abs(value) < 1e30 for value in values) else []
 
 
 def _map(textures: Textures, text: str, path: str) -> Map | None:

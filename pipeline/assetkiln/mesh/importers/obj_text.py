@@ -78,8 +78,8 @@ def _colors(words: Words, lines: Offsets) -> Array | None:
     if not (colored := counts >= 7).any():
         return None
     colors = np.full((len(lines), 4), np.nan, np.float32)
-    colors[colored, :3] = words.finite_floats(words.table(lines[colored], 4, 3, "a colour"))
-    colors[counts == 8, 3] = words.finite_floats(words.column(lines[counts == 8], 7))
+    colors[colored, :3] = words.measurements(words.table(lines[colored], 4, 3, "a colour"))
+    colors[counts == 8, 3] = words.measurements(words.column(lines[counts == 8], 7))
     return colors
 
 

@@ -67,9 +67,10 @@ def _stack(fields: list[Field]) -> Array:
 def _colors(builder: Builder, table: Table) -> Stream | None:
     for names in _COLORS:
         if fields := table.take(*names) or table.take(*names[:3]):
-            kind = fields[0].declared
-            white = None if kind[0] == "f" else 65535 if kind == "u2" else 255
-            return Stream(builder.colors(_stack(fields), white))
+            values, kind = _stack(fields), fields[0].declared
+            # Files that come from LAS often have 8-bit colours in 16-bit fields.
+            white = None if kind[0] == "f" else 65535 if values.max() > 255 else 255
+            return Stream(builder.colors(values, white))
     return None
 
 
@@ -90,11 +91,12 @@ def _faces(builder: Builder, table: Table, streams: dict[str, Stream]) -> Shape:
     shape = Shape(as_integers(indices.values), indices.sizes, dict(streams))
     if uvs := table.take_list("texcoord"):
         # Faces that have no texture may have no UVs.
-        corners = np.repeat(uvs.sizes == 2 * shape.sizes, shape.sizes)
-        pairs = np.zeros((len(corners), 2), uvs.values.dtype.newbyteorder("="))
-        pairs[corners] = uvs.values[np.repeat(uvs.sizes == 2 * shape.sizes, uvs.sizes)].reshape(
-            -1, 2
-        )
+        whole = uvs.sizes == 2 * shape.sizes
+        if uvs.sizes[~whole].any():
+            builder.warn("Some faces do not have one UV for each corner. Unwrap the mesh again.")
+        written = uvs.values[np.repeat(whole, uvs.sizes)].reshape(-1, 2)
+        pairs = np.zeros((len(shape.corners), 2), np.float32)
+        pairs[np.repeat(whole, shape.sizes)] = written
         shape.streams["TEXCOORD_0"] = by_corner(builder.uvs(pairs))
     if numbers := table.take("texnumber"):
         shape.parts = as_integers(numbers[0].values).clip(-1, 0xFFFF) + 1
@@ -142,6 +144,8 @@ def _add_materials(
 
     textures = Textures(builder.context, builder.scene)
     numbered = any(part for part, _ in parts)
+    if len(files) > 1 and not numbered:
+        builder.warn("No face says which texture it has, so all have the first. Export it as OBJ.")
     for part, primitive in parts:
         if 0 <= (number := part - numbered) < len(files):
             picture = textures.find(files[number])

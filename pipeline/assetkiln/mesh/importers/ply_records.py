@@ -23,6 +23,8 @@ _TYPES |= {"uint32": "u4", "int64": "i8", "uint64": "u8"}
 _TYPES |= {"float": "f4", "float32": "f4", "double": "f8", "float64": "f8"}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _LONGEST_HEADER = 1 << 20
+# Rhino ends lines with a lone CR, and then a first byte of LF is data.
+_CLOSING = re.compile(rb"([\r\n])[ \t]*end_header[ \t]*(\1|\r\n|\r|\n|\Z)")
 _AGAIN = "Export or copy it again."
 
 
@@ -60,8 +62,7 @@ def read_tables(data: memoryview, warn: Callable[[str], None]) -> tuple[list[Tab
     data = words.without_bom(data)
     if not re.match(rb"(?i)\s*ply\s", data):
         raise AssetError("This is not a PLY file, as it does not open with 'ply'. Exclude it.")
-    closing = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\r|\n|\Z)", data[:_LONGEST_HEADER])
-    if not closing:
+    if not (closing := _CLOSING.search(data[:_LONGEST_HEADER])):
         raise AssetError(f"The header has no 'end_header'. {_AGAIN}")
     tables, comments, order = _read_header(words.decode(data[: closing.start()]))
     tables = [table for table in tables if table.count and table.fields]

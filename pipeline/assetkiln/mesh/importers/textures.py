@@ -7,6 +7,7 @@ files are embedded as they are. Pillow is imported only for a model that has tex
 
 import io
 import posixpath
+import re
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "DDS", "PSD", "PPM", "TGA")
 _CLAMP_TO_EDGE = 33071
+_LONGEST_SIDE = 32768
 
 
 class Picture(Struct, eq=False):
@@ -86,12 +88,12 @@ class Textures:
 
     def _read(self, written: str, path: str | None) -> Picture | None:
         if path is None:
-            cause = (
-                "is a URL or a share, which is never opened" if is_url(written) else "is missing"
-            )
-            self.context.warn(
-                f"The texture '{written}' {cause}, so it was left out. Put it beside the model."
-            )
+            cause, cure = "is missing", "Put it beside the model"
+            if is_url(written):
+                cause = "is a URL or a share, which is never opened"
+            elif re.search(r"\\x[89a-f][0-9a-f]", written):  # see `words.decode`
+                cure += ", and save the file that names it as UTF-8"
+            self.context.warn(f"The texture '{written}' {cause}, so it was left out. {cure}.")
             return None
         try:
             return Picture(read_image(self.context, path).data, posixpath.basename(path), path)
@@ -115,31 +117,58 @@ class Textures:
 
     def _add_image(self, picture: Picture) -> int | None:
         data, kind = picture.data, media_type(picture.data)
-        as_it_is = kind in ("image/png", "image/jpeg")
-        if (pixels := self.decode(picture, header_only=as_it_is)) is None:
+        try:
+            as_it_is = _fits_gltf(data, kind)
+        except Exception:  # Pillow's decoders raise many types
+            self._warn_of_damage(picture)
             return None
         if not as_it_is:
+            if (pixels := self.decode(picture)) is None:
+                return None
             data, kind = as_png(pixels), "image/png"
         return self.scene.add_image(Image(data, picture.path), name=picture.name, mimeType=kind)
 
-    def decode(self, picture: Picture, header_only: bool = False) -> "Pixels | None":
+    def decode(self, picture: Picture) -> "Pixels | None":
         """The pixels as 8-bit RGB or RGBA, or None after a warning."""
         import PIL.Image
 
         try:
             with warnings.catch_warnings(action="ignore"):
                 pixels: Pixels = PIL.Image.open(io.BytesIO(picture.data), formats=_DECODERS)
-                if header_only:
-                    return pixels
                 if pixels.mode.startswith("I;16"):  # `convert` would clip these
                     pixels = pixels.convert("I").point(lambda value: value / 257)
                 return pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
-        except Exception:  # Pillow's decoders raise many types
-            self.context.warn(
-                f"The texture '{picture.name}' is damaged, too large, or of a kind that cannot go "
-                "into a GLB, so it was left out. Save it as PNG or JPEG."
-            )
+        except Exception:
+            self._warn_of_damage(picture)
             return None
+
+    def _warn_of_damage(self, picture: Picture) -> None:
+        self.context.warn(
+            f"The texture '{picture.name}' is damaged, too large, or of a kind that cannot go "
+            "into a GLB, so it was left out. Save it as PNG or JPEG."
+        )
+
+
+def _fits_gltf(data: Bytes, kind: str | None) -> bool:
+    """Whether a file can be embedded as it is. Raises if such a file is damaged.
+
+    This is far quicker than decoding. It also passes by `PIL.Image.open`, which would refuse the
+    16,384² textures of a scan.
+    """
+    from PIL import JpegImagePlugin, PngImagePlugin
+
+    with warnings.catch_warnings(action="ignore"):
+        if kind == "image/png":
+            PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()  # the checksum of each chunk
+            return True
+        if kind == "image/jpeg":
+            jpeg = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
+            if jpeg.mode == "CMYK" or max(jpeg.size) > _LONGEST_SIDE:
+                return False
+            jpeg.draft("L", (1, 1))  # reads all the data, and makes a 64th of the pixels
+            jpeg.load()
+            return True
+    return False
 
 
 def as_png(pixels: "Pixels") -> bytes:

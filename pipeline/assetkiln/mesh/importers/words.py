@@ -79,12 +79,7 @@ def read_numbers(
 
     def read(words: Words) -> tuple[NDArray[np.float64], Offsets]:
         at = words.starts[words.text.take(words.starts) > ord(" ")]
-        values = words.floats(at)
-        odd = at[np.isnan(values)]
-        # Scanners write "nan" or "inf" where they saw nothing.
-        letter = words.text.take(odd + (words.text.take(odd) == ord("-"))) | 0x20
-        words.refuse((letter != ord("n")) & (letter != ord("i")), odd, _NO_NUMBER)
-        return values, words.counts
+        return words.measurements(at), words.counts
 
     values, counts = zip(*map_blocks(read, data, start, separator), strict=True)
     return np.concatenate(values), np.concatenate(counts)
@@ -140,9 +135,9 @@ class Words:
         full = counts > 0
         self.firsts, self.counts = breaks[:-1][full] + 1, counts[full]
 
-    def keywords(self) -> NDArray[np.uint64]:
-        """The first word of each line, to compare with `keyword`."""
-        letters = self._eights[self.starts.take(self.firsts)]
+    def keywords(self, at: Offsets | None = None) -> NDArray[np.uint64]:
+        """These words, or else the first of each line, to compare with `keyword`."""
+        letters = self._eights[self.starts.take(self.firsts) if at is None else at]
         blanks = (letters - 0x21 * _EACH_BYTE) & ~letters & 0x80 * _EACH_BYTE
         kept = ((blanks - 1) & ~blanks) >> 7 | (blanks == 0) * np.uint64(0xFF << 56)
         return (letters | 0x20 * _EACH_BYTE) & kept  # type: ignore[no-any-return]
@@ -195,6 +190,15 @@ class Words:
     def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
         value = self.floats(at)
         self.refuse(~np.isfinite(value), at, _NO_NUMBER)
+        return value
+
+    def measurements(self, at: Offsets) -> NDArray[np.float64]:
+        """Numbers, with NaN for the "nan", "inf" or "1.#QNAN" of a scanner that saw nothing."""
+        value = self.floats(at)
+        odd = self._sign(at[np.isnan(value)])[1]
+        letter = self.text.take(odd) | 0x20
+        spelled = (letter == ord("n")) | (letter == ord("i")) | (self.text[odd + 2] == ord("#"))
+        self.refuse(~spelled, at[np.isnan(value)], _NO_NUMBER)
         return value
 
     def integers(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets, NDArray[np.bool_]]:
