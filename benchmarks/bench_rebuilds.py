@@ -14,6 +14,16 @@ from benchmarks.harness import Bench, compare, measure, note
 from benchmarks.watching import watch_latency
 from tests.support.gltf import Builder
 
+CONFIG = """
+exclude = ["wip/"]
+budget.triangles = 1000
+
+[[rule]]
+match = "set1/**"
+mesh.effort = "fast"
+budget.total.gpu_bytes = "1 GiB"
+"""
+
 DODO = """
 import pathlib, shutil
 
@@ -49,6 +59,7 @@ def _tree(bench: Bench, assets: int) -> None:
         (art / name).write_bytes(model.replace(b"________", b"%08d" % number))
     edges = "".join(f"build ninja/{name}: copy art/{name}\n" for name in names)
     (bench.folder / "build.ninja").write_text(f"rule copy\n  command = cp $in $out\n{edges}")
+    (art / "assetkiln.toml").write_text(CONFIG)
     (bench.folder / "dodo.py").write_text(DODO)
     (bench.folder / "doit").mkdir()
     time.sleep(2)  # Files younger than this are hashed on every build.
