@@ -115,7 +115,7 @@ def _check_ending(data: memoryview) -> None:
 def _drain(blocks: list[Block], spare: int = 0) -> Array:
     """Take the blocks' next kind of vertex data, with `spare` rows of zeros for absent indices."""
     pieces = [block.vertices.pop(0) for block in blocks]
-    return np.concatenate([*pieces, np.zeros((spare, pieces[0].shape[1]), pieces[0].dtype)])
+    return words.joined([*pieces, np.zeros((spare, pieces[0].shape[1]), pieces[0].dtype)])
 
 
 def _colors(builder: Builder, blocks: list[Block]) -> dict[str, Stream]:
@@ -169,7 +169,7 @@ def _joined(pieces: list[Piece], which: int) -> Array:
             column.index[column.relative] += piece.firsts[which]
         indices.append(column.index if column else np.full(piece.elements.sizes.sum(), -1, "i4"))
         piece.elements.columns[which] = None
-    return np.concatenate(indices)
+    return words.joined(indices)
 
 
 def _warn_of_unknown(builder: Builder, unknown: set[str]) -> None:

@@ -9,9 +9,11 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from assetkiln.mesh.blocks import BLOCK
 from assetkiln.mesh.generate.triangulate import triangulate
 from assetkiln.mesh.generate.weld import as_indices, distinct_corners, weld_rows
 from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive
+from assetkiln.parallel import parallel_map
 
 
 class Stream(Struct):
@@ -149,10 +151,11 @@ def _by_part(parts: Array) -> tuple[Array, dict[int, slice]]:
 
 
 def _attributes(shape: Shape, streams: dict[str, Stream], examples: Array) -> dict[str, Accessor]:
-    attributes = {}
-    by_position = shape.corners.take(examples)
-    for name, stream in streams.items():
-        rows = by_position if stream.index is None else stream.index.take(examples)
-        if rows.max() >= 0:
-            attributes[name] = Accessor(stream.values).take(rows)
-    return attributes
+    """The values at these corners, of the streams that any of them has."""
+
+    def take(stream: Stream) -> Accessor | None:
+        rows = (shape.corners if stream.index is None else stream.index).take(examples)
+        return Accessor(stream.values).take(rows) if rows.max() >= 0 else None
+
+    taken = (parallel_map if len(examples) > 4 * BLOCK else map)(take, streams.values())
+    return {name: values for name, values in zip(streams, taken, strict=True) if values}

@@ -8,7 +8,7 @@ eight at a time, as one 64-bit integer, so the cost is per number and not per ch
 import codecs
 import mmap
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ T = TypeVar("T")
 Offsets = NDArray[np.intp]
 
 BLOCK = 1 << 20
+_RUN = 32  # blocks whose results one thread joins
 _MOST_DIGITS = 64
 _POWERS = np.array([float(f"1e{power}") for power in (*range(301), *range(-300, 0))])
 _EACH_BYTE = 0x0101010101010101
@@ -82,7 +83,21 @@ def read_numbers(
         return words.measurements(at), words.counts
 
     values, counts = zip(*map_blocks(read, data, start, separator), strict=True)
-    return np.concatenate(values), np.concatenate(counts)
+    return joined(values), joined(counts)
+
+
+def joined(pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """`np.concatenate` on threads. Most of its time goes to faulting in new pages."""
+    ends = np.cumsum([len(piece) for piece in pieces]).tolist()
+    whole = np.empty((ends[-1], *pieces[0].shape[1:]), pieces[0].dtype)
+
+    def copy(first: int) -> None:
+        some = slice(first, first + _RUN)
+        start, end = ends[first] - len(pieces[first]), ends[some][-1]
+        np.concatenate(pieces[some], out=whole[start:end])
+
+    parallel_map(copy, range(0, len(pieces), _RUN))
+    return whole
 
 
 def as_integers(values: NDArray[Any]) -> NDArray[np.int32]:

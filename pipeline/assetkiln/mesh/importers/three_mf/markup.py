@@ -12,7 +12,7 @@ from xml.parsers import expat
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.importers.words import BLOCK, Words, keyword
+from assetkiln.mesh.importers.words import BLOCK, Words, joined, keyword
 from assetkiln.mesh.scene import Array
 from assetkiln.parallel import parallel_map
 
@@ -82,7 +82,7 @@ class Markup:
             lambda span: _read_block(text[span[0] : span[1]], required, optional),
             zip(cuts, [*cuts[1:], len(text)], strict=True),
         )
-        return np.concatenate([rows for rows, _ in blocks]), {
+        return joined([rows for rows, _ in blocks]), {
             name: np.concatenate([more.get(name, np.full(len(rows), -1)) for rows, more in blocks])
             for name in optional
             if any(name in more for _, more in blocks)
