@@ -5,8 +5,8 @@ import zlib
 from pathlib import Path
 
 from benchmarks import shapes
+from benchmarks.bench_meshes import model
 from benchmarks.harness import Bench, Command, compare
-from tests.support.gltf import Builder
 
 KMESH = 'formats = ["kmesh"]'
 # gltfpack's defaults are coarser than our tolerances. These are the bits that meet them here.
@@ -37,16 +37,8 @@ def run(bench: Bench) -> None:
 
 
 def _model(folder: Path, *meshes: shapes.Shape) -> Path:
-    builder = Builder()
-    material = builder.textured_material()  # gltfpack drops UVs that no material uses
-    for number, shape in enumerate(meshes):
-        attributes = {"NORMAL": shape.normals, "TEXCOORD_0": shape.uvs}
-        primitive = builder.primitive(
-            shape.positions, shape.triangles, material=material, **attributes
-        )
-        builder.place(primitive, name=f"part {number}")
     folder.mkdir()
-    return builder.save(folder / "model.glb")
+    return model(*meshes).save(folder / "model.glb")
 
 
 def _race(bench: Bench, work: str, source: Path, settings: str, *flags: str) -> None:

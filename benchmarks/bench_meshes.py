@@ -25,8 +25,9 @@ def run(bench: Bench) -> None:
     _one_file(bench, "1M triangles, shuffled", model(shapes.shuffled(million, seed)))
     _one_file(bench, "1M triangles, unindexed", model(shapes.soup(million), indexed=False))
     _one_file(bench, "500k triangles, skinned, 8 morph targets", _character(seed))
-    tiny = [shapes.rock(24, seed + number, 0.5) for number in range(5000)]
-    _one_file(bench, "5,000 meshes of 24 triangles", model(*tiny))
+    for count, size in ((5000, 24), (2000, 500)):
+        parts = [shapes.rock(size, seed + number, 0.5) for number in range(count)]
+        _one_file(bench, f"{count:,} meshes of {size} triangles", model(*parts))
     _many_files(bench, 60 if bench.quick else 600)
     _one_small_file(bench)
     if corpus := os.environ.get("ASSETKILN_CORPUS"):
@@ -74,7 +75,12 @@ def _gltfpack(source: Path | str, out: Path | str) -> Command:
 
 
 def _ours(bench: Bench, source: Path, effort: str = "normal") -> Command:
-    return bench.build(source, "--kind", "mesh", "--effort", effort)  # no peer cooks the textures
+    """The default command, so it also cooks the embedded image, which no peer does."""
+    return bench.build(source, "--effort", effort)
+
+
+def _meshes_only(bench: Bench, source: Path, effort: str = "normal") -> Command:
+    return [*_ours(bench, source, effort), "--kind", "mesh"]
 
 
 def _cooked(bench: Bench, command: Command) -> tuple[Path, dict]:
@@ -123,13 +129,17 @@ def _one_small_file(bench: Bench) -> None:
 
 def _best_order(bench: Bench, models: list[Path]) -> None:
     """ACMR at `max`, over the models that need no split and that gltfpack reads."""
-    ratios, theirs = [], bench.folder / "theirs.glb"
+    ratios, floors, theirs = [], [], bench.folder / "theirs.glb"
     for source in models:
-        ours, metrics = _cooked(bench, _ours(bench, source, "max"))
+        ours, metrics = _cooked(bench, _meshes_only(bench, source, "max"))
         whole = "acmr" in metrics and metrics["chunks"]["after"] <= metrics["chunks"]["before"]
         if whole and not subprocess.run(_gltfpack(source, theirs), capture_output=True).returncode:
             ratios.append(acmr(ours) / acmr(theirs))
-    summary = f"{np.mean(ratios):.3f} of gltfpack's on average, {max(ratios):.3f} at worst"
+            floors.append(ratios[-1] / metrics["atvr"]["after"])
+    summary = (
+        f"{np.mean(ratios):.3f} of gltfpack's on average, {max(ratios):.3f} at worst; "
+        f"{np.mean(floors):.3f} if no vertex were shaded twice"
+    )
     note(f"ACMR at max, {len(ratios)} corpus models", summary)
 
 
@@ -141,9 +151,10 @@ def _real_files(bench: Bench, corpus: Path, models: list[Path]) -> None:
     options = " ".join(f"--{name} false" for name in skipped)
     each = f'gltf-transform optimize "$0" "$1" --compress quantize {options} || true'
     peer = ["xargs", "-0", "-a", listing, "-n2", f"-P{os.cpu_count()}", "sh", "-c", each]
-    ours = [*_ours(bench, corpus), "--only", "**/*.glb", "--only", "**/*.gltf"]
+    ours = [*_meshes_only(bench, corpus), "--only", "**/*.glb", "--only", "**/*.gltf"]
     timings = replace(bench, runs=1).race({"ours": ours, "peer": peer})
-    compare(f"{len(models)} corpus models", timings["ours"], "glTF-Transform", timings["peer"])
+    work = f"{len(models)} corpus models, meshes only"
+    compare(work, timings["ours"], "glTF-Transform", timings["peer"])
 
 
 def acmr(path: Path) -> float:

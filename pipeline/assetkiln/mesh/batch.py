@@ -18,6 +18,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SMALL = BLOCK // 8  # rows
+_FEW = 8  # members
 
 
 class Runs:
@@ -128,13 +129,11 @@ class Batch:
         return self.vertices.spread(members) if len(members) > 1 else None
 
     def attribute(self, name: str, target: int | None = None) -> Accessor:
-        if target is None:
-            return joined([primitive.attributes[name] for primitive in self.primitives])
-        return joined([primitive.targets[target][name] for primitive in self.primitives])
+        return joined([primitive.accessor(name, target) for primitive in self.primitives])
 
 
 class Disagreement(Exception):
-    """The members of a batch need different formats, so it must be done again as two."""
+    """The members of a batch need different formats, so it must be done again in parts."""
 
     def __init__(self, votes: Array) -> None:
         self.votes: list[bool] = votes.tolist()
@@ -142,9 +141,10 @@ class Disagreement(Exception):
 
 def unanimous(votes: Array) -> bool:
     """What every member of a batch says, so that code can decide as if for one primitive."""
-    if votes.any() and not votes.all():
+    ayes = np.count_nonzero(votes)
+    if 0 < ayes < len(votes):
         raise Disagreement(votes)
-    return bool(votes.all())
+    return bool(ayes)
 
 
 def in_agreement(function: Callable[[list[T]], list[R]], members: list[T]) -> list[R]:
@@ -155,6 +155,8 @@ def in_agreement(function: Callable[[list[T]], list[R]], members: list[T]) -> li
         try:
             results += function(part)
         except Disagreement as disagreement:
-            pairs = list(zip(part, disagreement.votes, strict=True))
-            waiting += [[m for m, vote in pairs if vote == side] for side in (True, False)]
+            # Morph targets give many chances to disagree, so a few stop trying.
+            sides = disagreement.votes if len(part) > _FEW else range(len(part))
+            pairs = list(zip(part, sides, strict=True))
+            waiting += [[m for m, own in pairs if own == side] for side in sorted(set(sides))]
     return results

@@ -57,6 +57,12 @@ def hash_rows(streams: Sequence[Array]) -> Array:
     return hashes
 
 
+def repeats(hashes: Array) -> int:
+    """How many equal an earlier one. It sorts them."""
+    hashes.sort()
+    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
 def shared_points(points: Floats, kinds: Array) -> tuple[Array, Array]:
     """The rows whose point also occurs under another uint16 kind, and a number for each point.
 

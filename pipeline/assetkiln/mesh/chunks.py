@@ -14,7 +14,7 @@ from msgspec import Struct
 from assetkiln.errors import AssetError
 from assetkiln.mesh import native
 from assetkiln.mesh.batch import Batch, Runs
-from assetkiln.mesh.blocks import hash_rows, take_rows
+from assetkiln.mesh.blocks import hash_rows, repeats, take_rows
 from assetkiln.mesh.order import order_runs
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
@@ -141,9 +141,10 @@ class _Chunker:
         if indices.shape[1] == 1:  # equal points may add up, so each keeps its own vertex
             order = np.arange(len(indices), dtype=np.uint32)
             return _Piece(order[:, None], rows.take(indices[:, 0]))
-        numbers, count = native.number_distinct(data)
-        if count == len(rows):
+        # Most meshes are welded already, which hashes show in half the time. A soup never is.
+        if len(rows) < indices.size and not repeats(hash_rows(data)):
             return _Piece(indices, rows)
+        numbers, count = native.number_distinct(data)
         vertices = np.empty(count, np.uint32)
         vertices[numbers[::-1]] = rows[::-1]
         return _Piece(native.look_up(numbers, indices), vertices)
@@ -167,6 +168,7 @@ class _Chunker:
         return chunks
 
     def _ordered(self, piece: _Piece, runs: Runs) -> Iterator[Chunk]:
+        """Nothing is done until a chunk is asked for, so there may be no runs."""
         indices, corners = piece.indices, piece.indices.shape[1]
         if corners == 3 and not self._keep_order:
             indices = order_runs(indices, runs, piece.vertices, self._data[0], self._settings)

@@ -3,7 +3,7 @@
 Steps are powers of two and every grid passes through the origin. So rounding is exact in float32,
 a coarse grid lies on every finer one, and two meshes on one grid round a shared point alike
 wherever their bounds are. A point shared across different grids is a seam, and is rounded once
-for all who share it.
+for all who share it. What is too thin for its grid gets a finer one, or none.
 """
 
 import math
@@ -18,7 +18,7 @@ from assetkiln.mesh.blocks import columns, shared_points
 from assetkiln.mesh.hierarchy import Placement
 from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings, power_of_two
-from assetkiln.mesh.wires import find_wires, typical_edges
+from assetkiln.mesh.wires import Candidate, find_wires, typical_edges
 
 CELLS = 8192  # the fewest along a mesh's longest side
 HALF_DIAGONAL = math.sqrt(3) / 2  # of a cell: the furthest that rounding moves a point
@@ -160,7 +160,9 @@ def _round_boxes(grids: list[Grid]) -> None:
 
 def _spare_wires(pairs: list[tuple[Primitive, Grid]], grids: list[Grid]) -> None:
     """Wires are not rounded at all, so the halves of one that crosses into another tile agree."""
-    wires = find_wires([(primitive, grid.step) for primitive, grid in pairs])
+    wires = find_wires(
+        [Candidate(p, g.step, max(longest_side(g.box), CELLS * g.step)) for p, g in pairs]
+    )
     for grid in grids if wires else ():
         if (rows := wires.get(grid.positions)) is not None:
             grid.move(rows, grid.positions.take(rows).floats() + np.float32(0), _FINEST)

@@ -17,7 +17,7 @@ from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.chunks import Chunk
 from assetkiln.mesh.gltf.decode import decode_table
 from assetkiln.mesh.gltf.extensions import numbers_vertices
-from assetkiln.mesh.materials import materials_of
+from assetkiln.mesh.materials import is_blended
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.order import order_triangles
 from assetkiln.mesh.repair import mesh_label
@@ -116,10 +116,8 @@ def _members(optimized: Optimized, mesh: int) -> Iterator[_Member]:
     scene = optimized.scene
     for primitive, geometry in zip(scene.meshes[mesh], optimized.meshes[mesh], strict=True):
         if primitive.corners == 3 and geometry.chunks:
-            modes = [
-                scene.document["materials"][m].get("alphaMode") for m in materials_of(primitive)
-            ]
-            yield _Member(geometry, "BLEND" in modes, numbers_vertices(primitive.properties))
+            blended = is_blended(scene.document, primitive)
+            yield _Member(geometry, blended, numbers_vertices(primitive.properties))
 
 
 def _plan(

@@ -71,6 +71,11 @@ def materials_of(primitive: Primitive) -> list[int]:
     return own + [mapping["material"] for mapping in variants.get("mappings", ())]
 
 
+def is_blended(document: Json, primitive: Primitive) -> bool:
+    """Whether the order of its triangles can show."""
+    return "BLEND" in [document["materials"][m].get("alphaMode") for m in materials_of(primitive)]
+
+
 def uv_magnification(material: Json) -> dict[str, float]:
     """By UV set, the most that a texture transform multiplies it, and so its error."""
     scales: dict[str, float] = {}

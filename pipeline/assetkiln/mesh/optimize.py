@@ -10,6 +10,7 @@ from itertools import chain
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.mesh import native
 from assetkiln.mesh.batch import (
@@ -21,13 +22,13 @@ from assetkiln.mesh.batch import (
     in_agreement,
     rows_of,
 )
-from assetkiln.mesh.blocks import hash_rows, map_by_size, take_rows
+from assetkiln.mesh.blocks import hash_rows, map_by_size, repeats, take_rows
 from assetkiln.mesh.chunks import Chunk, chunk_each, require, used_vertices
 from assetkiln.mesh.gltf.decode import Decode, choose_decodes
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.grid import choose_grids
 from assetkiln.mesh.hierarchy import Placement, place_meshes
-from assetkiln.mesh.materials import materials_of
+from assetkiln.mesh.materials import is_blended
 from assetkiln.mesh.pack import Precision, Stream, pack
 from assetkiln.mesh.precision import choose_precisions
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
@@ -91,20 +92,7 @@ def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None)
         decodes = choose_decodes(trimmed, placements, grids)
         precisions = choose_precisions(trimmed, placements, grids, decodes, settings)
 
-    distinct: dict[Hashable, _Job] = {}
-
-    def job_for(primitive: Primitive, precision: Precision) -> _Job:
-        listed = numbers_vertices(primitive.properties)
-        job = _Job(primitive, precision, _is_blended(scene, primitive), listed)
-        return distinct.setdefault(job.key(), job)
-
-    jobs = [list(map(job_for, *mesh)) for mesh in zip(trimmed.meshes, precisions, strict=True)]
-    cap, optimize_batch = settings.max_vertices, partial(_optimize_batch, settings, repack)
-    work = batches(distinct.values(), lambda job: job.kind(cap), lambda j: rows_of(j.primitive))
-    sizes = [sum(len(job.primitive.indices) for job in batch) for batch in work]
-    results = map_by_size(partial(in_agreement, optimize_batch), work, sizes)
-    done = dict(chain.from_iterable(results))
-    return Optimized(scene, [[done[job] for job in mesh] for mesh in jobs], placements, decodes)
+    return Optimized(scene, _geometries(trimmed, precisions, settings, repack), placements, decodes)
 
 
 def working_memory(scene: Scene) -> int:
@@ -112,6 +100,25 @@ def working_memory(scene: Scene) -> int:
     primitives = scene.primitives()
     accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
     return 2 * sum(a.values.nbytes for a in accessors) + sum(p.indices.nbytes for p in primitives)
+
+
+def _geometries(
+    scene: Scene, precisions: list[list[Precision]], settings: MeshSettings, repack: Repack | None
+) -> list[list[Geometry]]:
+    distinct: dict[Hashable, _Job] = {}
+
+    def job_for(primitive: Primitive, precision: Precision) -> _Job:
+        listed = numbers_vertices(primitive.properties)
+        job = _Job(primitive, precision, is_blended(scene.document, primitive), listed)
+        return distinct.setdefault(job.key(), job)
+
+    jobs = [list(map(job_for, *mesh)) for mesh in zip(scene.meshes, precisions, strict=True)]
+    cap, optimize_batch = settings.max_vertices, partial(_optimize_batch, settings, repack)
+    work = batches(distinct.values(), lambda job: job.kind(cap), lambda j: rows_of(j.primitive))
+    sizes = [sum(len(job.primitive.indices) for job in batch) for batch in work]
+    results = map_by_size(partial(in_agreement, optimize_batch), work, sizes)
+    done = dict(chain.from_iterable(results))
+    return [[done[job] for job in mesh] for mesh in jobs]
 
 
 def _optimize_batch(
@@ -134,9 +141,9 @@ def _optimize_batch(
         dropped = sum([chunk.degenerate for chunk in made])
         kept = sum([len(chunk.indices) for chunk in chunks])
         require(kept + dropped == len(source.indices), "triangles are unaccounted for")
-        repeats = _duplicated(streams, chunks) if len(chunks) > 1 and source.corners > 1 else 0
+        shared = _duplicated(streams, chunks) if len(chunks) > 1 and source.corners > 1 else 0
         place = member, starts[member]
-        done.append((job, Geometry(source, streams, repacked, *place, chunks, dropped, repeats)))
+        done.append((job, Geometry(source, streams, repacked, *place, chunks, dropped, shared)))
     return done
 
 
@@ -145,11 +152,6 @@ def _as_it_is(primitive: Primitive) -> Chunk:
     indices = primitive.indices.astype(np.uint16 if count <= 65535 else np.uint32)
     runs = native.transformed_vertices(primitive.indices, count) if primitive.corners == 3 else 0
     return Chunk(indices, np.arange(count, dtype=np.uint32), runs)
-
-
-def _is_blended(scene: Scene, primitive: Primitive) -> bool:
-    materials = (scene.document["materials"][index] for index in materials_of(primitive))
-    return any(material.get("alphaMode") == "BLEND" for material in materials)
 
 
 def _without_unused_vertices(scene: Scene) -> Scene:
@@ -166,15 +168,11 @@ def _without_unused_vertices(scene: Scene) -> Scene:
             return primitive
         key = identity_of(primitive)
         if key not in trimmed:
-            rows, indices = used_vertices(primitive.indices)
-            sets = (primitive.attributes, *primitive.targets)
-            base, *targets = [{name: a.take(rows) for name, a in each.items()} for each in sets]
-            trimmed[key] = Primitive(base, indices, targets)
-        own = trimmed[key]
-        return Primitive(own.attributes, own.indices, own.targets, primitive.properties)
+            trimmed[key] = primitive.taking(*used_vertices(primitive.indices))
+        return replace(trimmed[key], properties=primitive.properties)
 
     meshes = [[trim(primitive) for primitive in mesh] for mesh in scene.meshes]
-    return Scene(scene.document, meshes, scene.accessors, color_gain=scene.color_gain)
+    return replace(scene, meshes=meshes)
 
 
 def _duplicated(streams: list[Stream], chunks: list[Chunk]) -> int:
@@ -186,5 +184,4 @@ def _duplicated(streams: list[Stream], chunks: list[Chunk]) -> int:
         own[index][:] = hash_rows(take_rows(arrays, chunks[index].vertices))
 
     parallel_map(hash_chunk, range(len(chunks)))
-    hashes.sort()
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+    return repeats(hashes)

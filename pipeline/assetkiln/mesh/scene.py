@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from assetkiln.model import Bytes
@@ -68,6 +69,15 @@ class Primitive(Struct, eq=False):
     @property
     def vertex_count(self) -> int:
         return len(self.attributes["POSITION"].values)
+
+    def accessor(self, name: str, target: int | None = None) -> Accessor:
+        return (self.attributes if target is None else self.targets[target])[name]
+
+    def taking(self, rows: Array, indices: Indices) -> "Primitive":
+        """With those of its vertices, and new indices into them."""
+        sets = (self.attributes, *self.targets)
+        base, *targets = [{name: a.take(rows) for name, a in each.items()} for each in sets]
+        return replace(self, attributes=base, indices=indices, targets=targets)
 
 
 class Image(Struct, eq=False):

@@ -199,9 +199,10 @@ class MeshSettings(Settings, frozen=True):
 
     @property
     def shader_files(self) -> list[str]:
+        owners: list[MeshSettings | MaterialSettings] = [self, *self.materials.values()]
         return [
             split_entry(written)[0]
-            for each in (self, *self.materials.values())
+            for each in owners
             for written in (each.shader, each.pixel_shader, each.depth_shader)
             if written
         ]

@@ -46,9 +46,14 @@ def split(positions: Array, indices: Indices, sample: Array, parts: int) -> list
     """At least two parts, each as runs of rows of `indices`."""
     parts = min(parts, _MAX_PARTS)
     cells, shape, sizes = _cells(positions)
-    weights = np.full(math.prod(shape), 0.0)
-    weights[cells] = 1e-6  # no cell with a vertex goes without a part
-    weights += np.bincount(cells[sample], minlength=len(weights))
+    occupied = np.zeros(math.prod(shape), bool)
+
+    def occupy(rows: slice) -> None:
+        occupied[cells[rows].astype(np.intp)] = True
+
+    map_blocks(occupy, len(cells), 4 * BLOCK)
+    # No cell with a vertex goes without a part.
+    weights = np.bincount(cells[sample], minlength=len(occupied)) + 1e-6 * occupied
     part_of_cell = _kd_labels(weights, shape, sizes, parts)
     part_of_vertex = np.concatenate(
         map_blocks(lambda rows: part_of_cell.take(cells[rows]), len(cells), 4 * BLOCK)
@@ -57,7 +62,7 @@ def split(positions: Array, indices: Indices, sample: Array, parts: int) -> list
     def group(rows: slice) -> list[Indices]:
         labels = part_of_vertex.take(indices[rows, 0])
         order = np.argsort(labels, kind="stable")
-        cuts = np.searchsorted(labels[order], np.arange(1, parts, dtype=labels.dtype))
+        cuts = labels.searchsorted(np.arange(1, parts, dtype=labels.dtype), sorter=order)
         return np.split(order.astype(np.uint32) + np.uint32(rows.start), cuts)
 
     blocks = map_blocks(group, len(indices), 4 * BLOCK)

@@ -67,9 +67,8 @@ def _in_batch(draws: list[tuple[Indices, int]]) -> int:
     if len(draws) > 1:
         runs = Runs(list(map(len, lists)))
         return sum(native.transformed_in_runs(indices, runs, np.array(counts)))
-    share = max(2**19, len(indices) // 4 + 1)
-    return sum(
-        map_blocks(
-            lambda r: native.transformed_vertices(indices[r], counts[0]), len(indices), share
-        )
-    )
+
+    def measure(rows: slice) -> int:
+        return native.transformed_vertices(indices[rows], counts[0])
+
+    return sum(map_blocks(measure, len(indices), max(2**19, len(indices) // 4 + 1)))

@@ -8,6 +8,7 @@ thin triangles cover real area. Most models have no wire, and a sample of triang
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from msgspec import Struct
 
 from assetkiln.mesh import native
 from assetkiln.mesh.batch import Batch, Runs, batches, format_of, rows_of
@@ -15,8 +16,14 @@ from assetkiln.mesh.blocks import BLOCK, map_blocks, shared_points
 from assetkiln.mesh.scene import Accessor, Array, Floats, Indices, Primitive
 
 _THIN = 2  # steps: a thin triangle has a shorter edge
-_MOST_AREA = 800.0**2  # square steps for all of a primitive's wires: 200 m of them at 1 mm
+_MOST_AREA = 0.01  # of the square of a primitive's size, for all its thin triangles
 _EXHAUSTIVE, _STREAK = 8192, 8  # in more triangles than this, look only for streaks this long
+
+
+class Candidate(Struct):
+    primitive: Primitive
+    step: float
+    size: float  # its longest side, or its grid's if that is longer
 
 
 def typical_edges(primitives: Sequence[Primitive]) -> dict[Primitive, float]:
@@ -28,20 +35,19 @@ def typical_edges(primitives: Sequence[Primitive]) -> dict[Primitive, float]:
         ]
         batch = Batch(samples)
         runs, shortest = batch.faces, _shortest(batch.attribute("POSITION"), batch.indices)
-        order = np.lexsort([shortest, np.arange(len(runs)).repeat(runs.counts)])
+        order = np.lexsort((shortest, np.arange(len(runs)).repeat(runs.counts)))
         medians = np.sqrt(shortest[order[runs.starts + runs.counts // 2]], dtype=float)
         found.update(zip(members, medians.tolist(), strict=True))
     return found
 
 
-def find_wires(pairs: Sequence[tuple[Primitive, float]]) -> dict[Accessor, Array]:
-    """Given a scene's primitives and their steps, the rows of positions that belong to wires."""
-    triangles = [pair for pair in pairs if pair[0].corners == 3]
+def find_wires(candidates: Sequence[Candidate]) -> dict[Accessor, Array]:
+    """Given all of a scene's primitives, the rows of positions that belong to wires."""
+    triangles = [each for each in candidates if each.primitive.corners == 3]
     thin: dict[Primitive, Array] = {}
-    for members in batches(triangles, lambda pair: _kind(pair[0]), lambda pair: rows_of(pair[0])):
-        batch = Batch([primitive for primitive, _ in members])
-        thin |= _thin_triangles(batch, np.array([step for _, step in members]))
-    return _loose_pieces([primitive for primitive, _ in pairs], thin) if thin else {}
+    for members in batches(triangles, lambda c: _kind(c.primitive), lambda c: rows_of(c.primitive)):
+        thin |= _thin_triangles(members)
+    return _loose_pieces([each.primitive for each in candidates], thin) if thin else {}
 
 
 def _kind(primitive: Primitive) -> Hashable:
@@ -65,8 +71,10 @@ def _shortest(positions: Accessor, faces: Indices) -> Floats:
     return shortest
 
 
-def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
+def _thin_triangles(members: list[Candidate]) -> dict[Primitive, Array]:
     """Which triangles are thin, in the members that may have a wire."""
+    batch = Batch([member.primitive for member in members])
+    steps, sizes = np.array([(member.step, member.size) for member in members]).T
     positions, indices, runs = batch.attribute("POSITION"), batch.indices, batch.faces
     limits = runs.spread(np.square(_THIN * steps).astype(np.float32))
 
@@ -78,9 +86,8 @@ def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
     def streaks(block: slice) -> Array:
         starts = np.arange(block.start, min(block.stop, len(indices) - streak + 1), streak)
         for offset in range(streak):
-            starts = (
-                starts[are_thin(indices.take(starts + offset, axis=0))] if len(starts) else starts
-            )
+            if len(starts):
+                starts = starts[are_thin(indices.take(starts + offset, axis=0))]
         return starts
 
     found = np.concatenate(map_blocks(streaks, len(indices), streak * BLOCK))
@@ -88,7 +95,7 @@ def _thin_triangles(batch: Batch, steps: Array) -> dict[Primitive, Array]:
         return {}
     edges, owners = _edges(positions, indices[found]), runs.ends.searchsorted(found, "right")
     areas = np.linalg.norm(np.cross(edges[0], edges[1]).astype(float), axis=1) / 2
-    totals = np.bincount(owners, areas * streak, len(runs)) / steps**2
+    totals = np.bincount(owners, areas * streak, len(runs)) / sizes**2
     suspects = np.flatnonzero((totals > 0) & (totals < _MOST_AREA)).tolist()
     if not suspects:
         return {}

@@ -7,14 +7,14 @@ from collections.abc import Hashable
 
 import numpy as np
 from msgspec import Struct
-from msgspec.structs import replace
 
 from assetkiln.mesh.batch import Batch, Runs, batches, formats_of, identity_of, rows_of
 from assetkiln.mesh.blocks import map_by_size
+from assetkiln.mesh.chunks import used_vertices
 from assetkiln.mesh.generate.weld import distinct_corners
 from assetkiln.mesh.gltf.extensions import numbers_vertices
 from assetkiln.mesh.materials import materials_of, tangent_uvs
-from assetkiln.mesh.scene import Accessor, Array, Floats, Indices, Primitive, Scene
+from assetkiln.mesh.scene import Accessor, Floats, Indices, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 
 # The crease angle for new normals, and the UV set for new tangents. None if they are not needed.
@@ -97,7 +97,7 @@ def _without_spare_vertices(primitive: Primitive) -> Primitive:
     """Many small primitives may share one large array, and each must cost only its own size."""
     if primitive.indices.size >= primitive.vertex_count:
         return primitive
-    return _taking(primitive, *np.unique(primitive.indices, return_inverse=True))
+    return primitive.taking(*used_vertices(primitive.indices))
 
 
 def _with(batch: Batch, name: str, values: Floats, index: Indices) -> list[Primitive]:
@@ -110,19 +110,7 @@ def _with(batch: Batch, name: str, values: Floats, index: Indices) -> list[Primi
         vertices, examples = np.argsort(order).astype(np.uint32).take(vertices), examples[order]
     rows = runs.split(runs.shifted(corners.take(examples)[:, None], -batch.vertices.starts)[:, 0])
     triangles = batch.faces.split(batch.faces.shifted(vertices.reshape(-1, 3), -runs.starts))
-    split = list(map(_taking, batch.primitives, rows, triangles))
+    split = list(map(Primitive.taking, batch.primitives, rows, triangles))
     for each, own in zip(split, runs.split(values.take(index.take(examples), axis=0)), strict=True):
         each.attributes[name] = Accessor(own, generated=True)
     return split
-
-
-def _taking(primitive: Primitive, rows: Array, indices: Array) -> Primitive:
-    def taken(accessors: dict[str, Accessor]) -> dict[str, Accessor]:
-        return {name: accessor.take(rows) for name, accessor in accessors.items()}
-
-    return replace(
-        primitive,
-        attributes=taken(primitive.attributes),
-        indices=indices.astype(np.uint32, copy=False).reshape(-1, 3),
-        targets=[taken(target) for target in primitive.targets],
-    )

@@ -106,16 +106,12 @@ def _fetch(drawn: Drawn) -> list[_Fetched]:
     rows = np.concatenate([chunk.vertices for _, chunk in drawn], dtype=np.intp)
     runs, fetched = Runs([len(chunk.vertices) for _, chunk in drawn]), []
     for stream in drawn[0][0].streams:
-        data, name, target = stream.data.take(rows, axis=0), stream.name, stream.target
-        owners = (
-            g.source.attributes if target is None else g.source.targets[target] for g, _ in drawn
-        )
-        extras = [owner[name].properties for owner in owners]
-        if name == "POSITION":
+        data = stream.data.take(rows, axis=0)
+        extras = [g.source.accessor(stream.name, stream.target).properties for g, _ in drawn]
+        if stream.name == "POSITION":
             points = data[:, :3].T.copy()
-            ends = zip(
-                runs.lowest(points).T.tolist(), runs.highest(points).T.tolist(), extras, strict=True
-            )
+            lows, highs = runs.lowest(points).T.tolist(), runs.highest(points).T.tolist()
+            ends = zip(lows, highs, extras, strict=True)
             extras = [{"min": low, "max": high, **own} for low, high, own in ends]
         fetched.append(_Fetched(data, extras))
     return fetched

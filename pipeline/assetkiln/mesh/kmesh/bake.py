@@ -17,7 +17,7 @@ from assetkiln.mesh.gltf.decode import Decode, decode_table
 from assetkiln.mesh.grid import Point
 from assetkiln.mesh.kmesh.layout import Layout, arrange, interleave
 from assetkiln.mesh.kmesh.repack import Attribute
-from assetkiln.mesh.materials import materials_of
+from assetkiln.mesh.materials import is_blended, materials_of
 from assetkiln.mesh.meshlets import Meshlets, make_meshlets
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.order import order_triangles
@@ -111,8 +111,8 @@ def _gather_needs(optimized: Optimized, depth_attributes: DepthAttributes) -> di
             each = baked.setdefault(geometry, Baked(geometry, optimized.decodes[mesh]))
             each.depth |= depth_attributes(scene, primitive)
             each.morph_weight = max(each.morph_weight, optimized.placements[mesh].morph_weight)
+            each.blended |= is_blended(scene.document, primitive)
             for material in (scene.document["materials"][m] for m in materials_of(primitive)):
-                each.blended |= material.get("alphaMode") == "BLEND"
                 each.double_sided |= bool(material.get("doubleSided"))
     return baked
 
