@@ -1,15 +1,18 @@
 """A model's .kmesh. Only a build that asks for one imports this file."""
 
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from assetkiln.mesh.kmesh import container, summary, write
-from assetkiln.mesh.kmesh.tables import Tables
 from assetkiln.mesh.lods import Lods
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
+from assetkiln_tasks.steps.model_textures import ModelTextures
+
+if TYPE_CHECKING:
+    from assetkiln_tasks.steps.model_shaders import Shaded
 
 SUFFIX = ".kmesh"
 
@@ -18,20 +21,26 @@ def cook_kmesh(
     context: Context,
     optimized: Optimized,
     lods: Lods,
-    textures: write.TextureFiles,
+    textures: ModelTextures,
+    shaded: "Shaded | None",
     settings: MeshSettings,
-    tables_of: Callable[[Optimized, Lods, write.TextureFiles, MeshSettings], Tables] | None,
 ) -> int:
-    """Returns how many of its bytes go to the GPU. `tables_of` stands in for `kmesh_tables`."""
-    files = write.relative_to(textures, context.source)
-    tables = (tables_of or write.kmesh_tables)(optimized, lods, files, settings)
+    """Returns how many of its bytes go to the GPU."""
+    files = write.relative_to(textures.files, context.source)
+    if shaded:
+        split = replace(settings, depth_stream=settings.depth_stream or shaded.has_depth_shader)
+        tables = write.kmesh_tables(optimized, lods, files, split, shaded.depth_attributes)
+        if settings.bundle:
+            shaded.cook_bundle(tables, textures.sizes)
+    else:
+        tables = write.kmesh_tables(optimized, lods, files, settings)
     path = context.emit(SUFFIX, *container.wrap(tables.sections(), compress=settings.compress))
 
     gpu_bytes = summary.gpu_bytes(tables.counts)
     context.describe(kmesh={"path": path, "gpu_bytes": gpu_bytes, "draws": tables.count("draws")})
     if settings.meshlets:
         context.measure("meshlets", tables.count("meshlets"))
-    if "glb" not in settings.formats and (lost := write.left_out(optimized.scene, textures)):
+    if "glb" not in settings.formats and (lost := write.left_out(optimized.scene, files)):
         context.warn(
             f'A .kmesh does not hold {", ".join(lost)}. Add "glb" to mesh.formats to keep them.'
         )

@@ -6,12 +6,9 @@ Only a model whose settings name a shader or ask for a bundle imports this file.
 import posixpath
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from assetkiln.mesh.importers.formats import GLTF_SUFFIXES
 from assetkiln.mesh.kmesh.layout import depth_attributes
 from assetkiln.mesh.load import load
-from assetkiln.mesh.optimize import Optimized, optimize
 from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading import record
@@ -23,8 +20,6 @@ from assetkiln.paths import join
 if TYPE_CHECKING:
     from assetkiln.mesh.kmesh.read import Kmesh
     from assetkiln.mesh.kmesh.tables import Tables
-    from assetkiln.mesh.kmesh.write import TextureFiles
-    from assetkiln.mesh.lods import Lods
 
 SUFFIX = ".bundle.json"
 
@@ -47,34 +42,15 @@ class Shaded:
         for message in (*findings, *self._techniques.near_misses()):
             self._context.advise(message)
 
-    def kmesh_tables(
-        self,
-        embedded: dict[str, int],
-        optimized: Optimized,
-        lods: "Lods",
-        textures: "TextureFiles",
-        settings: MeshSettings,
-    ) -> "Tables":
-        """`embedded` has the GPU bytes of each DDS that is the model's own."""
-        from assetkiln.mesh.kmesh.repack import repack
-        from assetkiln.mesh.kmesh.write import kmesh_tables
+    @property
+    def has_depth_shader(self) -> bool:
+        return any(each.depth for each in self.fitted.fits.values())
 
-        if self.fitted.lean is not optimized.scene:  # the GLB kept more, and so welded less
-            from assetkiln.mesh.lods import make_lods
-
-            optimized = optimize(self.fitted.lean, settings, repack)
-            lods = make_lods(optimized, settings) if lods else {}
-        if any(each.depth for each in self.fitted.fits.values()):
-            settings = replace(settings, depth_stream=True)
-        tables = kmesh_tables(optimized, lods, textures, settings, self._depth_attributes)
-        if settings.bundle:
-            self._cook_bundle(tables, embedded)
-        return tables
-
-    def _depth_attributes(self, scene: Scene, primitive: Primitive) -> set[str]:
+    def depth_attributes(self, scene: Scene, primitive: Primitive) -> set[str]:
         return set(self.fitted.fits[primitive].depth or depth_attributes(scene, primitive))
 
-    def _cook_bundle(self, tables: "Tables", embedded: dict[str, int]) -> None:
+    def cook_bundle(self, tables: "Tables", embedded: dict[str, int]) -> None:
+        """Adds it to `tables`. `embedded` has the GPU bytes of each DDS that is the model's own."""
         from assetkiln.mesh.bundle import bake, figures, memory, text, write
         from assetkiln.mesh.kmesh.summary import gpu_span
 

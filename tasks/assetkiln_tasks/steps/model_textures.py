@@ -21,6 +21,18 @@ from assetkiln.texture.settings import Role, TextureSettings
 _UNREADABLE = ("image/ktx2", "image/avif", "image/gif")
 
 
+class ModelTextures(msgspec.Struct):
+    """Sizes are of the files made here. An image that is an asset of its own counts there."""
+
+    files: list[Json]  # for each material, the DDS of each slot
+    sizes: dict[str, int]  # on the GPU, by DDS
+    source_gpu_bytes: int
+
+    @property
+    def gpu_bytes(self) -> int:
+        return sum(self.sizes.values())
+
+
 def tell_texture_uses(context: Context, scene: Scene) -> None:
     for index, uses in _uses(scene, texture_uses(scene.document)).items():
         if path := _own_asset(context, scene, index):
@@ -32,8 +44,7 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
         context.tell("texture-use:" + fold(path), msgspec.to_builtins(INGREDIENT))
 
 
-def cook_model_textures(context: Context, scene: Scene) -> tuple[list[Json], list[Json]]:
-    """Returns the DDS of each slot of each material, and the entries of those made here."""
+def cook_model_textures(context: Context, scene: Scene) -> ModelTextures:
     entries: list[Json] = []
     files: dict[tuple[int, Use], str] = {}
     slots = _slots(scene)
@@ -52,17 +63,14 @@ def cook_model_textures(context: Context, scene: Scene) -> tuple[list[Json], lis
             if file := files.get((slot.image, _use(slot))):
                 materials[slot.material][slot.slot] = file
         context.describe(material_textures=materials)
+    sizes = {entry["dds"]: entry["gpu_bytes"] for entry in entries}
+    sources = {entry["image"]: entry["source_gpu_bytes"] for entry in entries}  # one may make two
+    textures = ModelTextures(materials, sizes, sum(sources.values()))
     if entries:
         context.describe(textures=entries)
-        context.measure("texture_bytes", *texture_bytes(entries))
+        context.measure("texture_bytes", textures.gpu_bytes, textures.source_gpu_bytes)
         context.measure("texture_size", max(max(entry["size"]) for entry in entries))
-    return materials, entries
-
-
-def texture_bytes(entries: list[Json]) -> tuple[int, int]:
-    """On the GPU, after and before. An image with two DDS files had one source."""
-    sources = {entry["image"]: entry["source_gpu_bytes"] for entry in entries}
-    return sum(entry["gpu_bytes"] for entry in entries), sum(sources.values())
+    return textures
 
 
 def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> None:

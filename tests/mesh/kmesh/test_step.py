@@ -168,7 +168,8 @@ def test_the_commands_build_verify_and_inspect_it(tmp_path, model):
     path = out / entry["kmesh"]["path"]
     figures = json.loads(cooking.run("inspect", path, "--json").stdout)
     assert [level["triangles"] for level in figures["levels"]] == entry["lods"][0]["triangles"]
-    assert figures["gpu_bytes"] == entry["metrics"]["gpu_bytes"]["after"]
+    whole, textures = (entry["metrics"][name]["after"] for name in ("gpu_bytes", "texture_bytes"))
+    assert figures["gpu_bytes"] == entry["kmesh"]["gpu_bytes"] == whole - textures
     file = kmesh.Kmesh(memoryview(path.read_bytes()))
     assert (path.parent / file.string(file.tables["textures"][0]["path"])).read_bytes()[
         :3

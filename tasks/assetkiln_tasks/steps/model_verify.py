@@ -1,0 +1,28 @@
+"""Compares each of a model's outputs with its source."""
+
+from assetkiln.mesh.gltf.read import read_gltf
+from assetkiln.mesh.kmesh.read import Kmesh
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.verify.compare import compare, working_memory
+from assetkiln.mesh.verify.kmesh import compare_kmesh
+from assetkiln.mesh.verify.lods import without_lods
+from assetkiln.model import Context, Cooked
+from assetkiln_tasks.steps.model_cook import load_model
+from assetkiln_tasks.steps.model_textures import verify_model_textures
+
+
+def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
+    model = load_model(context, settings)
+    context.reserve(working_memory(model.scene))
+    for output in cooked.record.outputs:
+        if output.path.lower().endswith(".glb"):
+            written = read_gltf(context, cooked.read(output.path))
+            if settings.lods or settings.lod_errors:
+                written = without_lods(model.scene, written)
+            compare(model.scene, written, settings, cooked.record.details)
+        elif output.path.endswith(".kmesh"):
+            file = Kmesh(cooked.read(output.path))
+            compare_kmesh(model.lean, file, settings)
+            if model.shaded and settings.bundle:
+                model.shaded.verify_bundle(file, cooked)
+    verify_model_textures(context, model.scene, cooked)
