@@ -55,7 +55,7 @@ def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:
 
 def instances(scene: Scene, node: Json) -> dict[str, Floats]:
     """The TRANSLATION, ROTATION and SCALE arrays that a node has for GPU instancing."""
-    attributes = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", {})
+    attributes = "extensions" in node and node["extensions"].get(INSTANCING, {}).get("attributes")
     if not attributes:
         return {}
     arrays = {name: scene.accessors[index].floats() for name, index in attributes.items()}

@@ -1,6 +1,7 @@
 """Turns the settings' tolerances, which are in world space, into each primitive's own."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -25,11 +26,15 @@ def choose_precisions(
     magnifications = _uv_magnifications(scene)
     round_morphs = _may_round_morphs(scene, placements, grids, settings)
 
+    @cache
+    def magnification(*materials: int) -> tuple[tuple[str, float], ...]:
+        scales = [pair for material in materials for pair in magnifications[material].items()]
+        return tuple(dict(sorted(scales)).items())
+
     def choose(mesh: int, primitive: Primitive, grid: Grid, size: float) -> Precision:
         placement = placements[mesh]
         position = settings.position_tolerance / placement.scale
         slack = position - _worst_error(primitive, grid, placement, round_morphs)
-        scales = [pair for m in materials_of(primitive) for pair in magnifications[m].items()]
         return Precision(
             grid,
             decodes[mesh],
@@ -40,7 +45,7 @@ def choose_precisions(
             # Two errors of one sign, each between joints that pull twice the mesh's size apart.
             weight=settings.weight_tolerance or max(slack, 0) / (4 * size),
             uv=settings.uv_tolerance / TEXELS,
-            uv_magnification=tuple(dict(sorted(scales)).items()),
+            uv_magnification=magnification(*materials_of(primitive)),
         )
 
     precisions, nodes = [], scene.document.get("nodes", [])

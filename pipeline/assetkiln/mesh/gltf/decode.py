@@ -99,6 +99,8 @@ def aim_channel(target: Json, pointer: str, node: int) -> None:
 
 def _groups(scene: Scene, placements: list[Placement]) -> list[list[int]]:
     """The meshes, in groups that skins join."""
+    if not scene.document.get("skins"):
+        return [[mesh] for mesh in range(len(placements))]
     nodes = scene.document.get("nodes", [])
     skins_of = [{nodes[n]["skin"] for n in p.nodes if "skin" in nodes[n]} for p in placements]
     meshes_of: dict[int, list[int]] = {}

@@ -69,5 +69,5 @@ VIEW_WORDS = ("bufferview",)
 
 def numbers_vertices(primitive: Json) -> bool:
     """Whether a primitive has an extension with data, which may list its vertices or faces."""
-    unknown = unknown_on(primitive)
+    unknown = "extensions" in primitive and unknown_on(primitive)
     return bool(unknown and mentioned(unknown, *ACCESSOR_WORDS, *VIEW_WORDS))
