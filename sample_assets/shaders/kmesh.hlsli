@@ -17,6 +17,10 @@
 #define KMESH_NORMALS_OCTAHEDRAL 1u
 #define KMESH_NORMALS_FRAME 2u
 
+// Flags of a bundle's instance. Without them, the pose block that is bound is not meant for it.
+#define KMESH_SKINNED 16u
+#define KMESH_MORPHS 32u
+
 // These match the file's records, in a constant buffer or a structured buffer.
 
 struct KmeshDecode

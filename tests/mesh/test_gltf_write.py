@@ -219,3 +219,9 @@ def test_a_file_with_no_geometry_keeps_the_rest(model, cooked):
     result = cooked(model)
     assert result.json["nodes"] == [{"name": "hip"}]
     assert result.values(result.json["animations"][0]["samplers"][0]["output"])[1, 0] == 1
+
+
+def test_a_model_that_needs_a_later_minor_version_still_says_so(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    model.json["asset"] = {"version": "2.1", "minVersion": "2.1"}
+    assert cooked(model).json["asset"].items() >= model.json["asset"].items()

@@ -104,7 +104,7 @@ class MeshSettings(Settings, frozen=True):
     lod_errors: Annotated[
         tuple[Annotated[float, Meta(gt=0, le=1e6)], ...],
         Meta(
-            description="The most error of each LOD, in world metres. "
+            description="The most estimated error of each LOD, in world metres. "
             "With lods too, a level stops at whichever it reaches first.",
             max_length=16,
         ),

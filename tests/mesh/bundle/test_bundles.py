@@ -13,7 +13,7 @@ from support.gltf_cook import grid
 from support.shading import FACES, NORMALS, QUAD, UVS, hlsl
 
 SKIN = {"JOINTS_0": np.zeros((4, 4), np.uint8), "WEIGHTS_0": np.tile([1.0, 0, 0, 0], (4, 1))}
-MOVES, MAY_FLIP, MAY_HIDE, HIDDEN = 1, 2, 4, 8
+MOVES, MAY_FLIP, MAY_HIDE, HIDDEN, SKINNED, MORPHS = 1, 2, 4, 8, 16, 32
 
 
 def mesh(model, **more):
@@ -225,3 +225,24 @@ def test_verify_finds_a_bundle_that_is_wrong(shop, model, table, field, row, val
     Kmesh(memoryview(data)).tables[table][field][row] = value
     with pytest.raises(AssetError, match=fault):
         result.verify(kmesh=kmesh.sealed(data))
+
+
+def test_flags_say_whether_the_pose_that_is_set_is_meant_for_an_instance(shop, model):
+    skin, body = model.add("skins", joints=[model.node()]), mesh(model, **SKIN)
+    posed, statue = model.node(mesh=body, skin=skin), model.node(mesh=body)
+    face = model.node(mesh=mesh(model, targets=[{"POSITION": NORMALS}]))
+    plain = model.node(mesh=mesh(model))
+    result = shop.cook(model, bundle=True)
+    assert flags(result) == {posed: SKINNED, statue: 0, face: MORPHS, plain: 0}
+
+
+def test_a_texture_keeps_its_sampler(shop, model):
+    (smooth,) = shop.textures(model, 1)
+    sampler = model.add("samplers", magFilter=9728, minFilter=9985, wrapT=33071)
+    for texture in (smooth, model.add("textures", source=0, sampler=sampler)):
+        material = model.add("materials", emissiveTexture={"index": texture})
+        model.node(mesh=mesh(model, material=material, TEXCOORD_0=UVS))
+    result = shop.cook(model, bundle=True)
+    fields = ["address_u", "address_v", "filter"]
+    assert result.kmesh.tables["textures"][fields].tolist() == [(1, 1, 0), (1, 3, 1 | 4)]
+    assert [image["filter"] for image in result.bundle["images"]] == [0, 1 | 4]

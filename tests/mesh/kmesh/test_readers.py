@@ -15,11 +15,12 @@ from assetkiln.mesh.kmesh import dxgi
 from assetkiln.mesh.kmesh.format import TABLES
 from assetkiln.mesh.kmesh.read import Kmesh
 from assetkiln.mesh.kmesh.summary import summarize
+from assetkiln.mesh.verify.bundle import check_bundle
 from support import kmesh, needs
 
 HERE = Path(__file__).parent
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
-# Written by the first release, from `kmesh.full_model`. Never write these again.
+# Written by the first release, from `kmesh.full_model` with a bundle. Never write these again.
 STORED = [HERE / "version1.kmesh", HERE / "version1-compressed.kmesh"]
 
 
@@ -99,11 +100,19 @@ def test_the_header_agrees_with_us_on_fields_and_formats():
 
 
 def test_the_specification_lists_every_field_in_order():
-    lines = (needs.REPOSITORY / "docs" / "kmesh.md").read_text(encoding="utf-8").splitlines()
-    for table in (each for each in TABLES.values() if each.tag[:1] != b"B"):  # bundles have a page
+    pages = (needs.REPOSITORY / "docs" / name for name in ("kmesh.md", "bundles.md"))
+    lines = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines()]
+    for table in TABLES.values():
         (row,) = (line for line in lines if line.startswith(f"| `{table.tag.decode()}`"))
         if table.dtype.names:
             assert re.search(".*".join([f", {table.dtype.itemsize} ", *table.dtype.names]), row)
+
+
+def test_c_accepts_raster_bits_of_a_later_version(c_reader):
+    data = bytearray(STORED[0].read_bytes())
+    commands = Kmesh(memoryview(data)).tables["commands"]
+    commands["value"][commands["op"] == 5] |= 64
+    assert c_reader(kmesh.sealed(data))[0] == "ok"
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
@@ -111,6 +120,8 @@ def test_version_1_files_still_open_and_mean_the_same(c_reader, full, path):
     data = path.read_bytes()
     assert c_reader(data)[: len(TABLES) + 1] == ["ok", *listing(data)]
     full.verify(data)
+    file = Kmesh(memoryview(data))
+    check_bundle(file.scene(), file)
 
 
 def test_a_later_minor_version_opens(c_reader, full):

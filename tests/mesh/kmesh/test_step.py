@@ -207,3 +207,9 @@ def test_every_corpus_model_verifies_with_everything_on():
     assert paths
     for path in paths:
         cooking.verify(STEP, path, cooking.cook(STEP, path, **options), **options)
+
+
+def test_extras_that_have_no_field_are_named(built, model):
+    model.place(model.primitive(TRIANGLE), extras={"held": True})
+    model.json["scenes"][0]["extras"] = model.json["extras"] = {"fog": 0.2}
+    assert "the extras of scenes, the file's own extras." in built(model).said("warning")

@@ -210,3 +210,17 @@ def test_a_large_mesh_turned_inside_out_is_refused(model, output_of):
     output.triangles()[:] = output.triangles()[:, ::-1]
     with pytest.raises(AssetError, match="flipped"):
         output.verify()
+
+
+@pytest.mark.parametrize("apart", [False, True], ids=["two materials", "two meshes"])
+def test_a_crack_is_found_though_each_side_is_within_tolerance(model, output_of, apart):
+    points, triangles = grid(6, 6)
+    halves = [model.primitive(points, triangles[side::2]) for side in (0, 1)]
+    halves[1]["material"] = model.add("materials")
+    for primitives in [halves[:1], halves[1:]] if apart else [halves]:
+        model.place(*primitives)
+    output = output_of(model, position_grid=1e-4)
+    output.verify()
+    add(output.attribute("POSITION"), (9, 1), 1)
+    with pytest.raises(AssetError, match="crack"):
+        output.verify()

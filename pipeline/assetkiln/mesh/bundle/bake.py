@@ -7,7 +7,7 @@ and all that share a state are one multi-draw.
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.bundle.codes import MOVES
+from assetkiln.mesh.bundle.codes import MORPHS, MOVES
 from assetkiln.mesh.bundle.commands import CommandList, arrange, record, run_starts
 from assetkiln.mesh.bundle.items import Items, distinct, list_items
 from assetkiln.mesh.bundle.placements import Placements, place, spread
@@ -44,13 +44,13 @@ def bake(
     order = np.concatenate([recorded, loose])
     starts = np.concatenate([starts, len(recorded) + np.arange(len(loose))])
     part, sizes = items.part[order[starts]], np.diff(starts, append=len(order))
-    decodes = tables["parts"]["decode"][part]
-    instances, firsts = _instances(placements, items.placement[order], starts, sizes, decodes)
+    parts = tables["parts"][part]
+    instances, firsts = _instances(placements, items.placement[order], starts, sizes, parts)
 
-    batch, chunk = spread(tables["parts"]["chunk_count"][part])
+    batch, chunk = spread(parts["chunk_count"])
     draws = tables["draws"][first_draws[part[batch]] + chunk]
     draws["instance_count"], draws["first_instance"] = sizes[batch], firsts[batch]
-    chunks = (tables["parts"]["first_chunk"][part[batch]] + chunk).astype(np.uint32)
+    chunks = (parts["first_chunk"][batch] + chunk).astype(np.uint32)
 
     is_recorded = starts[batch] < len(recorded)
     sequence = items.state[order[starts[batch[is_recorded]]]]
@@ -91,12 +91,13 @@ def _batches(
 
 
 def _instances(
-    placements: Placements, placed: Array, starts: Array, sizes: Array, decodes: Array
+    placements: Placements, placed: Array, starts: Array, sizes: Array, parts: Array
 ) -> tuple[Array, Array]:
     """The instance records, and each batch's first. The parts of a mesh mostly share theirs."""
-    numbers = Numbering[tuple[bytes, int]]()
-    spans = zip(starts.tolist(), sizes.tolist(), decodes.tolist(), strict=True)
-    run = np.array([numbers[placed[at : at + n].tobytes(), d] for at, n, d in spans], np.intp)
+    decodes, morphs = parts["decode"], np.where(parts["morph_count"], MORPHS, 0).astype(np.uint32)
+    numbers = Numbering[tuple[bytes, int, int]]()
+    spans = zip(*(column.tolist() for column in (starts, sizes, decodes, morphs)), strict=True)
+    run = np.array([numbers[placed[at : at + n].tobytes(), d, m] for at, n, d, m in spans], np.intp)
     _, examples = np.unique(run, return_index=True)
     moves = placements.flags[placed[starts[examples]]] & MOVES
     examples = examples[np.argsort(moves, kind="stable")]
@@ -109,4 +110,5 @@ def _instances(
     records["decode"] = decodes[examples][owner]
     for field in ("world", "node", "copy", "flags"):
         records[field] = getattr(placements, field)[rows]
+    records["flags"] |= morphs[examples][owner]
     return records, firsts[run]

@@ -9,6 +9,7 @@ TEXTURE_BATCH = 8
 BLEND = 2  # an alpha mode
 MIRRORED, DOUBLE_SIDED = 1, 2  # the bits of `raster`
 MOVES, MAY_FLIP, MAY_HIDE, HIDDEN = 1, 2, 4, 8  # an instance's flags
+SKINNED, MORPHS = 16, 32  # and those that say which parts of the pose block are meant for it
 
 BLOCKS = ("view", "material", "pose")  # the kinds of constant block
 CONSTANT_ALIGNMENT = 256

@@ -10,7 +10,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES
+from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES, SKINNED
 from assetkiln.mesh.hierarchy import channels
 from assetkiln.mesh.kmesh.format import NONE
 from assetkiln.mesh.kmesh.nodes import trs_matrices
@@ -128,6 +128,6 @@ def _skinned(
     skin, world = tables["nodes"]["skin"][shown], tables["nodes"]["world"][shown].astype(float)
     flags, mirrored, posed = flags[shown], mirrored[shown], skin != NONE
     world[posed] = np.eye(3, 4)
-    flags[posed] = flags[posed] & (MAY_HIDE | HIDDEN) | skin_flips[skin[posed]] * MAY_FLIP
+    flags[posed] = flags[posed] & (MAY_HIDE | HIDDEN) | skin_flips[skin[posed]] * MAY_FLIP | SKINNED
     mirrored[posed] = skin_mirrored[skin[posed]]
     return world, flags, mirrored

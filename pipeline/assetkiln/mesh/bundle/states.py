@@ -38,6 +38,7 @@ class Image(Struct, frozen=True, order=True):
     stands_for: str = ""
     address_u: int = 1
     address_v: int = 1
+    filter: int = 0
 
 
 class Block(Struct, frozen=True):
@@ -99,10 +100,10 @@ class Catalog:
 
     def _images(self, material: Array) -> Iterator[tuple[str, Image]]:
         records = self._tables["textures"][material["first_texture"] :][: material["texture_count"]]
-        fields = ["slot", "path", "address_u", "address_v"]
-        for slot, path, *addresses in records[fields].tolist():
+        fields = ["slot", "path", "address_u", "address_v", "filter"]
+        for slot, path, *sampler in records[fields].tolist():
             if path:
-                yield text_at(self._text, slot), Image(text_at(self._text, path), "", *addresses)
+                yield text_at(self._text, slot), Image(text_at(self._text, path), "", *sampler)
 
     def _program(self, material: int, needs: Needs) -> Program:
         technique = self._technique_of(None if material == fmt.NONE else material)

@@ -28,7 +28,7 @@ def add_bundle(tables: Tables, known: dict[str, Array], bundle: Bundle, block_by
         )
     for image in bundle.catalog.images:
         texts = {key: tables.string(getattr(image, key)) for key in ("path", "stands_for")}
-        tables.add("images", address_u=image.address_u, address_v=image.address_v, **texts)
+        tables.add("images", **msgspec.structs.asdict(image) | texts)
     binds = _Binds(tables)
     _add_lists(tables, bundle, binds)
     tables.extend("loose", _loose(known, bundle, binds))

@@ -63,7 +63,9 @@ def write_glb(
     for key in ("extensionsUsed", "extensionsRequired"):
         others = [name for name in document.get(key, ()) if name != QUANTIZATION]
         document[key] = list(dict.fromkeys(others + quantized))
-    document["asset"] = {"generator": "assetkiln", **document.get("asset", {}), "version": "2.0"}
+    asset = {"generator": "assetkiln", **document.get("asset", {})}
+    least = str(asset.get("minVersion"))  # what it needs of a loader, which `version` must reach
+    document["asset"] = asset | {"version": least if least.startswith("2.") else "2.0"}
     binary, size = store.finish(document)
     return wrap({key: value for key, value in document.items() if value != []}, binary, size)
 

@@ -1,7 +1,7 @@
 """The records of a .kmesh. docs/kmesh.md specifies them, and include/kmesh.h declares them in C.
 
-Stored files must open in every later release. So a record only ever grows at its end, a field
-never changes its meaning, and anything new is a new section, which an older reader skips.
+Stored files must open in every later release. So a record only ever grows at its end, and one for
+the GPU not at all. A field never changes its meaning, and an older reader skips a new section.
 """
 
 from typing import Any
@@ -19,6 +19,7 @@ ALIGNMENT, GPU_ALIGNMENT = 16, 256
 
 ONE_DRAW = 1  # a mesh's flag: its parts share a layout, a decode and a topology
 DOUBLE_SIDED = 1  # a material's flag
+MAG_NEAREST, MIN_NEAREST, MIP_NEAREST, NO_MIPS = 1, 2, 4, 8  # the bits of a texture's filter
 DEFAULT_SCENE = 1  # a scene's flag
 PLAIN, OCTAHEDRAL, FRAME = range(3)  # how normals are stored
 SCALED_UV_SETS = 2  # how many UV sets a decode has room for
@@ -80,7 +81,7 @@ TABLES = {
             "name json flags alpha_mode alpha_cutoff:f4 first_texture texture_count base_color:4f4"
         ),
     ),
-    "textures": Table(b"TEXR", record("slot path uv_set address_u address_v")),
+    "textures": Table(b"TEXR", record("slot path uv_set address_u address_v filter")),
     "nodes": Table(
         b"NODE",
         record(
@@ -100,7 +101,7 @@ TABLES = {
     "command_lists": Table(b"BLST", record("first_command command_count cost")),
     "commands": Table(b"BCMD", record("op value count")),
     "programs": Table(b"BPRG", record("vertex pixel defines inputs textures signature")),
-    "images": Table(b"BIMG", record("path stands_for address_u address_v")),
+    "images": Table(b"BIMG", record("path stands_for address_u address_v filter")),
     "binds": Table(b"BBND", record("slot image")),
     "constants": Table(b"BCON", record("kind index node part offset size")),
     "loose": Table(

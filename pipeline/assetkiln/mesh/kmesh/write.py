@@ -22,6 +22,14 @@ from assetkiln.mesh.settings import MeshSettings
 TextureFiles = Sequence[Mapping[str, str]]  # for each material, the file of each slot
 
 _ADDRESS_MODES = {33648: 2, 33071: 3}  # D3D's for glTF's mirror and clamp; wrap is 1
+_MAG_FILTERS = {9728: fmt.MAG_NEAREST}
+_MIN_FILTERS = {
+    9728: fmt.MIN_NEAREST | fmt.NO_MIPS,
+    9729: fmt.NO_MIPS,
+    9984: fmt.MIN_NEAREST | fmt.MIP_NEAREST,
+    9985: fmt.MIP_NEAREST,
+    9986: fmt.MIN_NEAREST,
+}
 # Extensions that a .kmesh holds, in a material's JSON or otherwise, or that only store data.
 _HELD = (
     INSTANCING,
@@ -38,9 +46,11 @@ _NOT_HELD = {
 }
 
 
-class _Wraps(msgspec.Struct, rename="camel"):
+class _Sampler(msgspec.Struct, rename="camel"):
     wrap_s: int = 0
     wrap_t: int = 0
+    mag_filter: int = 0
+    min_filter: int = 0
 
 
 def kmesh_tables(
@@ -84,6 +94,9 @@ def left_out(scene: Scene, textures: TextureFiles) -> list[str]:
         matrices = (name for name, a in primitive.attributes.items() if a.values.ndim > 2)
         found += [f"the matrix attribute {name}" for name in matrices]
         found += ["the extras of primitives"] * bool(primitive.properties.get("extras"))
+    for key in ("scenes", "skins", "textures", "images", "samplers"):
+        found += [f"the extras of {key}" for each in document.get(key, ()) if each.get("extras")]
+    found += ["the file's own extras"] * bool(document.get("extras"))
     for node in document.get("nodes", ()):
         names = node.get("extensions", {}).get(INSTANCING, {}).get("attributes", ())
         found += [f"the instance attribute {name}" for name in names if name.startswith("_")]
@@ -108,13 +121,15 @@ def _add_material(tables: Tables, document: Json, material: Json, files: Mapping
     )
     for slot, (index, uv_set) in slots.items():
         texture = document["textures"][index]
-        sampler = document["samplers"][texture["sampler"]] if "sampler" in texture else {}
-        wraps = convert(sampler, _Wraps)
+        given = document["samplers"][texture["sampler"]] if "sampler" in texture else {}
+        sampler = convert(given, _Sampler)
         tables.add(
             "textures",
             slot=tables.string(slot),
             path=tables.string(files.get(slot)),
             uv_set=uv_set,
-            address_u=_ADDRESS_MODES.get(wraps.wrap_s, 1),
-            address_v=_ADDRESS_MODES.get(wraps.wrap_t, 1),
+            address_u=_ADDRESS_MODES.get(sampler.wrap_s, 1),
+            address_v=_ADDRESS_MODES.get(sampler.wrap_t, 1),
+            filter=_MAG_FILTERS.get(sampler.mag_filter, 0)
+            | _MIN_FILTERS.get(sampler.min_filter, 0),
         )

@@ -19,6 +19,7 @@ from assetkiln.mesh.verify.poses import instance_matrices
 
 State = dict[str, int]
 _ARGUMENTS = ["index_count", "first_index", "base_vertex"]
+_IMAGE = ["path", "address_u", "address_v", "filter"]
 
 
 def check_bundle(source: Scene, file: Kmesh) -> None:
@@ -27,17 +28,20 @@ def check_bundle(source: Scene, file: Kmesh) -> None:
     with following_references():
         determinants = _check_matrices(source, tables)
         who = tables["placements"][["node", "copy", "decode"]].tolist()
-        for state, bound, draws in _replay(file):
+        for state, bound, numbers in _replay(file):
             material = _check_material(file, state, bound)
             pose = tables["constants"][state["pose"]] if "pose" in state else None
             look = (material, state["layout"], state["topology"])
+            draws, chunks = tables["bundle_draws"][numbers], tables["bundle_chunks"][numbers]
+            parts = tables["chunks"]["part"][chunks].tolist()
             spans = draws[["first_instance", "instance_count"]].tolist()
-            for (first, count), arguments in zip(spans, draws[_ARGUMENTS].tolist(), strict=True):
+            records = zip(spans, draws[_ARGUMENTS].tolist(), parts, strict=True)
+            for (first, count), arguments, part in records:
                 rows = slice(first, first + count)
                 if (determinants[rows] * (-1) ** (state["raster"] & codes.MIRRORED) < 0).any():
                     raise _wrong("draws a mesh inside out")
                 drawn.update((*each, *look, *arguments) for each in who[rows])
-                _check_pose(file, pose, tables["placements"]["node"][rows])
+                _check_pose(tables, pose, part, tables["placements"][rows])
         if drawn != Counter(_node_by_node(source, file)):
             raise _wrong("does not draw each chunk of each node once, with its own state")
 
@@ -46,7 +50,7 @@ def _wrong(fault: str) -> Mismatch:
     return Mismatch(f"its bundle {fault}")
 
 
-def _replay(file: Kmesh) -> Iterator[tuple[State, dict[int, int], Array]]:
+def _replay(file: Kmesh) -> Iterator[tuple[State, dict[int, int], slice]]:
     """The state, the image in each register and the argument records of each call."""
     tables, alpha_mode = file.tables, 0
     for each in tables["command_lists"]:
@@ -56,7 +60,7 @@ def _replay(file: Kmesh) -> Iterator[tuple[State, dict[int, int], Array]]:
             if op == codes.DRAW:
                 if not alpha_mode <= (alpha_mode := state["alpha_mode"]) < codes.BLEND:
                     raise _wrong("has its alpha modes out of order")
-                yield state, bound, tables["bundle_draws"][value : value + count]
+                yield state, bound, slice(value, value + count)
             elif op == codes.TEXTURES:
                 binds = tables["binds"][value : value + count].tolist()
                 if count > codes.TEXTURE_BATCH or any(bound.get(at) == i for at, i in binds):
@@ -69,7 +73,7 @@ def _replay(file: Kmesh) -> Iterator[tuple[State, dict[int, int], Array]]:
     for each in tables["loose"]:
         state = {name: int(each[name]) for name in codes.STATES if each[name] != fmt.NONE}
         bound = dict(file.run(each, "bind", "binds").tolist())
-        yield state, bound, file.run(each, "draw", "bundle_draws")
+        yield state, bound, slice(each["first_draw"], each["first_draw"] + each["draw_count"])
 
 
 def _check_material(file: Kmesh, state: State, bound: dict[int, int]) -> int:
@@ -81,13 +85,14 @@ def _check_material(file: Kmesh, state: State, bound: dict[int, int]) -> int:
         record = tables["materials"][material]
         mode, is_double_sided = record["alpha_mode"], bool(record["flags"] & fmt.DOUBLE_SIDED)
         textures = file.run(record, "texture", "textures")
-        held = {file.string(each["slot"]): each["path"] for each in textures}
+        held = {file.string(t["slot"]): t[_IMAGE].item() for t in textures if t["path"]}
     if (mode, is_double_sided) != (state["alpha_mode"], bool(state["raster"] & codes.DOUBLE_SIDED)):
         raise _wrong("blends or culls a material in the wrong way")
 
     program, layout = tables["programs"][state["program"]], tables["layouts"][state["layout"]]
     for slot, register in msgspec.json.decode(file.string(program["textures"])).items():
-        if tables["images"][bound[register]]["path"] != held.get(slot, 0):
+        image = tables["images"][bound[register]]
+        if (image[_IMAGE].item() if image["path"] else None) != held.get(slot):
             raise _wrong(f"binds the wrong {slot}")
     stored = {file.string(name) for name in file.run(layout, "element", "elements")["name"]}
     if set(msgspec.json.decode(file.string(program["inputs"])).values()) - stored - {"engine"}:
@@ -95,13 +100,17 @@ def _check_material(file: Kmesh, state: State, bound: dict[int, int]) -> int:
     return material
 
 
-def _check_pose(file: Kmesh, pose: Array | None, nodes: Array) -> None:
-    records = file.tables["nodes"]
-    skins = records["skin"][nodes]
-    is_right = (skins == fmt.NONE) | (skins == (fmt.NONE if pose is None else pose["index"]))
-    mesh = file.tables["meshes"][records["mesh"][nodes[0]]]
-    if mesh["target_count"] and file.run(mesh, "part", "parts")["morph_count"].all():
-        is_right &= nodes == (fmt.NONE if pose is None else pose["node"])
+def _check_pose(tables: dict[str, Array], pose: Array | None, part: int, instances: Array) -> None:
+    """The block that is set may be an earlier draw's, so flags must say who is to read it."""
+    skins = tables["nodes"]["skin"][instances["node"]]
+    is_skinned, morphs = skins != fmt.NONE, bool(tables["parts"]["morph_count"][part])
+    flags = instances["flags"] & (codes.SKINNED | codes.MORPHS)
+    is_right = flags == is_skinned * codes.SKINNED + morphs * codes.MORPHS
+    is_right &= ~is_skinned | (pose is not None and skins == pose["index"])
+    if morphs:
+        is_right &= pose is not None and (instances["node"] == pose["node"]) & (
+            part == pose["part"]
+        )
     if not is_right.all():
         raise _wrong("draws a mesh in another's pose")
 

@@ -13,6 +13,7 @@ from assetkiln.mesh.repair import mesh_label
 from assetkiln.mesh.scene import Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.batches import NOUNS, Batch, by_style, join
+from assetkiln.mesh.verify.cracks import open_edges, surfaces
 from assetkiln.mesh.verify.decodes import without_decodes
 from assetkiln.mesh.verify.documents import Mismatch, compare_documents
 from assetkiln.mesh.verify.explain import explain, missing
@@ -48,6 +49,9 @@ def compare_meshes(source: Scene, meshes: list[list[Primitive]], settings: MeshS
         for index, primitives in enumerate(meshes):
             if difference := comparison.difference(index, primitives):
                 raise Mismatch(f"in {mesh_label(source, index)}, {difference}")
+    was, now = (open_edges(map(surfaces, side)) for side in (source.meshes, meshes))
+    if now > was:
+        raise Mismatch(f"it has a crack: {now:,} edges are open, where the source has {was:,}")
 
 
 def working_memory(source: Scene) -> int:

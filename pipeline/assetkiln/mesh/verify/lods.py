@@ -10,10 +10,10 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.mesh import native
 from assetkiln.mesh.gltf import extensions, schema
 from assetkiln.mesh.hierarchy import channels
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene
+from assetkiln.mesh.verify.cracks import open_edges, places
 from assetkiln.mesh.verify.documents import Mismatch, as_written
 
 _EXTENSION = "MSFT_lod"
@@ -31,16 +31,11 @@ def check_levels(
                 raise Mismatch(f"a LOD of {label} has an index that is out of range")
     if not levels:
         return
-    positions = [chunk.attributes["POSITION"].floats() for chunk in chunks]
-    places, _ = native.number_distinct([np.concatenate(positions) + 0])
-    places_of = np.split(places, np.cumsum([len(each) for each in positions])[:-1])
-    surfaces = [
-        np.concatenate(
-            [of[own] for of, own in zip(places_of, level, strict=True) if own.shape[1] == 3]
-        )
-        for level in ([chunk.indices for chunk in chunks], *levels)
-    ]
-    figures = [(len(surface), _open_edges(surface)) for surface in surfaces]
+    hashes = [places(chunk) for chunk in chunks]
+    figures = []
+    for level in ([chunk.indices for chunk in chunks], *levels):
+        triangles = [pair for pair in zip(hashes, level, strict=True) if pair[1].shape[1] == 3]
+        figures.append((sum(len(indices) for _, indices in triangles), open_edges([triangles])))
     for number, (finer, coarser) in enumerate(pairwise(figures), 1):
         if not 0 < coarser[0] <= finer[0]:
             raise Mismatch(f"LOD {number} of {label} has {coarser[0]} triangles, after {finer[0]}")
@@ -72,15 +67,6 @@ def without_lods(source: Scene, output: Scene) -> Scene:
             n for n in document.get("extensionsUsed", ()) if n != _EXTENSION
         ]
     return scene
-
-
-def _open_edges(triangles: Array) -> int:
-    """Edges with no twin that runs the other way. Collapsing edges never makes more of them."""
-    starts, ends = triangles.ravel(), np.roll(triangles, 1, axis=1).ravel()
-    edges = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
-    keys = np.sort((edges << 1 | (starts < ends))[starts != ends])
-    firsts = np.flatnonzero(np.diff(keys >> 1, prepend=-1))
-    return int(np.abs(np.add.reduceat(2 * (keys & 1) - 1, firsts)).sum()) if len(keys) else 0
 
 
 def _by_chunk(chunks: list[Primitive], simpler: list[Primitive]) -> list[Array]:

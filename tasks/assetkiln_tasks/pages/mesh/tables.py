@@ -128,8 +128,9 @@ def lods(subject: Subject) -> Section | None:
             zip(chain["triangles"], chain["errors"], strict=True)
         )
     ]
-    note = "Errors are in the mesh's own units. Set the levels in `mesh.lods` or `mesh.lod_errors`."
-    table = Table(["Mesh", "Level", "Triangles", "Error"], rows)
+    note = "Errors are the simplifier's estimates, in the mesh's own units. "
+    note += "Set the levels in `mesh.lods` or `mesh.lod_errors`."
+    table = Table(["Mesh", "Level", "Triangles", "Estimated error"], rows)
     return Section("Levels of detail", [table], note) if rows else None
 
 

@@ -42,6 +42,8 @@ typedef enum kmesh_result {
 enum { KMESH_SECTION_REQUIRED = 1, KMESH_SECTION_FOR_GPU = 2 };
 enum { KMESH_MESH_ONE_DRAW = 1 }; /* its parts share a layout, a decode and a topology */
 enum { KMESH_MATERIAL_DOUBLE_SIDED = 1 };
+/* The bits of a texture's filter. With none, it is trilinear. */
+enum { KMESH_MAG_NEAREST = 1, KMESH_MIN_NEAREST = 2, KMESH_MIP_NEAREST = 4, KMESH_NO_MIPS = 8 };
 enum { KMESH_SCENE_DEFAULT = 1 };
 enum { KMESH_OPAQUE, KMESH_MASK, KMESH_BLEND };
 enum { KMESH_POINTS = 1, KMESH_LINES = 2, KMESH_TRIANGLES = 4 }; /* D3D_PRIMITIVE_TOPOLOGY */
@@ -116,7 +118,7 @@ typedef struct kmesh_material {
 
 typedef struct kmesh_texture {
     kmesh_string slot, path; /* the path is relative to the .kmesh */
-    uint32_t uv_set, address_u, address_v;
+    uint32_t uv_set, address_u, address_v, filter;
 } kmesh_texture;
 
 /* `parent`, `mesh` and `skin` may be KMESH_NONE. Matrices are three rows. */
@@ -186,6 +188,7 @@ enum {
 enum { KMESH_TEXTURE_BATCH = 8 };
 enum { KMESH_RASTER_MIRRORED = 1, KMESH_RASTER_DOUBLE_SIDED = 2 };
 enum { KMESH_MOVES = 1, KMESH_MAY_FLIP = 2, KMESH_MAY_HIDE = 4, KMESH_HIDDEN = 8 };
+enum { KMESH_SKINNED = 16, KMESH_MORPHS = 32 }; /* without these, ignore the pose that is set */
 enum { KMESH_CONSTANTS_VIEW, KMESH_CONSTANTS_MATERIAL, KMESH_CONSTANTS_POSE };
 
 typedef struct kmesh_bundle {
@@ -208,7 +211,7 @@ typedef struct kmesh_program {
 /* With no path, it is your neutral texture for the slot that it stands for. */
 typedef struct kmesh_image {
     kmesh_string path, stands_for;
-    uint32_t address_u, address_v;
+    uint32_t address_u, address_v, filter;
 } kmesh_image;
 
 typedef struct kmesh_bind {
@@ -662,7 +665,7 @@ static int kmesh_check_state(const kmesh_file* f, uint32_t op, uint32_t value) {
     case KMESH_SET_LAYOUT: return value < f->layouts.count;
     case KMESH_SET_TOPOLOGY: return value == KMESH_POINTS || value == KMESH_LINES || value == KMESH_TRIANGLES;
     case KMESH_SET_MATERIAL: case KMESH_SET_POSE: return value < f->constants.count;
-    case KMESH_SET_RASTER: return value <= (KMESH_RASTER_MIRRORED | KMESH_RASTER_DOUBLE_SIDED);
+    case KMESH_SET_RASTER: return 1; /* a later version may use more bits */
     default: return 0;
     }
 }
