@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.importers.three_mf import markup
+from assetkiln.mesh.importers.three_mf import markup, package
 from assetkiln_tasks.steps.mesh import STEP
 from benchmarks.shapes import rock
 from support.cooking import cook
@@ -136,6 +136,22 @@ def test_materials_colours_and_textures_are_kept(read):
 )
 def test_what_is_left_out_is_named(read, resources, warning):
     assert warning in read("a.3mf", packed(model(resources))).warnings
+
+
+def test_an_object_that_is_not_for_building_is_left_out(read):
+    helper = thing(attributes='type="other" name="blocker"').replace('id="1"', 'id="2"')
+    loaded = read(
+        "a.3mf", packed(model(thing() + helper, '<item objectid="1"/><item objectid="2"/>'))
+    )
+    assert len(loaded.json["nodes"]) == 1
+    assert "'blocker'" in loaded.warnings
+
+
+def test_sheared_copies_count_towards_the_unpacked_size(read, monkeypatch):
+    text = model(thing(), '<item objectid="1" transform="1 0 0 1 1 0 0 0 1 0 0 0"/>' * 20)
+    monkeypatch.setattr(package, "MOST_UNPACKED", len(text) + 1000)
+    with pytest.raises(AssetError, match="unpacks to over"):
+        read("a.3mf", packed(text))
 
 
 @pytest.mark.parametrize(

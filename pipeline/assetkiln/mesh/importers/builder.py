@@ -230,7 +230,8 @@ class Builder:
 
 
 def to_linear(srgb: Array) -> Floats:
-    return _linear_table().take(np.rint(srgb * 65535).astype(np.uint16))
+    linear: Floats = _linear_table().take(np.rint(srgb * 65535).astype(np.uint16))
+    return linear
 
 
 @cache

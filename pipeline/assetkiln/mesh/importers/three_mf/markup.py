@@ -102,8 +102,7 @@ def _read_block(
     def values(name: str) -> tuple[Array, Array]:
         """The elements that have an attribute, and its values."""
         places = np.flatnonzero(names == keyword(name + "="))
-        with np.errstate(all="ignore"):
-            found = words.floats(words.starts.take(places + 1))
+        found = words.floats(words.starts.take(places + 1))
         if not np.isfinite(found).all():
             raise damaged(f"a value of '{name}' is not a number")
         return places, found

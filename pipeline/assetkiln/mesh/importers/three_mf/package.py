@@ -46,15 +46,19 @@ class Package:
     def read(self, path: str) -> bytes:
         if (member := self._members.get(_folded(path))) is None:
             raise damaged(f"it lacks {path[:80]!r}")
-        self._unpacked += member.file_size
-        if self._unpacked > MOST_UNPACKED:
-            raise AssetError(f"It unpacks to over {MOST_UNPACKED >> 30} GiB. Export it as PLY.")
-        self._context.reserve(4 * self._unpacked)
+        self.count(member.file_size)
         try:
             with self._archive.open(member) as file:
                 return file.read(member.file_size + 1)  # the size bounds what is inflated
         except Exception:  # as do its decompressors
             raise damaged(f"{path[:80]!r} cannot be unpacked") from None
+
+    def count(self, size: int) -> None:
+        """Account for `size` more bytes of unpacked data."""
+        self._unpacked += size
+        if self._unpacked > MOST_UNPACKED:
+            raise AssetError(f"It unpacks to over {MOST_UNPACKED >> 30} GiB. Export it as PLY.")
+        self._context.reserve(4 * self._unpacked)
 
     def model(self, path: str) -> Model:
         if (key := _folded(path)) not in self._models:

@@ -43,6 +43,7 @@ def read(builder: Builder, data: memoryview) -> None:
     shared: dict[Element, Json | None] = {}
     for placing in _placings(builder, package, root):
         if not _is_shear_free(placing.matrix):  # which a glTF node must be
+            package.count(sum(len(placing.model.content(each)) for each in _lists(placing)))
             _add_mesh(builder, painter, placing, placing.matrix)
         elif placing.thing not in shared:
             node = _add_mesh(builder, painter, placing, np.eye(4))
@@ -78,7 +79,11 @@ def _placings(builder: Builder, package: Package, root: Model) -> Iterator[Placi
         thing = placing.thing
         unread |= {each.tag for each in (*thing, *thing.iterfind("mesh/*"))} - _READ
         pending += children(placing, "components/component")
-        if thing.find("mesh") is not None:
+        if thing.find("mesh") is None:
+            continue
+        if thing.get("type") == "other":  # not for building: a slicer's modifier, for one
+            builder.warn(f"The helper object '{placing.name}' was left out. Delete it.")
+        else:
             yield placing
     if unread:
         message = f"These parts of its objects cannot be read: {listing(unread)}. Make them meshes."
@@ -102,20 +107,24 @@ def _is_shear_free(matrix: Array) -> bool:
     return bool(np.abs(axes.T @ axes - np.eye(3)).max() < 1e-5 and np.abs(matrix).max() < 1e30)
 
 
+def _lists(placing: Placing) -> tuple[Element | None, Element | None]:
+    return placing.thing.find("mesh/vertices"), placing.thing.find("mesh/triangles")
+
+
 def _add_mesh(
     builder: Builder, painter: paint.Painter, placing: Placing, matrix: Array
 ) -> Json | None:
     """Add a node whose vertices have `matrix` applied to them, unless it has no triangles."""
     model, thing = placing.model, placing.thing
-    listed = thing.find("mesh/triangles")
-    faces, own = model.columns(listed, ("v1", "v2", "v3"), paint.ATTRIBUTES)
+    vertices, triangles = _lists(placing)
+    faces, own = model.columns(triangles, ("v1", "v2", "v3"), paint.ATTRIBUTES)
     if not len(faces):
         return None
     faces = as_integers(faces)
     if np.linalg.det(matrix) < 0:
         faces = faces[:, (0, 2, 1)]
         own = {{"p2": "p3", "p3": "p2"}.get(name, name): values for name, values in own.items()}
-    positions, _ = model.columns(thing.find("mesh/vertices"), ("x", "y", "z"))
+    positions, _ = model.columns(vertices, ("x", "y", "z"))
     if (matrix != np.eye(4)).any():
         positions = positions @ matrix[:3, :3].T + matrix[:3, 3]
     builder.set_positions(positions)
