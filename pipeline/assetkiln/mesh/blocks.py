@@ -13,6 +13,7 @@ R = TypeVar("R")
 
 BLOCK = 2**15  # rows
 _TINY, _HUGE = 2_000, 400_000  # triangles
+_RANGES = 8
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -57,10 +58,22 @@ def hash_rows(streams: Sequence[Array]) -> Array:
     return hashes
 
 
-def repeats(hashes: Array) -> int:
-    """How many equal an earlier one. It sorts them."""
+def sorted_hashes(streams: Sequence[Array]) -> Array:
+    hashes = hash_rows(streams)
     hashes.sort()
+    return hashes
+
+
+def repeats(hashes: Array) -> int:
+    """How many sorted hashes equal the one before."""
     return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+
+def repeats_across(lists: Sequence[Array]) -> int:
+    """`repeats` of all the sorted lists together, merged one range of values at a time."""
+    firsts = np.arange(1, _RANGES, dtype=np.uint64) * np.uint64(2**64 // _RANGES)
+    ranges = zip(*(np.split(each, each.searchsorted(firsts)) for each in lists), strict=True)
+    return sum(parallel_map(lambda parts: repeats(np.sort(np.concatenate(parts))), ranges))
 
 
 def shared_points(points: Floats, kinds: Array) -> tuple[Array, Array]:

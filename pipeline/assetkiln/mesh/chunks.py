@@ -14,7 +14,7 @@ from msgspec import Struct
 from assetkiln.errors import AssetError
 from assetkiln.mesh import native
 from assetkiln.mesh.batch import Batch, Runs
-from assetkiln.mesh.blocks import hash_rows, repeats, take_rows
+from assetkiln.mesh.blocks import hash_rows, repeats, repeats_across, sorted_hashes, take_rows
 from assetkiln.mesh.order import order_runs
 from assetkiln.mesh.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
@@ -31,6 +31,7 @@ class Chunk(Struct, eq=False):
     vertices: Indices  # rows of the streams and their sources, in fetch order
     transformed: int = 0  # vertex shader runs, in the GCN model
     degenerate: int = 0  # triangles dropped
+    duplicated: int = 0  # vertices that another of the primitive's chunks has; all on the first
 
 
 class _Piece(Struct, eq=False):
@@ -38,6 +39,7 @@ class _Piece(Struct, eq=False):
 
     indices: Indices
     vertices: Indices
+    hashes: Array | None = None  # of the vertices, sorted, if the weld came by them
 
 
 def make_chunks(
@@ -45,7 +47,10 @@ def make_chunks(
 ) -> list[Chunk]:
     """`streams` starts with the positions. Some chunks may be empty, all of them degenerate."""
     chunker = _Chunker(streams, settings, keep_order)
-    return chunker.in_order(indices) if keep_order else chunker.in_space(indices)
+    chunks = chunker.in_order(indices) if keep_order else chunker.in_space(indices)
+    if len(chunks) > 1 and indices.shape[1] > 1:
+        chunks[0].duplicated = chunker.duplicated(chunks)
+    return chunks
 
 
 def chunk_each(
@@ -79,6 +84,7 @@ class _Chunker:
         self._settings = settings
         self._cap = settings.max_vertices
         self._keep_order = keep_order
+        self._hashes: dict[Chunk, Array] = {}
 
     def in_space(self, indices: Indices) -> list[Chunk]:
         count = len(self._data[0])
@@ -114,6 +120,13 @@ class _Chunker:
         self._data.append(owners[:, None])  # so that no weld joins two members
         return self._finish_runs(self._weld(batch.indices, None), batch.faces)
 
+    def duplicated(self, chunks: list[Chunk]) -> int:
+        def hashes_of(chunk: Chunk) -> Array:
+            known = self._hashes.get(chunk)
+            return sorted_hashes(take_rows(self._data, chunk.vertices)) if known is None else known
+
+        return repeats_across(parallel_map(hashes_of, chunks))
+
     def _divide(self, piece: _Piece) -> list[Chunk]:
         count = len(piece.vertices)
         positions = self._data[0].take(piece.vertices, axis=0)
@@ -142,15 +155,18 @@ class _Chunker:
             order = np.arange(len(indices), dtype=np.uint32)
             return _Piece(order[:, None], rows.take(indices[:, 0]))
         # Most meshes are welded already, which hashes show in half the time. A soup never is.
-        if len(rows) < indices.size and not repeats(hash_rows(data)):
-            return _Piece(indices, rows)
+        if len(rows) < indices.size and not repeats(hashes := sorted_hashes(data)):
+            return _Piece(indices, rows, hashes)
         numbers, count = native.number_distinct(data)
         vertices = np.empty(count, np.uint32)
         vertices[numbers[::-1]] = rows[::-1]
         return _Piece(native.look_up(numbers, indices), vertices)
 
     def _finish(self, piece: _Piece) -> Chunk:
-        return self._finish_runs(piece, Runs([len(piece.indices)]))[0]
+        (chunk,) = self._finish_runs(piece, Runs([len(piece.indices)]))
+        if piece.hashes is not None and len(piece.hashes) == len(chunk.vertices):
+            self._hashes[chunk] = piece.hashes
+        return chunk
 
     def _finish_runs(self, piece: _Piece, runs: Runs) -> list[Chunk]:
         """A chunk for each run of faces."""

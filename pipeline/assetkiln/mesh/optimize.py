@@ -22,7 +22,7 @@ from assetkiln.mesh.batch import (
     in_agreement,
     rows_of,
 )
-from assetkiln.mesh.blocks import hash_rows, map_by_size, repeats, take_rows
+from assetkiln.mesh.blocks import map_by_size
 from assetkiln.mesh.chunks import Chunk, chunk_each, require, used_vertices
 from assetkiln.mesh.gltf.decode import Decode, choose_decodes
 from assetkiln.mesh.gltf.extensions import numbers_vertices
@@ -33,7 +33,6 @@ from assetkiln.mesh.pack import Precision, Stream, pack
 from assetkiln.mesh.precision import choose_precisions
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.parallel import parallel_map
 
 # Packs a batch again, for another format, given its streams.
 Repack = Callable[[list[Stream], Runs, Sequence[Precision]], list[Stream]]
@@ -141,9 +140,10 @@ def _optimize_batch(
         dropped = sum([chunk.degenerate for chunk in made])
         kept = sum([len(chunk.indices) for chunk in chunks])
         require(kept + dropped == len(source.indices), "triangles are unaccounted for")
-        shared = _duplicated(streams, chunks) if len(chunks) > 1 and source.corners > 1 else 0
         place = member, starts[member]
-        done.append((job, Geometry(source, streams, repacked, *place, chunks, dropped, shared)))
+        done.append(
+            (job, Geometry(source, streams, repacked, *place, chunks, dropped, made[0].duplicated))
+        )
     return done
 
 
@@ -173,15 +173,3 @@ def _without_unused_vertices(scene: Scene) -> Scene:
 
     meshes = [[trim(primitive) for primitive in mesh] for mesh in scene.meshes]
     return replace(scene, meshes=meshes)
-
-
-def _duplicated(streams: list[Stream], chunks: list[Chunk]) -> int:
-    runs, arrays = Runs([len(c.vertices) for c in chunks]), [stream.data for stream in streams]
-    hashes = np.empty(runs.ends[-1], np.uint64)
-    own = runs.split(hashes)
-
-    def hash_chunk(index: int) -> None:
-        own[index][:] = hash_rows(take_rows(arrays, chunks[index].vertices))
-
-    parallel_map(hash_chunk, range(len(chunks)))
-    return repeats(hashes)
