@@ -1,5 +1,6 @@
 // A forward-lit material shader, as the shader benchmark's subject. Every define below changes
-// the pixel stage, except BONES, which only the vertex stage reads.
+// the pixel stage, except BONES, which only the vertex stage reads. With LEAN, a permutation
+// declares only what it uses.
 
 struct Light
 {
@@ -22,8 +23,10 @@ cbuffer Frame : register(b0)
     float shadowTexel;
     float3 sunColor;
     float fogDensity;
+#if FOG || !LEAN
     float3 fogColor;
     float fogFalloff;
+#endif
     float4 irradiance[9];
     Light lights[16];
     uint lightCount;
@@ -34,11 +37,15 @@ cbuffer Material : register(b1)
     float4x4 world;
     float4 baseColor;
     float3 emissiveColor;
+#if ALPHA_TEST || !LEAN
     float cutoff;
+#endif
     float roughnessScale;
     float metalScale;
+#if CLEAR_COAT || !LEAN
     float coat;
     float coatRoughness;
+#endif
 };
 
 cbuffer Skeleton : register(b2)
@@ -47,11 +54,17 @@ cbuffer Skeleton : register(b2)
 };
 
 Texture2D albedoMap : register(t0);
+#if NORMAL_MAP || !LEAN
 Texture2D normalMap : register(t1);
+#endif
 Texture2D surfaceMap : register(t2);
+#if EMISSIVE || !LEAN
 Texture2D emissiveMap : register(t3);
+#endif
 TextureCube environment : register(t4);
+#if SHADOWS || !LEAN
 Texture2DArray<float> shadowMap : register(t5);
+#endif
 SamplerState wrapping : register(s0);
 SamplerComparisonState comparing : register(s1);
 
@@ -72,9 +85,13 @@ struct Pixel
     float4 clip : SV_Position;
     float3 position : TEXCOORD0;
     float3 normal : TEXCOORD1;
+#if NORMAL_MAP || !LEAN
     float4 tangent : TEXCOORD2;
+#endif
     float2 uv : TEXCOORD3;
+#if SHADOWS || !LEAN
     float depth : TEXCOORD4;
+#endif
 };
 
 struct Surface
@@ -159,6 +176,7 @@ float3 LocalLight(Surface surface, Light light, float3 position)
     return Reflect(surface, toLight) * light.color * (window * window * cone * cone / max(squared, 1e-4));
 }
 
+#if SHADOWS || !LEAN
 float SunShadow(float3 position, float depth)
 {
     uint cascade = (uint)dot(step(cascadeEnds.xyz, depth.xxx), float3(1, 1, 1));
@@ -175,6 +193,7 @@ float SunShadow(float3 position, float depth)
     }
     return lit / 9;
 }
+#endif
 
 float3 Irradiance(float3 n)
 {
@@ -194,6 +213,7 @@ float3 Ambient(Surface surface)
     return (surface.diffuse * Irradiance(surface.normal) + radiance * weight) * surface.occlusion;
 }
 
+#if NORMAL_MAP || !LEAN
 float3 Bump(Pixel pixel, float3 normal)
 {
     float2 slope = normalMap.Sample(wrapping, pixel.uv).xy * 2 - 1;
@@ -201,7 +221,9 @@ float3 Bump(Pixel pixel, float3 normal)
     float3 bitangent = cross(normal, tangent) * pixel.tangent.w;
     return normalize(slope.x * tangent + slope.y * bitangent + sqrt(saturate(1 - dot(slope, slope))) * normal);
 }
+#endif
 
+#if FOG || !LEAN
 float3 Fog(float3 color, float3 position)
 {
     float3 ray = position - eye;
@@ -210,6 +232,7 @@ float3 Fog(float3 color, float3 position)
     float glow = pow(saturate(dot(normalize(ray), sunDirection)), 8);
     return lerp(fogColor + sunColor * glow, color, exp(-thickness));
 }
+#endif
 
 float3 ToneMap(float3 color)
 {

@@ -14,7 +14,7 @@ from assetkiln_shaders.compilers.slang import Slang
 from assetkiln_shaders.flags import ORDERS, PIXEL_ONLY
 from assetkiln_shaders.hlsl.source import CompileError, Files, Source
 from assetkiln_shaders.linking import Program
-from assetkiln_shaders.locations import Locations
+from assetkiln_shaders.locations import Locations, Peers
 from assetkiln_shaders.permutations import Permutation
 from assetkiln_shaders.plan import Plan, Wanted
 from assetkiln_shaders.reflection import Reflection
@@ -28,7 +28,7 @@ TARGETS = {
 }
 
 
-class Host(Files, Protocol):
+class Host(Files, Peers, Protocol):
     """The part of a step's `Context` that building needs."""
 
     def program(self, name: str) -> str | None: ...
@@ -80,7 +80,7 @@ def build(host: Host, path: str, settings: ShaderSettings) -> Shader:
 
 class _Build:
     def __init__(self, host: Host, plan: Plan, target: str):
-        self.plan, self.settings = plan, plan.settings
+        self.host, self.plan, self.settings = host, plan, plan.settings
         is_final = "full-precompile" in plan.flags
         self.debug = self.settings.debug_info and not is_final
         self.compiler: Compiler
@@ -153,7 +153,7 @@ class _Build:
         if self.settings.analyze and unit.stage in ("vertex", "pixel", "compute"):
             slang = Slang(plan.source, replace(self.settings, optimize=True), "spirv", debug=False)
             try:
-                return slang.compile(replace(unit, thorough=False))
+                return slang.compile(replace(unit, checks=frozenset()))
             except CompileError as error:
                 reason = f"Slang cannot compile it ({str(error).splitlines()[0]})"
         is_pixel = unit.stage == "pixel"
@@ -167,15 +167,13 @@ class _Build:
         return None
 
     def _locations(self, programs: list[Program]) -> Locations:
-        varyings = [varying for program in programs for varying in program.between_stages()]
-        locations = Locations(varyings, self.settings.locations)
-        if locations.displaced and self.compiler.target == "spirv":
-            pins = ", ".join(f"{name} = {place}" for name, place in locations.displaced.items())
-            is_whole = {"vertex", "pixel"} <= {program.stage for program in programs}
-            (self.plan.advice if is_whole else self.plan.warnings).add(
-                f"{', '.join(locations.displaced)} moved, as another semantic has the same "
-                "location. A stage in another file agrees only if it declares the same semantics "
-                f"in the same order. To be sure, set `locations = {{ {pins} }}` under [shader]."
+        interfaces = (varyings for program in programs for varyings in program.between_stages())
+        locations = Locations(interfaces, self.settings.locations, self.host)
+        if locations.moved and self.compiler.target == "spirv":
+            pins = ", ".join(f"{n}{at} = {to}" for (n, at), to in sorted(locations.moved.items()))
+            self.plan.advice.add(
+                "Semantics had to move to other locations. Every shader of this source folder "
+                f"agrees; for one built apart from it, set `shader.locations = {{ {pins} }}`."
             )
         return locations
 

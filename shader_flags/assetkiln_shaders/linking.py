@@ -12,7 +12,12 @@ from assetkiln_shaders.reflection import Reflection, Varying
 from assetkiln_shaders.settings import Stage
 from assetkiln_shaders.spirv import analysis, edit
 from assetkiln_shaders.spirv.module import Module, Storage
-from assetkiln_shaders.spirv.resources import check_distinct, resources, separate_counters
+from assetkiln_shaders.spirv.resources import (
+    check_distinct,
+    check_ranges,
+    resources,
+    separate_counters,
+)
 
 Bound = list[tuple[Varying, int | None]]  # each varying, and its variable if the module has one
 
@@ -40,6 +45,7 @@ class Program:
         if declared and by_location:
             edit.bind(module, declared.bindings)
         separate_counters(module)
+        self._placed = declared.bindings if declared else None  # by [[vk::binding]]
         self._inputs = self._bind(Storage.Input, inputs, by_location)
         self._outputs = self._bind(Storage.Output, outputs, by_location)
 
@@ -69,10 +75,10 @@ class Program:
         order = {name: at for at, varying in enumerate(declared) for name in varying.semantics}
         return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
 
-    def between_stages(self) -> list[Varying]:
+    def between_stages(self) -> list[list[Varying]]:
         inputs = [] if self.stage == "vertex" else self._inputs
         outputs = [] if self.stage == "pixel" else self._outputs
-        return [varying for varying, _ in (*inputs, *outputs)]
+        return [[varying for varying, _ in side] for side in (inputs, outputs)]
 
     def reflect(self, locations: Locations, flags: Flags) -> Reflection:
         module, behaviour, is_pixel = self._module, self._behaviour, self.stage == "pixel"
@@ -93,12 +99,18 @@ class Program:
         """The module, made to match its reflection."""
         module = self._module
         check_distinct(reflection.resources)
+        if self._placed is not None:
+            check_ranges(item for item in reflection.resources if item.name not in self._placed)
         placed = (*reflection.inputs, *reflection.outputs)
         for varying, (_, variable) in zip(placed, self._inputs + self._outputs, strict=True):
             if variable is not None:
                 edit.relocate(module, variable, varying.location)
         if self.stage == "pixel":
             self._finish_pixel(reflection.inputs, flags)
+        if self.stage in ("vertex", "pixel"):
+            edit.drop_interpolation(
+                module, Storage.Input if self.stage == "vertex" else Storage.Output
+            )
         edit.round_to_even(module)
         edit.make_portable(module)
         if not debug:

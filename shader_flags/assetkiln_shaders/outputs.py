@@ -12,7 +12,6 @@ from assetkiln.model import Context, Cooked
 from assetkiln_shaders import findings, permutations
 from assetkiln_shaders.build import Shader, Variant, build
 from assetkiln_shaders.flags import Flags
-from assetkiln_shaders.hlsl.entries import stage_in_name
 from assetkiln_shaders.settings import ShaderSettings
 from assetkiln_shaders.spirv import analysis
 from assetkiln_shaders.spirv.module import Module, Storage
@@ -30,12 +29,6 @@ def cook(context: Context, settings: ShaderSettings) -> None:
     context.tell(f"shader-stages:{paths.fold(context.source)}", findings.stages_fact(variants))
     for message in _capped(shader.warnings):
         context.warn(message)
-    if not variants:
-        say = context.warn if stage_in_name(context.source) else context.advise
-        say(
-            "It has no entry point, so it is taken to be an include. If it is a shader, name its "
-            'entry points in `shader.entries`, or mark them as in [shader("pixel")].'
-        )
     for message in _capped(shader.advice) + _capped(findings.advice(variants)):
         context.advise(message)
 

@@ -1,5 +1,6 @@
 """What there is to compile: each entry point under each permutation, preprocessed."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import get_args
@@ -29,6 +30,7 @@ class Plan:
         self.flags = Flags.of(settings)
         self.warnings: set[str] = set()
         self.advice: set[str] = set()
+        self._unclaimed: set[str] = set()  # functions that look like entry points, and are not
         self._matrix = permutations.expand(settings)
         self._outline: Callable[[str], Outline] = cache(lambda text: Outline(split(text)))
 
@@ -41,12 +43,30 @@ class Plan:
                 wanted += [Wanted(permutation, unit) for unit in units]
             elif self._may_be_an_include():
                 self.advice.add(f"It does not preprocess on its own: {units}")
-                return []
+                wanted = []
+                break
             else:
                 self.fail(units, permutation)
         if wanted:
-            wanted[0].unit.thorough = True
+            wanted[0].unit.checks = self._idle_functions(wanted)
+        else:
+            self._explain_nothing()
         return wanted
+
+    def _explain_nothing(self) -> None:
+        remedy = 'name its entry points in `shader.entries`, or mark them as in [shader("pixel")].'
+        if self._unclaimed:
+            name = min(self._unclaimed)
+            self.warnings.add(f"It has no entry point, though '{name}' has a semantic: {remedy}")
+        else:
+            said = self.warnings if entries.stage_in_name(self.source.path) else self.advice
+            said.add(f"It has no entry point, so it is taken for an include. Otherwise, {remedy}")
+
+    def _idle_functions(self, wanted: list[Wanted]) -> frozenset[str]:
+        """Those of the file itself that nothing compiles. An include's would slow every shader."""
+        outline, called = wanted[0].unit.outline, {item.unit.entry for item in wanted}
+        own = re.findall(r"(\w+)\s*\(", self.source.text(self.source.path) or "")
+        return frozenset(outline.functions.keys() & own) - outline.reached_from(called)
 
     def is_required(self, permutation: Permutation) -> bool:
         is_strict = "full-precompile" in self.flags or not self.settings.skip_broken
@@ -90,4 +110,7 @@ class Plan:
         for name, stage in entries.declared_stages(outline).items():
             if stage not in get_args(Stage):
                 self.warnings.add(f"'{name}' is left out: {stage} shaders are not supported.")
-        return entries.discover(outline, self.source.path)
+        found = entries.discover(outline, self.source.path)
+        if not found and (names := entries.unclaimed(outline)):
+            self._unclaimed.add(names[0])
+        return found

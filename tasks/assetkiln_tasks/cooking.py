@@ -37,6 +37,7 @@ class Cooking:
         self._hasty = hasty
         self._stale: dict[str, list[Job]] = {}
         self._done: set[str] = set()
+        self._settled: set[str] = set()  # kinds
         self._under_way: dict[str, Generator[Job, None, None]] = {}
         cache, read_only = session.options.cache, session.options.cache_read_only
         location = locate_cache(cache) if cache else None
@@ -73,6 +74,7 @@ class Cooking:
     def stale(self, kind: str) -> list[Job]:
         """A kind's stale jobs. Call it only once the kinds before it are cooked."""
         if kind not in self._stale:
+            self.settle()
             self._queue(kind, self.plan.stale(kind))
         return self._stale[kind]
 
@@ -111,14 +113,16 @@ class Cooking:
                 yield job
 
     def settle(self) -> None:
-        """Cook again what asked its own kind too early. Call it once all else is cooked."""
-        for kind, cooked in self._stale.items():
+        """Cook again what asked its own kind too early, in the kinds that have been cooked."""
+        for kind in [kind for kind in self._stale if kind not in self._settled]:
+            self._settled.add(kind)
+            cooked = self._stale[kind]
             if cooked and self.session.steps[kind].confers and (jobs := self.plan.unsettled(kind)):
                 again = {job.source for job in jobs}
                 self.result.cached = [s for s in self.result.cached if s not in again]
                 self.result.built = [s for s in self.result.built if s not in again]
                 first = {s: self.result.reasons.pop(s) for s in again & self.result.reasons.keys()}
-                self._listener.planned(len(jobs))
+                self._listener.planned(sum(not job.facts_only for job in jobs))
                 for _ in self.cook(jobs):
                     pass
                 self.result.reasons |= first

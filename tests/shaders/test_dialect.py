@@ -175,3 +175,45 @@ def test_a_binding_in_the_source_is_kept(tmp_path):
         ("C", 1, 0),
         ("t", 2, 7),
     ]
+
+
+def test_a_method_may_change_its_struct(tmp_path):
+    text = """struct Sum { float n; void Add(float x) { n += x; } void Twice(float x) {
+        Add(x); Add(x); } float Get() { return n; } };
+        float4 main(float4 p : SV_Position) : SV_Target {
+            Sum s = (Sum)0; s.Twice(p.x); return s.Get(); }"""
+    assert shade(cook(tmp_path, text).code()) == [1] * 4
+
+
+@pytest.mark.parametrize("value", ["1", "-0.5f", "x"])
+def test_a_number_cast_to_a_struct_is_refused_rather_than_half_filled(tmp_path, value):
+    text = "struct S { float a, b; }; float4 main(float x : A) : SV_Target { S z = (S)0.0f;"
+    with pytest.raises(AssetError, match=r":2:\d+: Slang can cast no number but 0"):
+        cook(tmp_path, f"{text} S y = (S)z;\nS s = (S){value}; return s.b + y.b; }}")
+
+
+@pytest.mark.parametrize(
+    ("declaration", "register"),
+    [
+        ("Texture2D r", "t300"),
+        ("RWTexture2D<float4> r", "u200"),
+        ("ConstantBuffer<S> s", "b100"),
+    ],
+)
+def test_a_register_in_the_bindings_of_another_class_is_refused(tmp_path, declaration, register):
+    read = "s.a" if "S>" in declaration else "r[uint2(0, 0)]"
+    text = f"""struct S {{ float4 a; }}; %s {declaration} : register({register});
+        float4 main() : SV_Target {{ return {read}; }}"""
+    with pytest.raises(AssetError, match=f"is at register {register}"):
+        cook(tmp_path, text % "")
+    assert "Binding 7" in cook(tmp_path, text % "[[vk::binding(7)]]").text()
+
+
+def test_an_integer_is_updated_in_floats(tmp_path):
+    text = """float4 main(float4 p : SV_Position) : SV_Target {
+        int a[2] = { 6, 6 }; uint2 size = uint2(8, 4); int i = 0;
+        %s *= p.x; if (p.x > 0) a[1] -= p.x + 1; size *= p.xy * 1.5;
+        return float4(a[0], a[1], size); }"""
+    assert shade(cook(tmp_path, text % "a[i]").code()) == [3, 4, 6, 3]
+    with pytest.raises(AssetError, match=r":3:\d+: .* too soon"):
+        cook(tmp_path, text % "a[i++]")

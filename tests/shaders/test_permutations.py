@@ -115,3 +115,51 @@ def test_compiling_together_gives_the_bytes_of_compiling_alone(tmp_path, monkeyp
     for kind in range(4):
         assert together.text(KIND=kind) == alone.text(KIND=kind)
     assert together.record == alone.record
+
+
+LEAN = """cbuffer Material : register(b0) {
+#if FOG
+    float4 fog;
+#endif
+    float4 tint; };
+#if SKINNED
+cbuffer Skeleton %s { float4x4 bones[4]; };
+#endif
+cbuffer Frame %s { float4 sun; };
+struct In { float4 p : POSITION;
+#if SKINNED
+    uint joint : BLENDINDICES;
+#endif
+};
+struct Out { float4 p : SV_Position;
+#if FOG
+    noperspective float depth : DEPTH;
+#endif
+};
+Out VS(In v) { Out o = (Out)0; o.p = v.p;
+#if SKINNED
+    o.p = mul(bones[v.joint], o.p);
+#endif
+    return o; }
+float4 PS(Out i) : SV_Target { float3 c = tint * sun;
+#if FOG
+    c += fog.rgb * i.depth;
+#endif
+    return c.rgbb; }"""
+
+
+@pytest.mark.parametrize(
+    ("registers", "compiles"), [((": register(b1)", ": register(b2)"), 6), (("", ""), 8)]
+)
+def test_permutations_whose_declarations_differ_equal_those_compiled_alone(
+    tmp_path, registers, compiles
+):
+    """A buffer without a register shifts those after it, even for a stage that ignores it."""
+    text = LEAN % registers
+    built = cook(tmp_path, text, "lit.hlsl", permutations={"FOG": [0, 1], "SKINNED": [0, 1]})
+    assert built.record.metrics["compiles"].after == compiles
+    for row in built.details["permutations"]:
+        entry, defines = row["entry"], row["defines"]
+        alone = cook(tmp_path, text, "lit.hlsl", entries={entry: row["stage"]}, defines=defines)
+        assert built.text(entry, **defines) == alone.text(entry)
+        assert built.reflection(entry, **defines) == alone.reflection(entry)

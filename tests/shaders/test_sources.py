@@ -141,3 +141,40 @@ def test_an_outline_covers_any_tokens_once(tokens):
     assert len(respell(outline)) == len(tokens)
     assert entries.discover(outline, "a_ps.hlsl").keys() <= outline.functions.keys()
     assert all(isinstance(outline.members(name), list) for name in outline.structs)
+
+
+def test_an_includes_idle_functions_are_not_checked(tmp_path):
+    write(tmp_path, {"all.h": f"float Idle() {{ return nope; }} {TINT}"})
+    assert "0.25" in cook(tmp_path, f'#include "all.h"\n{MAIN}').text()
+
+
+STAGES = """struct V { float4 p : SV_Position; }; V Place(float4 p) { V v = { p }; return v; }
+    V %s(float4 p : POSITION) { return Place(p); }
+    float4 %s(V v) : SV_Target { return v.p; }"""
+PASS = """technique10 T { pass P { SetVertexShader(CompileShader(vs_4_0, Lay()));
+    PixelShader = compile ps_4_0_level_9_1 Paint(); } }"""
+
+
+@pytest.mark.parametrize(
+    ("vertex", "pixel", "more"),
+    [
+        ("VSMain", "PSMain", "float4 PSHelp(float4 c) { return c; }"),
+        ("VS", "PS", ""),
+        ("vs_main", "main_ps", ""),
+        ("SkyVS", "main", ""),
+        ("main", "MainPS", ""),
+        ("Lay", "Paint", PASS),
+    ],
+)
+def test_usual_names_and_techniques_give_entry_points(tmp_path, vertex, pixel, more):
+    text = STAGES % (vertex, pixel) + more
+    rows = cook(tmp_path, text, "lit.fx").details["permutations"]
+    assert {row["entry"]: row["stage"] for row in rows} == {vertex: "vertex", pixel: "pixel"}
+
+
+def test_a_function_with_a_semantic_is_never_silently_left_out(tmp_path):
+    assert "'Paint' has a semantic" in cook(tmp_path, STAGES % ("Lay", "Paint"), "a.fx").said(
+        "warning"
+    )
+    with pytest.raises(AssetError, match=r"gone\.h"):
+        cook(tmp_path, '#include "gone.h"\n' + STAGES % ("VS", "PS"), "a.fx")

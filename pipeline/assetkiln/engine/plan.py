@@ -123,11 +123,13 @@ class Plan:
     def unsettled(self, kind: str) -> list[Job]:
         """The assets that asked for facts before others of their kind had told them."""
         self._facts.pop(kind, None)
-        entries = self._folder.state.entries
+        state = self._folder.state
+        cooked = [(source, state.entries.get(source), False) for source in self.members[kind]]
+        cooked += [(source, state.surveys.get(source), True) for source in self.consulted[kind]]
         return [
-            Job(source, self.recipe(kind, source), reason)
-            for source in self.members[kind]
-            if source in entries and (reason := self._changed_answer(source, entries[source]))
+            Job(source, self.recipe(kind, source), reason, facts_only)
+            for source, entry, facts_only in cooked
+            if entry and (reason := self._changed_answer(source, entry))
         ]
 
     def _why_stale(self, source: str, recipe: Recipe, entry: Entry | None) -> str:
@@ -219,8 +221,8 @@ class Plan:
     def _tellers(self, kind: str) -> Iterator[Entry]:
         state = self._folder.state
         if self.config.steps[kind].confers:
-            peers = (source for source, other in self.sources.items() if other == kind)
-            for source in peers:
+            peers = {source for source, other in self.sources.items() if other == kind}
+            for source in peers | self.consulted[kind]:
                 survey = state.surveys.get(source) if source in self.consulted[kind] else None
                 if entry := survey or state.entries.get(source):
                     yield entry

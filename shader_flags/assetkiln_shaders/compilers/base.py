@@ -17,7 +17,7 @@ class Unit(Struct):
     stage: Stage
     defines: Mapping[str, str]  # the user's and the flags'
     outline: Outline  # of its preprocessed text
-    thorough: bool = False  # also check the functions that the entry point does not reach
+    checks: frozenset[str] = frozenset()  # functions that it does not call, to be checked too
 
 
 class Compiled(Struct):

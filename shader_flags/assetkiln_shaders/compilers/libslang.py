@@ -224,19 +224,14 @@ def preprocess(
 
 
 def compile_text(
-    text: str,
-    entries: Sequence[str],
-    stage: str,
-    arguments: Sequence[str],
-    target: str,
-    profile: str,
+    text: str, entries: Mapping[str, str], arguments: Sequence[str], target: str, profile: str
 ) -> Result:
-    """Compile entry points of preprocessed text into one module."""
+    """Compile entry points of preprocessed text, each with its stage, into one module."""
     library = _library()
     if target == "dxil":
         arguments = [*arguments, "-dxc-path", _folder()]
     with _request("shader", text.encode(), arguments, lambda _: None, target, profile) as request:
-        for entry in entries:
+        for entry, stage in entries.items():
             library.spAddEntryPoint(request, 0, entry.encode(), _STAGES[stage])
         if len(entries) > 1:
             library.spSetTargetFlags(request, 0, _WHOLE_PROGRAM)

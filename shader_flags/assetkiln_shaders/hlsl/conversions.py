@@ -13,11 +13,16 @@ from assetkiln_shaders.hlsl.outline import Outline
 
 Shape = tuple[int, ...]  # the sizes of a vector or a matrix; (1,) for a scalar, () for the rest
 
+REPEATED_TARGET = "__repeated_target"  # a name that Slang will report as undefined
+
 _TYPE = r"(?:vector|matrix)<[^<>]+>|\w+"
 _MISMATCH = re.compile(rf"expected an expression of type '({_TYPE})', got '({_TYPE})'")
 _OVERLOAD = re.compile(r"(?:no overload for|ambiguous call to) '(.+?)' .*of type \((.*)\)")
 _BAD_CAST = re.compile(r"expected a function, got 'typeof\((.+)\)'")
 _NUMERIC = re.compile(r"(?:float|int|uint|bool|double|half)([1-4])?(?:x([1-4]))?")
+_IMMUTABLE = (30011, 30047, 30050)  # the codes of errors
+_NARROWED = re.compile(r"implicit conversion from '(vector<|matrix<)?(float|double).* to '.*int")
+_UPDATES = ("+=", "-=", "*=", "/=", "%=")
 _SAME_SHAPED = re.compile(
     r"atan2|clamp|distance|dot|faceforward|fmod|ldexp|lerp|mad|max|min|pow|reflect|refract"
     r"|select|smoothstep|step"
@@ -30,15 +35,21 @@ class Conversions:
         self._outline, self._edited = outline, edited
         self._tried: set[tuple[int, str]] = set()
 
-    def repair(self, errors: Sequence[Message]) -> bool:
-        """Write out what these errors are about. False if that changed nothing."""
+    def repair(self, messages: Sequence[Message]) -> bool:
+        """Write out what these messages are about. False if that changed nothing."""
         before = self._edited.copy()
+        for message in messages:
+            if _NARROWED.match(message.text) and 0 < message.line <= len(before):
+                self._update_in_floats(message.line - 1)
+        errors = [message for message in messages if "error" in message.severity]
         for error, following in zip(errors, [*errors[1:], None], strict=False):
             at = error.line - 1
             if not 0 <= at < len(before) or (at, error.text) in self._tried:
                 continue
             self._tried.add((at, error.text))
-            if match := _MISMATCH.search(error.text):
+            if error.code in _IMMUTABLE:
+                self._let_mutate(at)
+            elif match := _MISMATCH.search(error.text):
                 # A failed cast or constructor first complains of a type that is not its own.
                 if following and (cast := _BAD_CAST.search(following.text)):
                     self._cast(following.line - 1, cast[1], match[2])
@@ -47,6 +58,31 @@ class Conversions:
             elif match := _OVERLOAD.search(error.text):
                 self._overload(at, match[1], re.findall(_TYPE, match[2]))
         return self._edited != before
+
+    def _update_in_floats(self, at: int) -> None:
+        """In `count *= 0.5`, Slang makes the half an integer first, and so multiplies by zero."""
+        outline, edited = self._outline, self._edited
+        operator = expressions.whole(outline, at).start - 1
+        if edited[operator] in _UPDATES:
+            target, value = expressions.operands(outline, operator)
+            again = " ".join(edited[target.start : target.stop])
+            if re.search(r"\+\+|--|\b(?!u?int)\w+ \(", again):  # It must not happen twice.
+                again = REPEATED_TARGET
+            self._wrap(value, f"{again} {edited[operator][0]} (", ")")
+            edited[operator] = "="
+
+    def _let_mutate(self, at: int) -> None:
+        """Any method may change its struct in Direct3D. In Slang it must say that it does."""
+        outline, body = self._outline, at
+        while (outer := expressions.enclosing(outline, body)) not in outline.structs.values():
+            if outer < 0:
+                return
+            body = outer
+        start = body
+        while outline.tokens[start - 1] not in ("{", "}", ";"):
+            start -= 1
+        if not self._edited[start].startswith(("[mutating]", "static")):
+            self._edited[start] = "[mutating] " + self._edited[start]
 
     def _cast(self, at: int, wanted: str, given: str) -> None:
         tokens = self._outline.tokens

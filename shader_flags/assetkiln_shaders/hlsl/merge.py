@@ -2,7 +2,7 @@
 
 Most of a Slang compile goes on its own library's generics, once for each text, so one text with
 sixteen permutations costs far less than sixteen texts. Only functions may differ between them;
-those that do are renamed.
+those that do are renamed. Texts whose declarations differ go side by side in namespaces.
 """
 
 import re
@@ -10,6 +10,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from assetkiln_shaders.hlsl.outline import Item, Outline
+
+PART = "__part"  # with a number, the name of such a namespace
 
 # A function that overloads an intrinsic must keep its name, or calls would resolve differently.
 _MAY_BE_INTRINSIC = re.compile(
@@ -33,19 +35,19 @@ def _fixed(outline: Outline, entry: str) -> list[Item]:
 
 def compatibility(outline: Outline, entry: str) -> Hashable:
     """Equal for the parts that can be merged."""
-    return " ".join(" ".join(outline.words(item.span)) for item in _fixed(outline, entry))
+    return " ".join(outline.texts[item] for item in _fixed(outline, entry))
 
 
-def merge(parts: Sequence[tuple[Outline, str, bool]]) -> Merged:
-    """Each part is an outline, its entry point, and whether to keep what that does not reach."""
+def merge(parts: Sequence[tuple[Outline, str, frozenset[str]]], tag: int) -> Merged:
+    """Each part is an outline, its entry point, and other functions to keep."""
     tokens: list[str] = []
     origins: list[tuple[int, int]] = []
     versions: dict[Hashable, str] = {}
     entries = []
-    for part, (outline, entry, keep_all) in enumerate(parts):
+    for part, (outline, entry, others) in enumerate(parts):
         fixed = set(_fixed(outline, entry))
         known = len(versions)
-        names = _rename(outline, set(outline.functions) if keep_all else {entry}, fixed, versions)
+        names = _rename(outline, {entry, *others}, fixed, versions, tag)
         added = set(list(versions.values())[known:])
         entries.append(names.get(entry, entry))
         for item in outline.items:
@@ -57,11 +59,11 @@ def merge(parts: Sequence[tuple[Outline, str, bool]]) -> Merged:
 
 
 def _rename(
-    outline: Outline, roots: set[str], fixed: set[Item], versions: dict[Hashable, str]
+    outline: Outline, roots: set[str], fixed: set[Item], versions: dict[Hashable, str], tag: int
 ) -> dict[str, str]:
     """A name for each function, which it shares with those equal to it in all that they call."""
     texts = {
-        name: " ".join(" ".join(outline.words(item.span)) for item in outline.functions[name])
+        name: " ".join(outline.texts[item] for item in outline.functions[name])
         for name in sorted(outline.reached_from(roots))
         if name in outline.functions and outline.functions[name][0] not in fixed
     }
@@ -69,7 +71,7 @@ def _rename(
     for name in texts:
         called = sorted(outline.reached_from({name}) & texts.keys())
         identity = (name, *(texts[other] for other in called))
-        names[name] = versions.setdefault(identity, f"{name}__version{len(versions)}")
+        names[name] = versions.setdefault(identity, f"{name}__version{tag}_{len(versions)}")
     return names
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
+from assetkiln_shaders.hlsl.declarations import Declaration, classify
 from assetkiln_shaders.hlsl.source import PACK
 
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
@@ -106,8 +107,44 @@ class Outline:
         """The declarations, and these functions."""
         return [i for i in self.items if i.function is None or self.tokens[i.function] in names]
 
-    def needed_by(self, entry: str) -> list[Item]:
-        return self.keeping(self.reached_from({entry}))
+    def needed_by(self, names: set[str]) -> list[Item]:
+        return self.keeping(self.reached_from(names))
+
+    @cached_property
+    def texts(self) -> dict[Item, str]:
+        return {item: " ".join(self.words(item.span)) for item in self.items}
+
+    @cached_property
+    def _declarations(self) -> dict[Item, Declaration]:
+        return {
+            item: classify(text, " ".join(self.tokens[at] for at in outermost))
+            for item, text in self.texts.items()
+            if item.function is None
+            for outermost in [self.level(item.span.start, item.span.stop)]
+        }
+
+    @cached_property
+    def is_independent(self) -> bool:
+        """Whether it means the same beside other texts, and without the resources it ignores."""
+        return all(declaration.is_independent for declaration in self._declarations.values())
+
+    def essence(self, entry: str) -> str:
+        """The text that decides an entry point's code."""
+        items = self.needed_by({entry})
+        optional = {
+            item: declaration.names
+            for item, declaration in self._declarations.items()
+            if declaration.names and (self.is_independent or not declaration.is_resource)
+        }
+        used: set[str] = set()
+        added = [item for item in items if item not in optional]
+        while added:
+            used.update(*(self.words(item.span) for item in added))
+            added = [item for item, names in optional.items() if not names.isdisjoint(used)]
+            for item in added:
+                del optional[item]
+        kept = (self.texts[item] for item in items if item not in optional)
+        return " ".join(text for text in kept if text != ";")
 
     def attributes(self, function: Item) -> dict[str, list[str]]:
         """A function's attributes, in lower case, with their arguments."""

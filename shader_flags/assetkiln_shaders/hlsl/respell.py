@@ -12,6 +12,8 @@ from assetkiln_shaders.hlsl.expressions import enclosing
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
 from assetkiln_shaders.hlsl.source import PACK
 
+FILLED_STRUCT = "__filled_struct"  # a name that Slang will report as undefined
+
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
 _SCALARS = {
     "half": "float",
@@ -31,6 +33,7 @@ _ATTRIBUTES = re.compile(
     r"|outputtopology|outputcontrolpoints|domain|partitioning|patchconstantfunc"
 )
 _INTERPOLATIONS = ("linear", "nointerpolation", "noperspective", "centroid", "sample")
+_NOT_ZERO = re.compile(r"(0x)?[0.]*[1-9]|0x0*[a-fA-F]")
 _SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
 _EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
 
@@ -125,7 +128,22 @@ def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
         edited[at + (first != "linear")] = ""
 
 
+def _struct_cast(outline: Outline, edited: list[str], at: int) -> None:
+    """`(Light)1` fills every member in Direct3D and only the first in Slang, so it must fail."""
+    tokens = outline.tokens
+    if tokens[at - 1] not in outline.structs or tokens[at - 2] != "(":
+        return
+    value = at + 1 + (tokens[at + 1] in ("-", "+"))
+    word = tokens[value]
+    kinds = (tokens[i - 1] for i in range(at, 0, -1) if tokens[i] == word)
+    kind = next((kind for kind in kinds if kind.isidentifier() and kind != "return"), "")
+    is_variable = word.isidentifier() and _respell_word(kind) in ("float", "int", "uint", "bool")
+    if is_variable or word == "true" or _NOT_ZERO.match(word):
+        edited[value] = FILLED_STRUCT
+
+
 _IN_CONTEXT = {
+    ")": _struct_cast,
     **dict.fromkeys(_INTERPOLATIONS, _interpolation),
     "for": _loop,
     "Buffer": _buffer,

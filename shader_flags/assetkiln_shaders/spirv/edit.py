@@ -64,6 +64,16 @@ def interpolate(module: Module, variable: int, modes: Iterable[str]) -> None:
             _decorate(module, variable, INTERPOLATIONS[mode])
 
 
+def drop_interpolation(module: Module, storage: int) -> None:
+    """Direct3D ignores it on vertex inputs and render targets, where Vulkan forbids it."""
+    variables, modes = set(module.variables(storage)), set(INTERPOLATIONS.values())
+    module.head = [
+        item
+        for item in module.head
+        if not (item[0] == Op.Decorate and item[1] in variables and item[2] in modes)
+    ]
+
+
 def bind(module: Module, bindings: Mapping[str, tuple[int, int]]) -> None:
     """Give variables, by name, a binding and a descriptor set."""
     for variable in module.variables(*BOUND):

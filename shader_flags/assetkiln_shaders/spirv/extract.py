@@ -4,8 +4,10 @@ Equal code then gives equal bytes, whatever it was compiled beside. Renumbering 
 literals, which is known here only for core instructions: `is_plain` says if a module has no others.
 """
 
+import re
 from collections.abc import Sequence
 
+from assetkiln_shaders.hlsl.merge import PART
 from assetkiln_shaders.spirv.module import (
     DECORATING,
     TYPES,
@@ -24,6 +26,7 @@ _CAPABILITIES = {0, 1, 25, 32, 33, 43, 44, 45, 46, 47, 49, 50, 51, 55, 56, 4427}
 _FOR_INSTRUCTIONS = {50: range(103, 108), 51: range(210, 216)}
 _FOR_BUILT_INS = {32: {3}, 33: {4}, 4427: {4424, 4425, 4426}}
 _EXTENSIONS = {"SPV_GOOGLE_hlsl_functionality1", "SPV_GOOGLE_user_type"}
+_NAMESPACE = re.compile(rf"{PART}\d+\.")
 _CONSTANTS = range(41, 47)
 
 # The position from which all of an instruction's operands are literals.
@@ -179,7 +182,7 @@ def _capabilities(
 
 
 def _plainly_named(item: Instruction, name: str, new_name: str) -> Instruction:
-    """Outputs are named after their entry point."""
-    if item[0] != Op.Name:
-        return item
-    return [*item[:2], *words_of(text_of(item[2:]).replace(name, new_name))]
+    """Outputs are named after their entry point, and all else after its namespace."""
+    start = 2 if item[0] == Op.Name else 3
+    text = _NAMESPACE.sub("", text_of(item[start:])).replace(name, new_name)
+    return [*item[:start], *words_of(text)]

@@ -1,6 +1,7 @@
 """The buffers, textures and samplers that a module binds."""
 
-from collections.abc import Container, Sequence
+import re
+from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 
 from assetkiln.errors import AssetError
@@ -27,6 +28,8 @@ _REGISTERS = {
     "rw-texel-buffer": "u",
     "rw-buffer": "u",
 }
+_REGISTER_COUNTS = {"b": 100, "t": 300, "s": 100, "u": COUNTER_SHIFT}
+_COUNTER = re.compile(r"[._@]count(er)?$|^counter\.var\.")  # as we, Slang, glslc and dxc name one
 _BUFFER_DIMENSION, _WRITABLE_IMAGE = 5, 2
 
 
@@ -58,6 +61,20 @@ def check_distinct(found: Sequence[Resource]) -> None:
             )
 
 
+def check_ranges(found: Iterable[Resource]) -> None:
+    """A register past its range would share a binding with another class's, in any stage."""
+    for item in found:
+        letter = _REGISTERS.get(item.kind, "u")
+        number, limit = item.binding - BINDINGS[letter], _REGISTER_COUNTS[letter]
+        is_past_all = letter == "t" and item.binding >= BINDINGS["u"] + 2 * COUNTER_SHIFT
+        if number >= limit and item.kind != "counter" and not is_past_all:
+            raise AssetError(
+                f"'{item.name}' is at register {letter}{number}, and Vulkan's bindings have room "
+                f"for {letter}0 to {letter}{limit - 1} in a space. Move it to another space, or "
+                "give it a [[vk::binding]]."
+            )
+
+
 def _resource(module: Module, variable: int) -> Resource:
     kind, count = module.type_of(variable), 1
     while kind[0] in (Op.TypeArray, Op.TypeRuntimeArray):
@@ -67,10 +84,11 @@ def _resource(module: Module, variable: int) -> Resource:
     binding = module.number(variable, Decoration.Binding) or 0
     letter = _REGISTERS[sort]
     number = binding - BINDINGS[letter]
-    is_counter = letter == "u" and number >= COUNTER_SHIFT
+    name = module.names.get(variable) or module.names.get(kind[1], "")
+    is_counter = letter == "u" and number >= COUNTER_SHIFT and _COUNTER.search(name) is not None
     is_constants = sort == "constants"
     return Resource(
-        name=module.names.get(variable) or module.names.get(kind[1], ""),
+        name=name,
         kind="counter" if is_counter else sort,
         set=module.number(variable, Decoration.DescriptorSet) or 0,
         binding=binding,

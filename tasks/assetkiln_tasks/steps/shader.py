@@ -45,6 +45,7 @@ STEP = Step(
     cook=cook,
     code=("assetkiln_shaders",),
     libraries=("slangpy",),
+    confers=True,  # on the locations of semantics
     preload=("assetkiln_shaders.outputs",),
     metrics={
         "permutations": Metric("Permutations", headline=True),
