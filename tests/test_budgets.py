@@ -1,3 +1,6 @@
+from assetkiln.model import Figure, Metric
+
+
 def test_an_overrun_is_exit_code_3_even_with_nothing_to_do(studio):
     studio.write({"a.note": "x" * 99, "b.note": "x"}).build()
     done = studio.configure("budget.letters = 50").run()
@@ -41,3 +44,14 @@ def test_a_figure_that_no_step_declares_can_have_a_budget(studio):
     result = studio.configure("budget = { words = 1, pages = 1 }").build()
     assert [(over.metric, over.value) for over in result.over_budget] == [("words", 2)]
     assert ["'pages'" in warning for warning in result.warnings] == [True]
+
+
+def test_a_mean_weighs_each_asset_by_its_size():
+    assets = [
+        {"acmr": Figure(before=3, after=2), "triangles": Figure(after=1)},
+        {"acmr": Figure(after=1), "triangles": Figure(after=3)},
+        {"triangles": Figure(after=100)},
+    ]
+    metric = Metric("ACMR", total="mean", per="triangles")
+    total = metric.combine([asset.get("acmr") for asset in assets], assets)
+    assert total == Figure(before=1.5, after=1.25)

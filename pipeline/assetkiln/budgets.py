@@ -50,7 +50,7 @@ def weigh_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures)
     budgets = []
     # A later rule for the same patterns replaces a total, as it does any other key.
     totals = {(*rule.patterns, name): rule for rule in config.rules for name in rule.totals}
-    shares: dict[tuple[str, ...], tuple[Metric, list[float]]] = {}
+    shares: dict[tuple[str, ...], tuple[Metric, list[Mapping[str, Figure]]]] = {}
     matched = config.match(kinds)
     demands = {rules: _demands(config, rules) for rules in set(matched.values())}
     for source, kind in sorted(kinds.items()):
@@ -62,12 +62,14 @@ def weigh_budgets(config: Config, kinds: Mapping[str, str], figures_of: Figures)
             if figure := figures.get(name):
                 budgets.append(_weigh(source, False, name, step.metric(name), figure.after, limit))
         for key in counted:
-            if figure := figures.get(key[-1]):
-                shares.setdefault(key, (step.metric(key[-1]), []))[1].append(figure.after)
+            if key[-1] in figures:
+                shares.setdefault(key, (step.metric(key[-1]), []))[1].append(figures)
 
-    for key, (metric, values) in sorted(shares.items()):
+    for key, (metric, assets) in sorted(shares.items()):
         *patterns, name = key
-        value, limit = metric.combine(values), totals[key].totals[name]
+        total = metric.combine([asset[name] for asset in assets], assets)
+        assert total
+        value, limit = total.after, totals[key].totals[name]
         subject = ", ".join(patterns) or "all assets"
         budgets.append(_weigh(subject, True, name, metric, value, limit))
     return budgets

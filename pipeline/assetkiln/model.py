@@ -4,6 +4,7 @@ A build with nothing to do imports this file, so it loads nothing heavier than m
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import mul
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
@@ -54,22 +55,40 @@ class Metric(Struct, frozen=True):
     label: str
     unit: str = ""
     total: Literal["sum", "max", "min", "mean"] = "sum"
+    per: str = ""  # the figure that weighs each asset in a mean
     headline: bool = False  # shown in the closing table and the report's index
     more_is_better: bool = False  # so that its budget is a floor
 
     def breaks(self, value: float, limit: float) -> bool:
         return value < limit if self.more_is_better else value > limit
 
-    def combine(self, values: Sequence[float]) -> float:
-        if self.total == "mean":
-            return sum(values) / len(values)
-        return (
-            max(values)
-            if self.total == "max"
-            else min(values)
-            if self.total == "min"
-            else sum(values)
-        )
+    def combine(
+        self, figures: Sequence[Figure | None], assets: Sequence[Mapping[str, Figure]] = ()
+    ) -> Figure | None:
+        """The total of some assets' figures. One with no "before" counts as unchanged.
+
+        A mean that has `per` takes its weights from `assets`, the same assets' other figures.
+        """
+        known = [figure for figure in figures if figure]
+        if len(known) <= 1:
+            return known[0] if known else None
+        weights = [1.0] * len(known)
+        if self.per:
+            pairs = zip(figures, assets, strict=True)
+            weights = [a[self.per].after if self.per in a else 0 for figure, a in pairs if figure]
+
+        def fold(values: list[float]) -> float:
+            if self.total == "mean":
+                return sum(map(mul, values, weights)) / (sum(weights) or 1)
+            if self.total == "sum":
+                return sum(values)
+            return max(values) if self.total == "max" else min(values)
+
+        after = fold([figure.after for figure in known])
+        if all(figure.before is None for figure in known):
+            return Figure(after=after)
+        before = fold([f.after if f.before is None else f.before for f in known])
+        return Figure(before=before, after=after)
 
 
 FILE_BYTES = Metric("File size", "bytes", headline=True)  # `bytes`, which every asset has

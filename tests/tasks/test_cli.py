@@ -19,7 +19,7 @@ def test_json_is_one_object_whatever_steps_print(studio, any_start_method):
 def test_ci_gets_plain_lines_and_a_closing_table(studio):
     done = studio.write({"a.note": "warn \x1b[2J"}).run("--explain")
     assert done.stderr == "[1/1] built a.note: it is new\nwarning: a.note: ?[2J\n"
-    assert done.stdout.splitlines()[2].split() == ["Letters", "10"]
+    assert done.stdout.splitlines()[1].split() == ["note", "(1)", "Letters", "10"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -45,13 +45,10 @@ def ground(rng, side=257):
     green = mix(linear("86d05a"), linear("c0e06e"), ramp(-1.5, 1.5, patches + 0.5 * grain))
     colors = mix(mix(np.ones(3), green, grass), linear("a08c78"), ramp(0.3, 0.6, rim))
 
-    numbers = np.arange(side * side).reshape(side, side)
-    rows = np.dstack([numbers[1:], numbers[:-1]]).reshape(side - 1, -1)
-    strip = np.hstack([rows[:, :1], rows, rows[:, -1:]]).ravel()[1:-1]
-    shape = shape._replace(uvs=shape.positions[:, ::2] / 2.5, triangles=strip)
+    shape = shape._replace(uvs=shape.positions[:, ::2] / 2.5)
     model = Model()
     earth = model.material("earth", albedo="ground_albedo.jpg", normal="ground_normal.jpg")
-    model.put("ground", model.part(shape, earth, colors.reshape(-1, 3), mode=5))
+    model.put("ground", model.part(shape, earth, colors.reshape(-1, 3)))
     model.save(FOLDER / "ground.glb")
 
 

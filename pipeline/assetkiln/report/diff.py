@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from assetkiln.model import FILE_BYTES, Figure, Metric, Record
-from assetkiln.report.figures import MEMORY, Steps, by_kind, memory, metric_of, names_of, total
+from assetkiln.report.figures import MEMORY, Steps, by_kind, memory, metric_of, names_of
 
 Status = Literal["failed", "added", "changed", "fixed", "removed"]
 ALL = "all"  # in place of a kind, for the whole build
@@ -110,7 +110,10 @@ def _moves(
 
     for name in names:
         metric = SIZES.get(name) or metric_of(steps, kind, name)
-        was, now = (total(metric, [figure(record, name) for record in side]) for side in (old, new))
+        was, now = (
+            metric.combine([figure(r, name) for r in side], [r.metrics for r in side])
+            for side in (old, new)
+        )
         if was or now:
             yield Move(subject, name, was.after if was else None, now.after if now else None, kind)
 

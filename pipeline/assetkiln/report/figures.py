@@ -1,6 +1,6 @@
 """Figures across assets, and how a change in one reads. Pages and diffs agree through this file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Step
@@ -41,19 +41,7 @@ def by_kind(records: Iterable[Record]) -> dict[str, list[Record]]:
 
 def memory(record: Record) -> Figure | None:
     """All that an asset keeps on the GPU."""
-    return total(MEMORY, [record.metrics.get(name) for name in MEMORY_PARTS])
-
-
-def total(metric: Metric, figures: Sequence[Figure | None]) -> Figure | None:
-    """An asset with no "before" counts as unchanged."""
-    known = [figure for figure in figures if figure]
-    if len(known) <= 1:
-        return known[0] if known else None
-    after = metric.combine([figure.after for figure in known])
-    if all(figure.before is None for figure in known):
-        return Figure(after=after)
-    befores = [figure.after if figure.before is None else figure.before for figure in known]
-    return Figure(before=metric.combine(befores), after=after)
+    return MEMORY.combine([record.metrics.get(name) for name in MEMORY_PARTS])
 
 
 def change(metric: Metric, before: float | None, after: float | None) -> Cell:

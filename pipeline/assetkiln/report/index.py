@@ -22,7 +22,6 @@ from assetkiln.report.figures import (
     by_kind,
     change,
     headlines,
-    total,
 )
 from assetkiln.report.markup import Html, document, element, join
 from assetkiln.report.sections import Section, Table, code, number
@@ -51,8 +50,8 @@ def index_page(
     kinds = by_kind(asset.record for asset in assets)
     colors = {kind: f"c{at % 8}" for at, kind in enumerate(sorted({*steps, *kinds}))}
     sums = [
-        (MEMORY, total(MEMORY, [asset.memory for asset in assets])),
-        (FILE_BYTES, total(FILE_BYTES, [asset.record.metrics.get("bytes") for asset in assets])),
+        (MEMORY, MEMORY.combine([asset.memory for asset in assets])),
+        (FILE_BYTES, FILE_BYTES.combine([asset.record.metrics.get("bytes") for asset in assets])),
     ]
     return document(
         "Asset report",
@@ -113,9 +112,9 @@ def _problems(
 
 
 def _kind(kind: str, records: Sequence[Record], steps: Steps, color: str) -> Html:
-    rows = []
+    rows, assets = [], [record.metrics for record in records]
     for name, metric in headlines(steps, kind, records).items():
-        if figure := total(metric, [record.metrics.get(name) for record in records]):
+        if figure := metric.combine([asset.get(name) for asset in assets], assets):
             label, *cells = page.figure_row(metric, figure)
             rows.append([label if metric.total == "sum" else f"{label}, {metric.total}", *cells])
     link = element("a", count(len(records), "asset"), href=f"#kind={quote(kind)}")

@@ -115,21 +115,23 @@ def gains(result: Result, steps: Steps) -> Iterator[str]:
     rows = []
     for kind, assets in sorted(by_kind.items()):
         title, step = f"{kind} ({len(assets):,})", steps[kind]
-        for name in dict.fromkeys(["bytes", *step.metrics]):
-            figures = [asset[name] for asset in assets if name in asset]
-            if figures and step.metric(name).headline:
-                rows.append([title, *_gain(step.metric(name), figures)])
-                title = ""
+        for name in dict.fromkeys([*step.metrics, "bytes"]):
+            metric = step.metric(name)
+            total = metric.headline and metric.combine([a.get(name) for a in assets], assets)
+            if total and name == "bytes":  # A shader's text or a PNG is no "before" of its output.
+                rows.append([title, "Files written", *_gain(metric, Figure(after=total.after))])
+            elif total:
+                rows.append([title, metric.label, *_gain(metric, total)])
+            title = "" if total else title
     return table([["", "", "before", "after", "change"], *rows], left=2) if rows else iter(())
 
 
-def _gain(metric: Metric, figures: list[Figure]) -> list[str]:
-    after = metric.combine([figure.after for figure in figures])
-    if all(figure.before is None for figure in figures):
-        return [metric.label, "", show(after, metric.unit), ""]
-    before = metric.combine([f.after if f.before is None else f.before for f in figures])
-    change = f"{after / before - 1:+,.0%}" if before and after != before else ""
-    return [metric.label, show(before, metric.unit), show(after, metric.unit), change]
+def _gain(metric: Metric, total: Figure) -> list[str]:
+    before, after = total.before, total.after
+    if before is None:
+        return ["", show(after, metric.unit), ""]
+    change = f"{after / before - 1:+,.0%}" if before and abs(after / before - 1) >= 0.005 else ""
+    return [show(before, metric.unit), show(after, metric.unit), change]
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> Iterator[str]:
