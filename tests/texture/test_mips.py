@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assetkiln.texture import mips, srgb, surface
+from assetkiln import srgb
+from assetkiln.texture import mips, surface
 from assetkiln.texture.resample import resized
 from assetkiln.texture.surface import Surface
 from support.textures import Built, normal_map, photo

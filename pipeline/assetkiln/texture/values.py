@@ -7,7 +7,7 @@ vectors for normals and plain numbers for data, and where alpha is opacity it we
 
 import numpy as np
 
-from assetkiln.texture import srgb
+from assetkiln import srgb
 from assetkiln.texture.plan import Plan
 from assetkiln.texture.surface import Array
 

@@ -51,7 +51,9 @@ STEP = Step(
     output_suffixes=(".kmesh",),
     code=(
         "assetkiln.mesh",
+        "assetkiln.srgb",
         "assetkiln.texture.roles",
+        "assetkiln.units",
         "assetkiln_tasks.steps.model_cook",
         "assetkiln_tasks.steps.model_kmesh",
         "assetkiln_tasks.steps.model_shaders",

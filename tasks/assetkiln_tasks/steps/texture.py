@@ -87,7 +87,7 @@ STEP = Step(
     ),
     settings=TextureSettings,
     cook=cook,
-    code=("assetkiln.texture",),
+    code=("assetkiln.srgb", "assetkiln.texture"),
     libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
     preload=("assetkiln.texture.asset",),

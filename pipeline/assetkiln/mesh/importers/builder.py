@@ -5,7 +5,6 @@ Units and axes are baked into the vertices, as engines expect of a prop.
 
 import posixpath
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.tally import tally
 from assetkiln.model import Context
+from assetkiln.srgb import fractions_to_linear
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _FURTHEST = 1e30  # leaves room below the largest float for sums and differences
@@ -98,7 +98,7 @@ class Builder:
             values = values[:, :3]  # scanners that have no alpha write either
         if self.settings.source_colors == "srgb":
             self.scene.color_gain = 12.92  # the slope near black, where 8 linear bits would band
-            values[:, :3] = to_linear(values[:, :3])
+            values[:, :3] = fractions_to_linear(values[:, :3])
         return np.ascontiguousarray(values)
 
     def polygons(self, shape: Shape) -> dict[int, Primitive]:
@@ -227,19 +227,6 @@ class Builder:
         self.scene.add("scenes", {"nodes": self._roots})
         self.scene.as_read = tally([self._as_read.get(p, p) for p in self.scene.primitives()])
         return self.scene
-
-
-def to_linear(srgb: Array) -> Floats:
-    linear: Floats = _linear_table().take(np.rint(srgb * 65535).astype(np.uint16))
-    return linear
-
-
-@cache
-def _linear_table() -> Floats:
-    """By 16-bit value. Rounded, as `**` differs between processors."""
-    coded = np.arange(65536) / 65535
-    linear = np.where(coded <= 0.04045, coded / 12.92, ((coded + 0.055) / 1.055) ** 2.4)
-    return linear.round(7).astype(np.float32)
 
 
 def listing(names: Iterable[str]) -> str:

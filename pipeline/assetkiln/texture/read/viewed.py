@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.texture import srgb
+from assetkiln import srgb
 from assetkiln.texture.read.picture import Picture
 from assetkiln.texture.surface import Array, Surface
 from assetkiln.texture.values import unit

@@ -7,13 +7,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from assetkiln.mesh.importers.builder import Builder, to_linear
+from assetkiln.mesh.importers.builder import Builder
 from assetkiln.mesh.importers.materials import Map, Phong, add_material
 from assetkiln.mesh.importers.shapes import Shape, by_corner
 from assetkiln.mesh.importers.textures import Picture, Textures
 from assetkiln.mesh.importers.three_mf.markup import damaged
 from assetkiln.mesh.importers.three_mf.package import Model, Package
 from assetkiln.mesh.scene import Array, Primitive
+from assetkiln.srgb import fractions_to_linear
 
 ATTRIBUTES = ("pid", "p1", "p2", "p3")  # a triangle's group, and its corners' entries in that
 _PLAIN, _COLORED, _FIRST_MATERIAL = range(3)  # the parts of a mesh
@@ -98,7 +99,7 @@ class Painter:
     def _add_base(self, base: Element) -> int:
         written = re.match(r"\s*#((?:[0-9a-fA-F]{2}){3,4})", base.get("displaycolor", ""))
         *color, alpha = (bytes.fromhex(written[1] if written else "ffffff") + b"\xff")[:4]
-        red, green, blue = to_linear(np.array(color) / 255).tolist()
+        red, green, blue = fractions_to_linear(np.array(color) / 255).tolist()
         phong = Phong(base.get("name", ""), (red, green, blue), opacity=alpha / 255)
         return _FIRST_MATERIAL + add_material(self._textures, phong)
 

@@ -1,10 +1,12 @@
 """The sRGB curve, as tables, since a power for each texel would cost more than encoding it."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from assetkiln.texture.surface import Array
+Array = NDArray[Any]
 
 _STEPS = 65535  # twenty to one 8-bit step where the curve is steepest
 
@@ -12,6 +14,12 @@ _STEPS = 65535  # twenty to one 8-bit step where the curve is steepest
 def to_linear(encoded: Array) -> Array:
     """float32 light from uint8 or uint16 values."""
     return _linear_table(np.iinfo(encoded.dtype).max).take(encoded, mode="wrap")
+
+
+def fractions_to_linear(encoded: Array) -> NDArray[np.float32]:
+    """float32 light from values in 0..1, with the same bits on every processor."""
+    light: NDArray[np.float32] = _rounded_table().take(np.rint(encoded * _STEPS).astype(np.uint16))
+    return light
 
 
 def from_linear(light: Array) -> Array:
@@ -29,6 +37,12 @@ def _curve(encoded: Array) -> Array:
 @cache
 def _linear_table(top: int) -> Array:
     return _curve(np.arange(top + 1) / top).astype(np.float32)
+
+
+@cache
+def _rounded_table() -> Array:
+    """The last bit of `**` differs between processors."""
+    return _curve(np.arange(_STEPS + 1) / _STEPS).round(7).astype(np.float32)
 
 
 @cache
