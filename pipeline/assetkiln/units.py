@@ -1,6 +1,7 @@
 """Figures as people write and read them."""
 
 import re
+from collections.abc import Sequence
 
 _BYTES = {
     **{prefix: 1000**power for power, prefix in enumerate(("", "k", "m", "g", "t"))},
@@ -32,3 +33,9 @@ def show(value: float, unit: str = "") -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 1, between: str = ", ") -> str:
+    """Such as "a, b and 7 more"."""
+    more = len(names) - most
+    return between.join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -15,6 +15,7 @@ from assetkiln.errors import AssetError
 from assetkiln.mesh.batch import Runs, batches, concatenated, format_of, joined
 from assetkiln.mesh.blocks import columns, map_blocks
 from assetkiln.mesh.scene import Accessor, Array, Primitive, Scene
+from assetkiln.units import first_few
 
 Warn = Callable[[str], None]
 
@@ -71,8 +72,7 @@ def repair(scene: Scene, warn: Warn) -> None:
             raise AssetError(f"{label} {error}") from None
     _check_joints(scene)
     for flaw, meshes in mender.flaws.items():
-        others = f" and {len(meshes) - 1} more" if len(meshes) > 1 else ""
-        warn(f"In {next(iter(meshes))}{others}, {flaw}")
+        warn(f"In {first_few(list(meshes))}, {flaw}")
 
 
 class _Mender:

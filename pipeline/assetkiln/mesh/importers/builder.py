@@ -17,6 +17,7 @@ from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.tally import tally
 from assetkiln.model import Context
 from assetkiln.srgb import fractions_to_linear
+from assetkiln.units import first_few
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254, "ft": 0.3048}
 _FURTHEST = 1e30  # leaves room below the largest float for sums and differences
@@ -231,5 +232,4 @@ class Builder:
 
 def listing(names: Iterable[str]) -> str:
     """A few names, for a message."""
-    shown = [repr(name[:40]) for name in sorted(set(names))]
-    return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")
+    return first_few([repr(name[:40]) for name in sorted(set(names))], 8)

@@ -7,6 +7,7 @@ import ufbx
 
 from assetkiln.mesh.importers.fbx import binding
 from assetkiln.mesh.importers.fbx.geometry import name_of
+from assetkiln.units import first_few
 
 # What ufbx finds and glTF has no place for, by the name of the scene's list of them.
 _LEFT_OUT = {
@@ -61,8 +62,7 @@ def losses(fbx: ufbx.Scene) -> Iterator[str]:
     }
     for message, items in found.items():
         if items:
-            names = ", ".join(f"'{name_of(item)}'" for item in items[:3])
-            yield message.format(names + (f" and {len(items) - 3} more" if items[3:] else ""))
+            yield message.format(first_few([f"'{name_of(item)}'" for item in items], 3))
 
 
 def _is_subdivided(mesh: ufbx.Mesh) -> bool:
