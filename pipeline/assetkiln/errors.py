@@ -24,3 +24,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), spellings, n=1):
         return f"Did you mean '{spellings[nearest[0]]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+def printable(text: str) -> str:
+    """Without the lone surrogates that stand for undecodable bytes, which JSON cannot hold."""
+    return text.encode(errors="replace").decode()

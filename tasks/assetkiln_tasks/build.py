@@ -9,6 +9,7 @@ from typing import Any
 
 from assetkiln.engine.plan import Job, Plan
 from assetkiln.engine.state import Origin
+from assetkiln.errors import printable
 from assetkiln_tasks.judgement import judge
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Options, Session
@@ -54,8 +55,7 @@ def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> 
             plan = session.plan(config, result.warn)
         result.removed = [] if hasty else session.deleted(plan)
         first = first_stale(plan)
-        source = session.source.encode(errors="replace").decode()
-        origin = Origin(source, session.options.profile, session.options.effort)
+        origin = Origin(printable(session.source), session.options.profile, session.options.effort)
         if first or result.removed or not folder.is_tidy() or origin != folder.state.origin:
             from assetkiln_tasks.cooking import Cooking
 

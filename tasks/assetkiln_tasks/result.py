@@ -5,6 +5,7 @@ from functools import cached_property
 from assetkiln.budgets import Overrun
 from assetkiln.engine.plan import Job
 from assetkiln.engine.state import Entry
+from assetkiln.errors import printable
 from assetkiln.model import Diagnostic, Record
 
 
@@ -49,7 +50,7 @@ class Result:
         return 1 if self.failed else 3 if self.over_budget else 0
 
     def warn(self, message: str) -> None:
-        message = message.encode(errors="replace").decode()  # A path need not be valid text.
+        message = printable(message)  # A path need not be valid text.
         if message not in self.warnings:
             self.warnings.append(message)
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from assetkiln.engine.files import Files, Stamp, Stamps, digest_of, has_changed, is_settled, load
-from assetkiln.errors import AssetError
+from assetkiln.errors import AssetError, printable
 from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
 from assetkiln.paths import fold, is_portable, join
 
@@ -167,11 +167,6 @@ class AssetContext:
 
     def _say(self, level: Level, message: str) -> None:
         self.record.diagnostics.append(Diagnostic(level, printable(message)))
-
-
-def printable(message: str) -> str:
-    """JSON cannot hold the lone surrogates that stand for undecodable bytes."""
-    return message.encode(errors="replace").decode()
 
 
 def _tidy(path: str) -> str:

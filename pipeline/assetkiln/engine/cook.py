@@ -9,12 +9,12 @@ from itertools import count
 
 from msgspec import Struct
 
-from assetkiln.engine.context import AssetContext, Outsider, printable
+from assetkiln.engine.context import AssetContext, Outsider
 from assetkiln.engine.files import Files, Stamps, load
 from assetkiln.engine.plan import Job, changed_answer
 from assetkiln.engine.steps import installed_steps
 from assetkiln.engine.store import CacheError, Store, open_store
-from assetkiln.errors import KilnError
+from assetkiln.errors import KilnError, printable
 from assetkiln.model import Bytes, Diagnostic, Record
 
 _ATTEMPTS = 3  # at an asset whose files change while it cooks

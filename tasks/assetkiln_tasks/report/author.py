@@ -9,10 +9,11 @@ from msgspec import Struct, structs
 
 from assetkiln import manifest
 from assetkiln.budgets import Budget
-from assetkiln.engine.context import AssetContext, Outsider, printable
+from assetkiln.engine.context import AssetContext, Outsider
 from assetkiln.engine.cook import explain
 from assetkiln.engine.plan import Job
 from assetkiln.engine.steps import installed_steps
+from assetkiln.errors import printable
 from assetkiln.model import Cooked, Record
 from assetkiln.report.markup import SIGNATURE
 from assetkiln.report.page import asset_page, detail_sections
