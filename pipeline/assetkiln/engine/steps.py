@@ -18,7 +18,16 @@ from assetkiln.model import Step
 
 GROUP = "assetkiln.steps"
 _RESERVED = {"build", "budget", "exclude", "match", "profile", "rule"}
-_SHARED_CODE = ("assetkiln.engine.context", "assetkiln.model", "assetkiln.paths")
+# What has a say in every step's outputs, messages or line in the manifest.
+SHARED_CODE = (
+    "assetkiln.engine.context",
+    "assetkiln.engine.cook",
+    "assetkiln.errors",
+    "assetkiln.manifest",
+    "assetkiln.model",
+    "assetkiln.paths",
+)
+SHARED_LIBRARIES = ("msgspec",)
 _loaded_versions: dict[object, str] = {}
 
 
@@ -43,9 +52,10 @@ def installed_steps() -> dict[str, Step[Any]]:
 
 def version_of(step: Step[Any], files: Files) -> str:
     """A digest of the code and libraries that decide what a step writes."""
-    modules = sorted({step.cook.__module__, *step.code, *_SHARED_CODE})
+    modules = sorted({step.cook.__module__, *step.code, *SHARED_CODE})
     code = [files.digest(path) for module in modules for path in _files_of(module)]
-    libraries = [_distributions().get(_normal(name), ("",))[0] for name in step.libraries]
+    names = (*step.libraries, *SHARED_LIBRARIES)
+    libraries = [_distributions().get(_normal(name), ("",))[0] for name in names]
     return digest_of_value([step.name, step.version, code, libraries])
 
 
