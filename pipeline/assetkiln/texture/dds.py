@@ -26,6 +26,8 @@ _TEXTURE_2D, _TEXTURE_3D, _MISC_CUBE = 3, 4, 0x4
 
 ALPHA_MODES = ("unknown", "straight", "premultiplied", "opaque", "custom")
 
+# Direct3D 9's own numbers for its wide formats, which stand in place of a FourCC.
+_WIDE = {36: 11, 110: 13, 111: 54, 112: 34, 113: 10, 114: 41, 115: 16, 116: 2}
 _FOURCCS = {
     b"DXT1": 71,
     b"DXT2": 74,
@@ -38,20 +40,7 @@ _FOURCCS = {
     b"ATI2": 83,
     b"BC5U": 83,
     b"BC5S": 84,
-    # Direct3D 9's own numbers for its wide formats.
-    **{
-        old.to_bytes(4, "little"): new
-        for old, new in {
-            36: 11,
-            110: 13,
-            111: 54,
-            112: 34,
-            113: 10,
-            114: 41,
-            115: 16,
-            116: 2,
-        }.items()
-    },
+    **{old.to_bytes(4, "little"): new for old, new in _WIDE.items()},
 }
 _MASKS = {  # by bit count and the masks of red and alpha
     (32, 0xFF, 0xFF000000): 28,

@@ -16,13 +16,9 @@ class Format(Struct, frozen=True):
     @property
     def channels(self) -> int:
         """How many the encoder takes. BC6H takes a fourth, and ignores it."""
-        return (
-            1
-            if self.name.startswith(("BC4", "R8_", "R16_", "R32_"))
-            else 2
-            if self.codec == "bc5"
-            else 4
-        )
+        if self.name.startswith(("BC4", "R8_", "R16_", "R32_")):
+            return 1
+        return 2 if self.codec == "bc5" else 4
 
     @property
     def dtype(self) -> str:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from assetkiln.errors import AssetError
 from assetkiln.model import Context, Cooked, Metric, Step
 from assetkiln.paths import fold
 from assetkiln.texture.settings import TextureSettings
@@ -35,7 +36,6 @@ def cook(context: Context, settings: TextureSettings) -> None:
 
 
 def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
-    from assetkiln.errors import AssetError
     from assetkiln.texture import asset
 
     requests, details = requests_of(context, settings), cooked.record.details

@@ -16,7 +16,6 @@ MAX_DEPTH = 200  # of nested JSON, which is walked by recursion
 
 Size = Annotated[int, Meta(ge=0)]
 Extensions = dict[str, Any]
-Vector2 = tuple[float, float]
 Vector3 = tuple[float, float, float]
 
 

@@ -70,10 +70,8 @@ def _facet_colors(header: bytes, stored: Array) -> Array | None:
     channels = stored[:, None] >> np.array([0, 5, 10] if default else [10, 5, 0], np.uint16) & 31
     if default and not stored.any():
         own[:] = False  # the field is unused, and does not mean black
-    fallback = np.frombuffer(default[1] if default else b"\xff" * 3, np.uint8) * np.float32(
-        31 / 255
-    )
-    return np.where(own[:, None], channels, fallback)
+    fallback = np.frombuffer(default[1] if default else b"\xff" * 3, np.uint8)
+    return np.where(own[:, None], channels, fallback * np.float32(31 / 255))
 
 
 def _welded(corners: Array) -> tuple[Array, Array]:
@@ -130,7 +128,6 @@ def _read_text(builder: Builder, data: memoryview) -> None:
     builder.set_positions(np.concatenate([block.positions for block in blocks]))
     names = ["", *(name for block in blocks for name in block.names)]
     parts = np.searchsorted(np.concatenate(solids), ends - sizes, side="right")
-    for part, primitive in builder.polygons(
-        Shape(np.concatenate(corners), sizes, {}, parts)
-    ).items():
+    shape = Shape(np.concatenate(corners), sizes, {}, parts)
+    for part, primitive in builder.polygons(shape).items():
         builder.add(names[part], [primitive])

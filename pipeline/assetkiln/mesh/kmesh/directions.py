@@ -88,6 +88,5 @@ def _axes(normals: Floats) -> tuple[Floats, Floats]:
     sign = np.where(z < 0, np.float32(-1), np.float32(1))
     a = -1 / (sign + z)
     b = x * y * a
-    return np.stack([1 + sign * x * x * a, sign * b, -sign * x]), np.stack(
-        [b, sign + y * y * a, -y]
-    )
+    along = np.stack([1 + sign * x * x * a, sign * b, -sign * x])
+    return along, np.stack([b, sign + y * y * a, -y])

@@ -78,10 +78,8 @@ class Kmesh:
         """One for each chunk, at full detail."""
         for chunk, draw in zip(self.run(mesh, "chunk", "chunks"), self.draws(mesh), strict=True):
             part = self.tables["parts"][chunk["part"]]
-            first, count = (
-                int(self.tables["draws"][draw]["base_vertex"]),
-                int(chunk["vertex_count"]),
-            )
+            first = int(self.tables["draws"][draw]["base_vertex"])
+            count = int(chunk["vertex_count"])
             indices = self.indices(draw, part)
             if not len(indices) or indices.max() >= count:
                 raise damaged("an index is out of range")

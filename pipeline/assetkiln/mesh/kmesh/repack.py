@@ -95,9 +95,8 @@ def _position(stream: Stream, runs: Runs, precisions: Sequence[Precision]) -> At
         table = decode_table([precision.decode for precision in precisions])
     else:
         grids = [precision.grid for precision in precisions if precision.grid]
-        if not unanimous(
-            np.array([longest_side(g.rounded_box) <= 65535 * g.finest for g in grids])
-        ):
+        fits = [longest_side(grid.rounded_box) <= 65535 * grid.finest for grid in grids]
+        if not unanimous(np.array(fits)):
             return _same(stream)
         table = np.array([(*grid.rounded_box[0], grid.finest) for grid in grids], np.float32).T
         data, each = np.zeros((len(data), 4), np.uint16), runs.spread(table)

@@ -60,7 +60,6 @@ def _first_directory(data: Bytes) -> Tags.ImageFileDirectory_v2:
 def _unmultiplied(texels: Array) -> Array:
     top = np.iinfo(texels.dtype).max
     result = texels.copy()
-    result[..., :-1] = (texels[..., :-1] * (top / np.maximum(texels[..., -1:], 1)) + 0.5).clip(
-        0, top
-    )
+    gain = top / np.maximum(texels[..., -1:], 1)
+    result[..., :-1] = (texels[..., :-1] * gain + 0.5).clip(0, top)
     return result
