@@ -1,7 +1,5 @@
 """meshopt compression. A GLB is checked with npm's decoder, and a .kmesh against its plain twin."""
 
-import subprocess
-
 import numpy as np
 import pytest
 
@@ -34,7 +32,7 @@ def test_npms_decoder_gives_back_the_plain_glb(cooked, tmp_path, quantize):
 
     paths = tmp_path / "packed.glb", tmp_path / "unpacked.glb"
     paths[0].write_bytes(packed.data)
-    subprocess.run([needs.node(), needs.NODE_FOLDER / "decompress.mjs", *paths], check=True)
+    needs.node("decompress.mjs", *paths)
     assert not validator_errors(paths)
     unpacked = Glb(paths[1].read_bytes())
 

@@ -53,6 +53,17 @@ def inspect(step, path):
     return step.inspect(context, typed)
 
 
+def said(record, *levels):
+    """An asset's messages of those levels, or of all, one to a line."""
+    return "\n".join(d.message for d in record.diagnostics if d.level in (levels or [d.level]))
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
 def run(*arguments, **options):
     """Run the `assetkiln` command."""
     command = [sys.executable, "-m", "assetkiln_tasks", *map(str, arguments)]

@@ -1,7 +1,6 @@
 """Cooks a `Builder`'s model, and poses both ends by the glTF spec so that they can be compared."""
 
 import json
-import subprocess
 
 import numpy as np
 
@@ -29,7 +28,7 @@ class Result(Glb):
 
     @property
     def warnings(self):
-        return " ".join(d.message for d in self.record.diagnostics if d.level == "warning")
+        return cooking.said(self.record, "warning")
 
     def assert_same_surface(self, tolerance=0.001):
         """At rest and at the last keyframe. Vertices are matched by their `_ID` attribute."""
@@ -41,8 +40,7 @@ class Result(Glb):
 
 
 def validator_errors(paths):
-    command = [needs.node(), needs.NODE_FOLDER / "validate.mjs", *paths]
-    found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    found = json.loads(needs.node("validate.mjs", *paths))
     return {path: errors for path, errors in found.items() if errors}
 
 

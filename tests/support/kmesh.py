@@ -35,7 +35,7 @@ class Built:
         cooking.verify(mesh.STEP, self.path, cooked, **self.settings)
 
     def said(self, level):
-        return " ".join(d.message for d in self.record.diagnostics if d.level == level)
+        return cooking.said(self.record, level)
 
     def strides(self, layout=0):
         record = self.tables["layouts"][layout]

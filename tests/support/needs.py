@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -21,11 +22,12 @@ def program(name):
     return shutil.which(name) or missing(f"needs `{name}` on PATH")
 
 
-def node():
-    """Node.js, for the scripts in tests/node."""
+def node(script, *arguments, data=None):
+    """What one of the scripts in tests/node prints, given `data` as its input."""
     if not (NODE_FOLDER / "node_modules").is_dir():
         missing("needs `npm install --prefix tests/node`")
-    return program("node")
+    command = [program("node"), NODE_FOLDER / script, *arguments]
+    return subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
 def corpus():

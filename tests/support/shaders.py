@@ -8,6 +8,7 @@ import numpy as np
 from assetkiln_shaders.permutations import look_up
 from assetkiln_tasks.steps.shader import STEP
 from support import cooking, gpu, needs
+from support.cooking import write
 
 
 class Built:
@@ -27,13 +28,7 @@ class Built:
         return disassemble(self.code(entry, **defines))
 
     def said(self, level):
-        return "\n".join(item.message for item in self.record.diagnostics if item.level == level)
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return cooking.said(self.record, level)
 
 
 def cook(folder, text, name="test_ps.hlsl", **settings):

@@ -57,7 +57,7 @@ class Model:
         self.path, self.options = path, {"project": project, **settings}
         self.cooked = cooking.cook(mesh.STEP, path, **self.options)
         self.record, self.details = self.cooked.record, self.cooked.record.details
-        self.advice = " ".join(diagnostic.message for diagnostic in self.record.diagnostics)
+        self.advice = cooking.said(self.record)
         self.verify()
 
     def verify(self, **replaced):

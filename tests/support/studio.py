@@ -20,9 +20,7 @@ class Studio:
         self.art.mkdir(parents=True)
 
     def write(self, files):
-        for name, text in files.items():
-            (self.art / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.art / name).write_bytes(text.encode())
+        cooking.write(self.art, files)
         return self
 
     def configure(self, text):

@@ -72,7 +72,7 @@ class Built:
         self.cooked = cooking.cook(STEP, self.path, **self.options)
         self.record, self.details = self.cooked.record, self.cooked.record.details
         self.dds = bytes(self.cooked.read(self.details["dds"]))
-        self.warnings = " ".join(d.message for d in self.record.diagnostics if d.level == "warning")
+        self.warnings = cooking.said(self.record, "warning")
 
     @property
     def mips(self):

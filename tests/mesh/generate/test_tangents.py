@@ -1,5 +1,4 @@
 import json
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -34,8 +33,7 @@ def test_tangents_match_the_reference_implementation():
     shapes = awkward_shapes()
     names = ("positions", "normals", "uvs")
     request = [{name: getattr(soup(s), name).ravel().tolist() for name in names} for s in shapes]
-    command = [needs.node(), needs.NODE_FOLDER / "tangents.mjs"]
-    answers = json.loads(subprocess.check_output(command, input=json.dumps(request).encode()))
+    answers = json.loads(needs.node("tangents.mjs", data=json.dumps(request).encode()))
     for shape, answer in zip(shapes, answers, strict=True):
         expected = np.reshape(answer, (-1, 4)) * (1, 1, 1, -1)  # the reference has V up
         np.testing.assert_allclose(tangents(shape), expected, atol=5e-3)

@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -12,8 +11,7 @@ from support.formats import write_draco, write_meshopt
 
 
 def test_meshopt_views_decode_as_the_npm_package_does():
-    script = needs.NODE_FOLDER / "meshopt_views.mjs"
-    views = json.loads(subprocess.check_output([needs.node(), script]))
+    views = json.loads(needs.node("meshopt_views.mjs"))
     assert len(views) == 18
     for view in views:
         extension = view["extension"]

@@ -1,5 +1,4 @@
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -22,7 +21,7 @@ def test_real_models_build_and_pass_the_khronos_validator(tmp_path):
         outputs.append(tmp_path / f"{number} {path.name}.glb")
         outputs[-1].write_bytes(cooked.read(cooked.record.outputs[0].path))
     assert outputs
-    found = subprocess.check_output([needs.node(), needs.NODE_FOLDER / "validate.mjs", *outputs])
+    found = needs.node("validate.mjs", *outputs)
     assert json.loads(found) == {str(path): [] for path in outputs}
 
 
