@@ -11,7 +11,7 @@ def add_tree_arguments(parser: ArgumentParser) -> None:
     add("source", metavar="SRC", help="a folder of sources, or one file")
     add("-o", "--out", default="cooked", help="the output folder (default: cooked)")
     add("-j", "--jobs", type=int, metavar="N", help="worker processes (default: one per core)")
-    add("--profile", metavar="NAME", help="debug, profile, retail, or one from assetkiln.toml")
+    add("--profile", metavar="NAME", help="debug, profile, retail, pc, or one from assetkiln.toml")
     add("--effort", choices=["fast", "normal", "max"], help="trade build time for quality")
     add("--kind", dest="kinds", action="append", default=[], help="only this kind; repeatable")
     add("--only", metavar="PATTERN", action="append", default=[], help="only these; repeatable")
