@@ -1,6 +1,7 @@
 """From a compiler's SPIR-V to the module that ships, and its reflection."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -33,6 +34,12 @@ def _missing(varying: Varying, present: set[str]) -> list[Varying]:
     ]
 
 
+def _in_a_row(inputs: Bound) -> Bound:
+    """Slang leaves room for a matrix as if it had the default packing."""
+    starts = accumulate((varying.count or 1 for varying, _ in inputs), initial=0)
+    return [(replace(v, location=at), item) for (v, item), at in zip(inputs, starts, strict=False)]
+
+
 class Program:
     """One SPIR-V module, with the semantic of each of its inputs and outputs."""
 
@@ -48,13 +55,19 @@ class Program:
         self._placed = declared.bindings if declared else None  # by [[vk::binding]]
         self._inputs = self._bind(Storage.Input, inputs, by_location)
         self._outputs = self._bind(Storage.Output, outputs, by_location)
+        if stage == "vertex" and by_location and not any(item.pinned for item in inputs):
+            self._inputs = _in_a_row(self._inputs)
 
     def _bind(self, storage: int, declared: Sequence[Varying], by_location: bool) -> Bound:
         """Slang's own variables are known by their locations, another compiler's by semantics."""
         located = analysis.located(self._module, storage)
         if by_location:
             places = {varying.location: varying for varying in declared}
-            known = {item: places[place] for item, place in located.items() if place in places}
+            known = {
+                item: self._as_compiled(places[place], item)
+                for item, place in located.items()
+                if place in places
+            }
         else:
             pinned = {varying.semantic for varying in declared if varying.pinned}
             known = {
@@ -74,6 +87,13 @@ class Program:
             bound.append((replace(varying, used=used), item))
         order = {name: at for at, varying in enumerate(declared) for name in varying.semantics}
         return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
+
+    def _as_compiled(self, varying: Varying, variable: int) -> Varying:
+        """Only the module knows how a typedef or a pragma packed a matrix."""
+        if not varying.count or self.stage not in ("vertex", "pixel"):
+            return varying
+        kind, count = analysis.varying_type(self._module, self._module.type_of(variable))
+        return replace(varying, type=kind, count=count)
 
     def between_stages(self) -> list[list[Varying]]:
         inputs = [] if self.stage == "vertex" else self._inputs

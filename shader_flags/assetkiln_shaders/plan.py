@@ -42,7 +42,8 @@ class Plan:
             if not isinstance(units, CompileError):
                 wanted += [Wanted(permutation, unit) for unit in units]
             elif self._may_be_an_include():
-                self.advice.add(f"It does not preprocess on its own: {units}")
+                said = self.warnings if "failed to find include" in str(units) else self.advice
+                said.add(f"It does not preprocess on its own: {units}")
                 wanted = []
                 break
             else:

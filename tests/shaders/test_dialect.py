@@ -185,11 +185,14 @@ def test_a_method_may_change_its_struct(tmp_path):
     assert shade(cook(tmp_path, text).code()) == [1] * 4
 
 
-@pytest.mark.parametrize("value", ["1", "-0.5f", "x"])
-def test_a_number_cast_to_a_struct_is_refused_rather_than_half_filled(tmp_path, value):
-    text = "struct S { float a, b; }; float4 main(float x : A) : SV_Target { S z = (S)0.0f;"
-    with pytest.raises(AssetError, match=r":2:\d+: Slang can cast no number but 0"):
-        cook(tmp_path, f"{text} S y = (S)z;\nS s = (S){value}; return s.b + y.b; }}")
+@pytest.mark.parametrize(("value", "number"), [("3", 3), ("-2.0f", -2), ("x", 4), ("0", 0)])
+def test_a_number_cast_to_a_struct_fills_it(tmp_path, value, number):
+    text = f"""struct Inner {{ float a, b; }};
+        struct S {{ float first; int2 whole; Inner inner[2]; float2x2 m; }};
+        float4 main(float4 p : SV_Position) : SV_Target {{
+            float x = p.x * 8; S filled = (S){value}; S s = (S)filled;
+            return float4(s.first, s.whole.y, s.inner[1].b, s.m[1][0]) * (p.x * 2); }}"""
+    assert shade(cook(tmp_path, text).code()) == [number] * 4
 
 
 @pytest.mark.parametrize(
@@ -217,3 +220,25 @@ def test_an_integer_is_updated_in_floats(tmp_path):
     assert shade(cook(tmp_path, text % "a[i]").code()) == [3, 4, 6, 3]
     with pytest.raises(AssetError, match=r":3:\d+: .* too soon"):
         cook(tmp_path, text % "a[i++]")
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "cbuffer C { row_major float4x4 m[2]; }",
+        "row_major uniform matrix<half, 4, 4> m[2];",
+        "#pragma pack_matrix(row_major)\nfloat4x4 m[2];\n#pragma pack_matrix(column_major)",
+    ],
+)
+def test_an_array_of_matrices_keeps_its_packing(tmp_path, declaration):
+    text = "\nfloat4 main(float4 p : SV_Position) : SV_Target { return m[uint(p.x * 2)][1]; }"
+    numbers = {"buffer": gpu.buffer(np.arange(32, dtype="f4"), "UNIFORM")}
+    code = cook(tmp_path, declaration + text).code()
+    assert shade(code, resources={0: numbers}) == [20, 21, 22, 23]
+
+
+def test_an_append_buffer_goes_where_the_source_binds_it(tmp_path):
+    text = """[[vk::binding(3)]] AppendStructuredBuffer<uint> log : register(u1);
+        [numthreads(1, 1, 1)] void main() { log.Append(1); }"""
+    resources = cook(tmp_path, text, "a_cs.hlsl").reflection()["resources"]
+    assert (resources[0]["name"], resources[0]["binding"]) == ("log", 3)

@@ -145,3 +145,10 @@ def test_retail_keeps_a_rules_flags_and_ships_nothing_for_debugging(tmp_path):
     text = built.text()
     assert len(interface(text, "Input")) == 6
     assert not any(op in text for op in ("OpName", "OpLine", "OpSource", "OpString", "GOOGLE"))
+
+
+def test_a_uav_written_by_an_intrinsic_refuses_early_z(tmp_path):
+    text = """RWStructuredBuffer<float> whole : register(u1);
+        float4 main(float x : A) : SV_Target { return modf(x, whole[0]); }"""
+    with pytest.raises(AssetError, match="UAV write"):
+        cook(tmp_path, text, flags=["early-z"])

@@ -143,3 +143,21 @@ def test_a_semantic_has_one_location_in_a_project_and_shares_it_in_no_file(decla
         cells = [cell for v in varyings for cell in enumerate(v.semantics, locations.of(v))]
         assert len(dict(cells)) == len(cells)
         assert all(places.setdefault(name, at) == at and 0 <= at < 31 for at, name in cells)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "shape"),
+    [
+        ("float4x3", "w[1][2]", ("float4", 3)),
+        ("row_major float4x3", "w[1][2]", ("float3", 4)),
+        ("row_major float3x4", "0", ("float4", 3)),
+        ("Rows", "w[1][2]", ("float3", 4)),
+    ],
+)
+def test_a_matrix_input_takes_the_locations_of_its_packing(tmp_path, kind, body, shape):
+    text = f"""typedef row_major float4x3 Rows;
+        float4 main({kind} w : WORLD, float b : B) : SV_Position {{ return {body} + b; }}"""
+    built = cook(tmp_path, text, "a_vs.hlsl")
+    matrix, _ = built.reflection()["inputs"]
+    assert (matrix["type"], matrix["count"]) == shape
+    assert interface(built.text(), "Input")[shape[1]] == ("float",)

@@ -104,6 +104,7 @@ def test_an_include_named_hlsl_is_no_failure(tmp_path, text):
         ("GridCS_16.hlsl", "compute"),
         ("PixelShader.hlsl", "pixel"),
         ("sky.frag.hlsl", "pixel"),
+        ("objectPS_prepass.hlsl", "pixel"),
         ("physics.hlsl", None),
         ("maps.hlsl", None),
     ],
@@ -178,3 +179,13 @@ def test_a_function_with_a_semantic_is_never_silently_left_out(tmp_path):
     )
     with pytest.raises(AssetError, match=r"gone\.h"):
         cook(tmp_path, '#include "gone.h"\n' + STAGES % ("VS", "PS"), "a.fx")
+
+
+def test_a_file_that_only_includes_a_missing_one_warns(tmp_path):
+    assert "gone.h" in cook(tmp_path, '#include "gone.h"', "cheap.hlsl").said("warning")
+
+
+def test_templates_fail_with_the_way_out(tmp_path):
+    text = "template<typename T> T Same(T x) { return x; } float Tint() { return Same(1.0); }"
+    with pytest.raises(AssetError, match=r'templates.*shader\.compiler = "dxc"'):
+        cook(tmp_path, text + MAIN)

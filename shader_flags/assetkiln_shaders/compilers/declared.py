@@ -13,7 +13,8 @@ from assetkiln_shaders.reflection import Varying
 
 Json = dict[str, Any]
 
-_SCALARS = {"float32": "float", "int32": "int", "uint32": "uint", "bool": "uint"}
+_SCALARS = {"float32": "float", "int32": "int", "uint32": "uint", "bool": "int"}
+_PACKINGS = {"row_major": "rowCount", "column_major": "columnCount"}
 _MODIFIERS = {
     "nointerpolation": "flat",
     "noperspective": "noperspective",
@@ -61,7 +62,7 @@ def _leaves(
             yield from _leaves(unit, member, kind, location, members, words)
     elif "semanticName" in node:
         semantic = f"{node['semanticName'].upper()}{node.get('semanticIndex', 0)}"
-        count = binding.get("count", 1)
+        count = _locations(shape, words) or binding.get("count", 1)
         scalar = _SCALARS.get(element["scalarType"], element["scalarType"])
         width = _components(shape) // count
         modes = [mode for word, mode in _MODIFIERS.items() if word in words]
@@ -74,6 +75,14 @@ def _leaves(
             interpolation=tuple(modes) if scalar.startswith("float") else ("flat",),
             pinned="vk::location" in "".join(words),
         )
+
+
+def _locations(shape: Json, words: list[str]) -> int:
+    """Those of a matrix that states its own packing, which the reflection ignores; else 0."""
+    if shape["kind"] == "array":
+        return int(shape["elementCount"]) * _locations(shape["elementType"], words)
+    sizes = (shape.get(size, 0) for word, size in _PACKINGS.items() if word in words)
+    return next(sizes, 0)
 
 
 def _components(shape: Json) -> int:

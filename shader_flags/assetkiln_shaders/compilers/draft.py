@@ -9,10 +9,9 @@ from assetkiln_shaders.compilers.libslang import Message
 from assetkiln_shaders.hlsl.conversions import REPEATED_TARGET, Conversions
 from assetkiln_shaders.hlsl.merge import PART
 from assetkiln_shaders.hlsl.outline import Item, Outline
+from assetkiln_shaders.hlsl.packing import pack_matrices
 from assetkiln_shaders.hlsl.respell import (
-    FILLED_STRUCT,
     free_position_input,
-    pack_matrices,
     respell,
 )
 from assetkiln_shaders.hlsl.source import Place
@@ -21,11 +20,6 @@ from assetkiln_shaders.settings import Stage
 
 # Warnings that point at a mistake. The rest are about HLSL that Direct3D finds ordinary.
 _MISTAKES = frozenset({20101, 30058, 38052, 41010, 41015, 41016, 41030})
-# What Slang would compile wrongly is replaced by an undefined name, which fails at its place.
-_REFUSALS = {
-    FILLED_STRUCT: "Slang can cast no number but 0 to a struct. Set its members one by one.",
-    REPEATED_TARGET: "Slang would make this float an integer too soon. Write it as `a = a * b`.",
-}
 _OURS = re.compile(rf"__loop\d+|__version\d+_\d+|{PART}\d+\.")
 
 
@@ -94,7 +88,8 @@ class Draft:
 
     def describe(self, message: Message) -> str:
         text = _OURS.sub("", message.text)
-        text = next((why for name, why in _REFUSALS.items() if name in text), text)
+        if REPEATED_TARGET in text:
+            text = "Slang would make this float an integer too soon. Write it as `a = a * b`."
         if message.path != "shader" or not message.line:
             return text
         return f"{self.locate(message.line - 1)}: {text}"

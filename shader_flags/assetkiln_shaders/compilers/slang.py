@@ -130,6 +130,8 @@ class Slang:
         if not result.ok:
             lines = dict.fromkeys(map(draft.describe, draft.errors() or draft.messages))
             report = "\n".join(list(lines)[:_MOST_ERRORS])
+            if "template" in outline.tokens:
+                report += '\nSlang lacks templates. For them, set `shader.compiler = "dxc"`.'
             raise CompileError(report or "Slang failed, and gave no reason.")
         code = result.output
         if self._debug:

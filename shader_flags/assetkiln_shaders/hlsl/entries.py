@@ -32,6 +32,7 @@ _FILE_NAMES = (
     rf"({_ANY_SHORT.upper()})(?:_?\d+)?$",  # BlurCS, and BlurCS_16; but not "physics"
     rf"(?i)({_ANY_LONG})_?shader$",  # PixelShader
     rf"(?i)^({_ANY_SHORT})_",  # cs_blur
+    r"[a-z\d](VS|PS|CS|GS|HS|DS)_",  # objectPS_prepass
 )
 _UPPER = _ANY_SHORT.upper()
 _FUNCTION_NAME = re.compile(
@@ -121,9 +122,12 @@ def _stage_of_main(outline: Outline, function: Item) -> Stage | None:
 
 
 def unclaimed(outline: Outline) -> list[str]:
-    """The functions that can be nothing but entry points, as their own results have semantics."""
-    functions = (items[-1] for items in outline.functions.values())
-    return [outline.tokens[f.function or 0] for f in functions if _own_semantic(outline, f)]
+    """The functions that can be nothing but entry points, by their semantics."""
+    return [
+        name
+        for name, (*_, item) in outline.functions.items()
+        if _own_semantic(outline, item) or (name == "main" and _has_semantics(outline, item))
+    ]
 
 
 def _own_semantic(outline: Outline, function: Item) -> str | None:

@@ -9,10 +9,9 @@ from functools import cache
 from itertools import takewhile
 
 from assetkiln_shaders.hlsl.expressions import enclosing
+from assetkiln_shaders.hlsl.fill import fill_struct
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
 from assetkiln_shaders.hlsl.source import PACK
-
-FILLED_STRUCT = "__filled_struct"  # a name that Slang will report as undefined
 
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
 _SCALARS = {
@@ -27,13 +26,11 @@ _SCALARS = {
 }
 _TYPE = re.compile(rf"({'|'.join(_SCALARS)})([1-4](?:x[1-4])?)?")
 _HALF_LITERAL = re.compile(r"[\d.]+(?:[eE][-+]?\d+)?[hH]")
-_MATRIX = re.compile(r"matrix|[a-z]+\d*[1-4]x[1-4]")
 _ATTRIBUTES = re.compile(
     r"numthreads|earlydepthstencil|shader|unroll|loop|branch|flatten|maxvertexcount|instance"
     r"|outputtopology|outputcontrolpoints|domain|partitioning|patchconstantfunc"
 )
 _INTERPOLATIONS = ("linear", "nointerpolation", "noperspective", "centroid", "sample")
-_NOT_ZERO = re.compile(r"(0x)?[0.]*[1-9]|0x0*[a-fA-F]")
 _SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
 _EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
 
@@ -128,22 +125,8 @@ def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
         edited[at + (first != "linear")] = ""
 
 
-def _struct_cast(outline: Outline, edited: list[str], at: int) -> None:
-    """`(Light)1` fills every member in Direct3D and only the first in Slang, so it must fail."""
-    tokens = outline.tokens
-    if tokens[at - 1] not in outline.structs or tokens[at - 2] != "(":
-        return
-    value = at + 1 + (tokens[at + 1] in ("-", "+"))
-    word = tokens[value]
-    kinds = (tokens[i - 1] for i in range(at, 0, -1) if tokens[i] == word)
-    kind = next((kind for kind in kinds if kind.isidentifier() and kind != "return"), "")
-    is_variable = word.isidentifier() and _respell_word(kind) in ("float", "int", "uint", "bool")
-    if is_variable or word == "true" or _NOT_ZERO.match(word):
-        edited[value] = FILLED_STRUCT
-
-
 _IN_CONTEXT = {
-    ")": _struct_cast,
+    ")": fill_struct,
     **dict.fromkeys(_INTERPOLATIONS, _interpolation),
     "for": _loop,
     "Buffer": _buffer,
@@ -184,24 +167,6 @@ def _inherit_varyings(outline: Outline, edited: list[str], struct: str) -> None:
     if base and edited[body - 1] and any(member.semantic for member in outline.members(struct)):
         opener = outline.structs[base]
         edited[body - 2 : body + 1] = "", "", " ".join(edited[opener : outline.partners[opener]])
-
-
-def pack_matrices(outline: Outline, edited: list[str], initial: str) -> str:
-    """Obey `#pragma pack_matrix`, which Slang ignores. Returns the packing to compile with."""
-    pragmas = [token for token in outline.tokens if token.startswith(PACK)]
-    final = pragmas[-1].removeprefix(PACK).lower() if pragmas else initial
-    current = initial
-    for item in outline.items if pragmas else ():
-        for at in item.span:
-            token = outline.tokens[at]
-            if token.startswith(PACK):
-                current = token.removeprefix(PACK).lower()
-            elif current != final and item.function is None and _MATRIX.fullmatch(token):
-                before = outline.tokens[max(at - 2, 0) : at]
-                is_declaration = not {"(", "=", ",", "<"} & set(before[-1:])
-                if is_declaration and not {"row_major", "column_major"} & set(before):
-                    edited[at] = f"{current} {edited[at]}"
-    return final
 
 
 def free_position_input(outline: Outline, edited: list[str], entry: Item) -> None:

@@ -26,6 +26,7 @@ _READS = frozenset({87, 88, 91, 92, 95, 96})  # samples, fetches and gathers
 _COMPARING_READS = frozenset({89, 90, 93, 94, 97})
 _ATOMIC_UPDATES = frozenset({*range(229, 243), 5614, 5615, 6035})
 _ATOMIC_STORE = 228
+_WRITE_LAST_OPERAND = (35, 51)  # Modf and Frexp
 _DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
 # Those whose result stands for the variable in their third operand.
 _DERIVING = frozenset(
@@ -99,6 +100,8 @@ def trace(module: Module) -> Behaviour:
         elif op in (Op.FunctionCall, Op.ExtInst):
             operands = item[4:] if op == Op.FunctionCall else item[5:]
             found.touched.update(roots[word] for word in operands if word in roots)
+            if op == Op.ExtInst and item[4] in _WRITE_LAST_OPERAND:
+                found.writes_uav |= roots.get(item[-1]) in memory
         elif op in _ATOMIC_UPDATES or op == Op.ImageWrite:
             found.writes_uav = True  # a pixel shader has no other memory to share
         elif op in _READS or op in _COMPARING_READS:
@@ -180,7 +183,7 @@ def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
             shape = module.type_of(variable)
             if per_vertex and not module.decoration(variable, Decoration.Patch):
                 shape = module.definitions[shape[2]]
-            kind, count = _varying_type(module, shape)
+            kind, count = varying_type(module, shape)
             modes = (name for name, d in INTERPOLATIONS.items() if module.decoration(variable, d))
             name = spell_semantic(text_of(semantic[3:]))
             varying = Varying(name, kind, location, True, count, tuple(modes))
@@ -192,13 +195,16 @@ def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
     return found
 
 
-def _varying_type(module: Module, kind: Instruction) -> tuple[str, int]:
+def varying_type(module: Module, kind: Instruction) -> tuple[str, int]:
+    """The type of each location, and how many there are if it is an array or a matrix."""
+    if kind[0] == Op.TypeStruct:  # Slang wraps a matrix's vectors in one
+        return varying_type(module, module.definitions[kind[2]])
     if kind[0] in (Op.TypeArray, Op.TypeMatrix):
         length = module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else kind[3]
-        name, count = _varying_type(module, module.definitions[kind[2]])
+        name, count = varying_type(module, module.definitions[kind[2]])
         return name, length * (count or 1)
     if kind[0] == Op.TypeVector:
-        return _varying_type(module, module.definitions[kind[2]])[0] + str(kind[3]), 0
+        return varying_type(module, module.definitions[kind[2]])[0] + str(kind[3]), 0
     return "float" if kind[0] != Op.TypeInt else "int" if kind[3] else "uint", 0
 
 

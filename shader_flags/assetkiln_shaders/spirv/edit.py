@@ -77,7 +77,7 @@ def drop_interpolation(module: Module, storage: int) -> None:
 def bind(module: Module, bindings: Mapping[str, tuple[int, int]]) -> None:
     """Give variables, by name, a binding and a descriptor set."""
     for variable in module.variables(*BOUND):
-        numbers = bindings.get(module.names.get(variable, ""), ())
+        numbers = bindings.get(module.names.get(variable, "").removesuffix(".elements"), ())
         for kind, number in zip(
             (Decoration.Binding, Decoration.DescriptorSet), numbers, strict=False
         ):

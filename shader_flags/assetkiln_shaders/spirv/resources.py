@@ -88,7 +88,7 @@ def _resource(module: Module, variable: int) -> Resource:
     is_counter = letter == "u" and number >= COUNTER_SHIFT and _COUNTER.search(name) is not None
     is_constants = sort == "constants"
     return Resource(
-        name=name,
+        name=name.removesuffix(".elements"),  # as Slang calls an append buffer
         kind="counter" if is_counter else sort,
         set=module.number(variable, Decoration.DescriptorSet) or 0,
         binding=binding,
