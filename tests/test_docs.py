@@ -1,15 +1,18 @@
-"""The manual's examples and links work."""
+"""The manual's examples and links work, and it leaves out no setting or option."""
 
 import re
 import shutil
 import subprocess
 import sys
 import tomllib
+from argparse import ArgumentParser
+from importlib import import_module
 
 import pytest
 
-from assetkiln.config import load_config
+from assetkiln.config import BuildSettings, load_config
 from assetkiln.engine.steps import installed_steps
+from assetkiln_tasks.cli import COMMANDS
 from support import cooking
 from support.needs import REPOSITORY, SAMPLES
 
@@ -52,6 +55,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
+
+
+def test_every_setting_metric_and_option_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    names = {f"build.{name}" for name in BuildSettings.__struct_fields__}
+    for step in installed_steps().values():
+        names |= {*step.settings.__struct_fields__, *step.metrics}
+    assert {name for name in names if not re.search(rf"`{name}(`| =)", manual)} == set()
+    for command in COMMANDS:
+        parser = ArgumentParser(add_help=False)
+        import_module(f"assetkiln_tasks.cli.{command}").add_arguments(parser)
+        options = re.findall(r"--[a-z-]+", parser.format_usage())
+        assert f"assetkiln {command}" in manual
+        assert [option for option in options if option not in manual] == []
 
 
 def test_an_installed_plugin_gets_rules_the_cache_budgets_and_reports(tmp_path, install):
