@@ -46,6 +46,14 @@ def take_rows(arrays: Sequence[Array], rows: Array) -> list[Array]:
     return [array.take(rows, axis=0) for array in arrays]
 
 
+def ranges(starts: Array | int, counts: Array, step: int = 1) -> Array:
+    """The ranges of `counts` numbers from each of `starts`, end to end."""
+    before = (counts.cumsum(dtype=np.intp) - counts) * step
+    numbers = np.arange(0, int(counts.sum()) * step, step)
+    numbers += (starts - before).repeat(counts)
+    return numbers
+
+
 def hash_rows(streams: Sequence[Array]) -> Array:
     """64 bits for each row of some arrays whose rows are a whole number of 32-bit words."""
     hashes = np.zeros(len(streams[0]), np.uint64)

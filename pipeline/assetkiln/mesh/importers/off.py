@@ -5,10 +5,11 @@ import re
 import numpy as np
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder
 from assetkiln.mesh.importers.shapes import Shape, Stream, by_face
-from assetkiln.mesh.importers.words import as_integers, ranges
+from assetkiln.mesh.importers.words import as_integers
 from assetkiln.mesh.scene import Array
 
 _GAP = rb"(?:\s|#[^\r\n]*+)*+"

@@ -3,10 +3,11 @@
 import numpy as np
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.importers.builder import Builder, listing
 from assetkiln.mesh.importers.ply_records import Field, Table, read_tables
 from assetkiln.mesh.importers.shapes import Shape, Stream, by_corner, by_face, uniform
-from assetkiln.mesh.importers.words import as_integers, ranges
+from assetkiln.mesh.importers.words import as_integers
 from assetkiln.mesh.scene import Array, Primitive
 
 _NORMALS = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))

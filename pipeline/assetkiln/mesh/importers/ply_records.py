@@ -13,8 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.importers import words
-from assetkiln.mesh.importers.words import ranges
 from assetkiln.mesh.scene import Array
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.blocks import ranges
 from assetkiln.parallel import parallel_map
 
 T = TypeVar("T")
@@ -113,14 +114,6 @@ def _let_go(data: memoryview, start: int, end: int) -> None:
     file = data.obj if data.readonly else None
     if isinstance(file, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED") and start < end:
         file.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, end - start)
-
-
-def ranges(starts: Offsets, counts: NDArray[Any], step: int = 1) -> Offsets:
-    """The ranges of `counts` numbers from each of `starts`, end to end."""
-    before = (np.cumsum(counts) - counts) * step
-    numbers: Offsets = np.arange(0, counts.sum() * step, step)
-    numbers += np.repeat(starts - before, counts)
-    return numbers
 
 
 class Words:
