@@ -215,7 +215,8 @@ def test_a_register_in_the_bindings_of_another_class_is_refused(tmp_path, declar
 def test_an_integer_is_updated_in_floats(tmp_path):
     text = """float4 main(float4 p : SV_Position) : SV_Target {
         int a[2] = { 6, 6 }; uint2 size = uint2(8, 4); int i = 0;
-        %s *= p.x; if (p.x > 0) a[1] -= p.x + 1; size *= p.xy * 1.5;
+        %s *= p.x; if (p.x > 0) a[1] -= p.x + 1;
+        switch (int(p.x)) { case 0: size *= p.xy * 1.5; break; }
         return float4(a[0], a[1], size); }"""
     assert shade(cook(tmp_path, text % "a[i]").code()) == [3, 4, 6, 3]
     with pytest.raises(AssetError, match=r":3:\d+: .* too soon"):

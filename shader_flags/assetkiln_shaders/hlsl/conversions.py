@@ -65,7 +65,11 @@ class Conversions:
         operator = expressions.whole(outline, at).start - 1
         if edited[operator] in _UPDATES:
             target, value = expressions.operands(outline, operator)
-            again = " ".join(edited[target.start : target.stop])
+            # A label, as in `case 1:`, is no part of the target.
+            labels = (
+                i for i in outline.level(target.start, operator) if outline.tokens[i] in (":", "do")
+            )
+            again = " ".join(edited[max(labels, default=target.start - 1) + 1 : target.stop])
             if re.search(r"\+\+|--|\b(?!u?int)\w+ \(", again):  # It must not happen twice.
                 again = REPEATED_TARGET
             self._wrap(value, f"{again} {edited[operator][0]} (", ")")
