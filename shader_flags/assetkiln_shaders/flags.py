@@ -26,10 +26,9 @@ _CONFLICTS = {
     ("early", "conservative depth write"): "the depth that it writes would be ignored. Use re-z",
     ("early", "coverage write"): "masked samples would still write depth. Use re-z or late-z",
     ("early", "stencil write"): "the reference that it writes would be ignored. Use late-z",
-    (
-        "early",
-        "UAV write",
-    ): "hidden pixels would skip it. If you mean that, add [earlydepthstencil]",
+    ("early", "UAV write"): (
+        "hidden pixels would skip it. If you mean that, add [earlydepthstencil]"
+    ),
     ("re-z", "depth write"): "the first test would use a depth that it replaces. Use late-z",
     ("re-z", "stencil write"): "the first test would use a reference that it replaces. Use late-z",
     ("re-z", "UAV write"): "hidden pixels would skip it. Use late-z",

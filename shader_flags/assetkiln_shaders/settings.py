@@ -23,7 +23,7 @@ Value = bool | int | float | str
 class ShaderSettings(Settings, frozen=True):
     entries: Annotated[
         dict[str, Stage],
-        Meta(description="Entry points and their stages. Empty: from attributes or the file name."),
+        Meta(description="Entry points and their stages. Empty: found from attributes and names."),
     ] = {}
     permutations: Annotated[
         dict[str, list[Value]],

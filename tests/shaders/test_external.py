@@ -8,7 +8,8 @@ import pytest
 
 from assetkiln.errors import AssetError
 from support import needs
-from support.shaders import cook, interface, shade, write
+from support.cooking import write
+from support.shaders import cook, interface, shade
 
 PIXEL = """#include "..\\LIB\\tint.h"
 float4 main(nointerpolation float3 n : NORMAL, float2 uv : TEXCOORD3, float a : FOG) : SV_Target

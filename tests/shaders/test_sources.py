@@ -8,7 +8,8 @@ from assetkiln.errors import AssetError
 from assetkiln_shaders.hlsl import entries
 from assetkiln_shaders.hlsl.outline import Outline
 from assetkiln_shaders.hlsl.respell import respell
-from support.shaders import cook, write
+from support.cooking import write
+from support.shaders import cook
 
 MAIN = "float4 main() : SV_Target { return Tint(); }"
 TINT = "float Tint() { return 0.25; }"
