@@ -15,8 +15,7 @@ from assetkiln.engine.steps import SHARED_CODE, SHARED_LIBRARIES, installed_step
 HARMLESS = (
     "assetkiln.parallel",  # results do not depend on threads
     "blake3",  # a standard
-    "assetkiln_tasks.steps.model_verify",  # these two serve only `verify`
-    "scipy",
+    "scipy",  # serves only `verify`
 )
 # A model that cooks an image asks for the texture settings, whose digest covers that step's code.
 BORROWED = {"mesh": [f"assetkiln.texture.{name}" for name in ("asset", "choose", "settings")]}

@@ -9,10 +9,10 @@ from assetkiln.mesh.lods import Lods
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
-from assetkiln_tasks.steps.model_textures import ModelTextures
+from assetkiln_tasks.steps.mesh.textures import ModelTextures
 
 if TYPE_CHECKING:
-    from assetkiln_tasks.steps.model_shaders import Shaded
+    from assetkiln_tasks.steps.mesh.shaders import Shaded
 
 SUFFIX = ".kmesh"
 

@@ -7,8 +7,8 @@ from assetkiln.mesh.verify.compare import compare, working_memory
 from assetkiln.mesh.verify.kmesh import compare_kmesh
 from assetkiln.mesh.verify.lods import without_lods
 from assetkiln.model import Context, Cooked
-from assetkiln_tasks.steps.model_cook import load_model
-from assetkiln_tasks.steps.model_textures import verify_model_textures
+from assetkiln_tasks.steps.mesh.recipe import load_model
+from assetkiln_tasks.steps.mesh.textures import verify_model_textures
 
 
 def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> None:

@@ -1,4 +1,4 @@
-"""Models. Every build imports this file, so it stays light: the recipe is in model_cook.py."""
+"""Models. Every build imports this file, so it stays light: the recipe is in recipe.py."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,13 +9,13 @@ from assetkiln.model import Context, Cooked, Metric, Record, Step
 
 
 def cook(context: Context, settings: MeshSettings) -> None:
-    from assetkiln_tasks.steps.model_cook import cook_model
+    from assetkiln_tasks.steps.mesh.recipe import cook_model
 
     cook_model(context, settings)
 
 
 def verify(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
-    from assetkiln_tasks.steps.model_verify import verify_model
+    from assetkiln_tasks.steps.mesh.checks import verify_model
 
     verify_model(context, settings, cooked)
 
@@ -54,10 +54,6 @@ STEP = Step(
         "assetkiln.srgb",
         "assetkiln.texture.roles",
         "assetkiln.units",
-        "assetkiln_tasks.steps.model_cook",
-        "assetkiln_tasks.steps.model_kmesh",
-        "assetkiln_tasks.steps.model_shaders",
-        "assetkiln_tasks.steps.model_textures",
     ),
     libraries=("DracoPy", "mapbox-earcut", "meshoptimizer", "numpy", "pillow", "ufbx"),
     after=("shader",),
@@ -65,7 +61,7 @@ STEP = Step(
     consults=lambda settings: settings.shader_files,
     summarize=summarize,
     summary_topic="bundled",
-    preload=("assetkiln_tasks.steps.model_cook",),
+    preload=("assetkiln_tasks.steps.mesh.recipe",),
     metrics={
         "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
         "triangles": Metric("Triangles", headline=True),

@@ -11,7 +11,7 @@ from assetkiln.mesh.optimize import Optimized, optimize, working_memory
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
-from assetkiln_tasks.steps.model_textures import (
+from assetkiln_tasks.steps.mesh.textures import (
     ModelTextures,
     cook_model_textures,
     tell_texture_uses,
@@ -19,7 +19,7 @@ from assetkiln_tasks.steps.model_textures import (
 
 if TYPE_CHECKING:
     from assetkiln.mesh.lods import Lods
-    from assetkiln_tasks.steps.model_shaders import Shaded
+    from assetkiln_tasks.steps.mesh.shaders import Shaded
 
 
 class Model(Struct):
@@ -62,7 +62,7 @@ def load_model(context: Context, settings: MeshSettings) -> Model:
     if context.facts_only or not (settings.bundle or settings.shader_files):
         scene = load(context, settings)
         return Model(scene, scene)
-    from assetkiln_tasks.steps.model_shaders import Shaded
+    from assetkiln_tasks.steps.mesh.shaders import Shaded
 
     shaded = Shaded(context, settings)
     return Model(shaded.fitted.valid, shaded.fitted.lean, shaded)
@@ -96,7 +96,7 @@ def _write_kmesh(
         if settings.meshlets or settings.depth_stream or settings.depth_indices:
             context.warn('A GLB holds no meshlets or depth data. Add "kmesh" to mesh.formats.')
         return 0
-    from assetkiln_tasks.steps.model_kmesh import cook_kmesh
+    from assetkiln_tasks.steps.mesh.kmesh import cook_kmesh
 
     if model.lean is not model.scene:  # the GLB kept more, and so welded less
         shape = _shape(model, model.lean, settings)
@@ -109,7 +109,7 @@ def _report_geometry(
     """The figures are the GLB's if there is one, and otherwise the .kmesh's."""
     optimized, has_glb = shape.optimized, "glb" in settings.formats
     if not has_glb:
-        from assetkiln_tasks.steps.model_kmesh import as_stored
+        from assetkiln_tasks.steps.mesh.kmesh import as_stored
 
         optimized = as_stored(optimized)
     metrics = figures.metrics(optimized)
