@@ -227,3 +227,10 @@ def test_verify_notices_a_crack(tmp_path):
 def test_bad_settings_are_refused(table):
     with pytest.raises(msgspec.ValidationError):
         msgspec.convert(table, MeshSettings)
+
+
+def test_advice_names_the_error_when_that_is_what_stopped_a_lod(model, cooked):
+    points, triangles, _ = kmesh.ball(24)
+    model.place(model.primitive(points, triangles, [{"POSITION": points * 300}]))
+    (advice,) = cooked(model, lods=[0.1], lod_borders="free").record.diagnostics
+    assert "a quarter of its size" in advice.message and "lod_borders" not in advice.message

@@ -9,6 +9,7 @@ from assetkiln_tasks.pages.mesh.raster import NEAREST, Canvas
 from assetkiln_tasks.steps.mesh import STEP
 from benchmarks.shapes import rock, shuffled
 from support.gltf import Builder
+from support.kmesh import ball
 from support.reports import pixels, rows, sections
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], np.float32)
@@ -136,3 +137,14 @@ def test_a_shuffled_mesh_shows_its_gain_its_layout_and_its_error(tmp_path):
     assert [[field.size for field in row] for row in layout.values()] == [[12, 12], [8, 4]]
     assert rows(page["Precision"])[0][4] == "1 mm"
     assert rows(page["What was dropped"])[0][0] == "1 triangle"
+
+
+def test_a_kmesh_is_shown_as_its_streams_lie(tmp_path):
+    model, (points, triangles, attributes) = Builder(), ball(8)
+    model.place(model.primitive(points, triangles, **attributes))
+    page = page_of(model, tmp_path, formats=["glb", "kmesh"], depth_stream=True)
+    (streams,) = page["The .kmesh"].blocks[1].groups.values()
+    assert [[(field.name, field.size) for field in row] for row in streams.values()] == [
+        [("POSITION", 6), ("NORMAL", 2)],
+        [("TANGENT", 4), ("TEXCOORD_0", 4)],
+    ]

@@ -81,12 +81,11 @@ def place_meshes(scene: Scene) -> list[Placement]:
     nodes = document.get("nodes", [])
     scales, stretches = [1.0] * len(nodes), [1.0] * len(nodes)
     for index, parent in parents_first(document):
-        axes = _axis_scales(nodes[index])
-        scales[index] = max(*axes, peaks.get(f"/nodes/{index}/scale", 0))
-        stretches[index] = _stretch(min(axes), max(axes))
-        if parent is not None:
-            scales[index] *= scales[parent]
-            stretches[index] *= stretches[parent]
+        least, most = _axis_range(nodes[index])
+        scale = max(most, peaks.get(f"/nodes/{index}/scale", 0)) if peaks else most
+        stretch = _stretch(least, most)
+        scales[index] = scale if parent is None else scale * scales[parent]
+        stretches[index] = stretch if parent is None else stretch * stretches[parent]
     skins = [_skin_scale(scene, skin, scales) for skin in document.get("skins", ())]
 
     placements = [Placement() for _ in scene.meshes]
@@ -96,19 +95,20 @@ def place_meshes(scene: Scene) -> list[Placement]:
         scale, stretch = scales[index], stretches[index]
         if "skin" in node:
             scale, stretch = skins[node["skin"]], 1.0
-        if (each := instances(scene, node).get("SCALE")) is not None:
+        if "extensions" in node and (each := instances(scene, node).get("SCALE")) is not None:
             each = np.abs(each)
             scale *= float(each.max())
             stretch *= max(map(_stretch, each.min(axis=1).tolist(), each.max(axis=1).tolist()))
-        weights = [*node.get("weights", ()), *document["meshes"][node["mesh"]].get("weights", ())]
-        weights.append(peaks.get(f"/nodes/{index}/weights", 0))
         placement = placements[node["mesh"]]
         placement.nodes.append(index)
         placement.scale = max(placement.scale, scale)
         placement.stretch = max(placement.stretch, stretch)
-        placement.morph_weight = max(placement.morph_weight, *map(abs, weights))
-    for placement in placements:
+        if peaks or "weights" in node:
+            weights = [*node.get("weights", ()), peaks.get(f"/nodes/{index}/weights", 0)]
+            placement.morph_weight = max(placement.morph_weight, *map(abs, weights))
+    for placement, mesh in zip(placements, document.get("meshes", ()), strict=True):
         placement.scale = min(placement.scale or 1.0, 1e30)  # unplaced or hidden: its own units
+        placement.morph_weight = max([placement.morph_weight, *map(abs, mesh.get("weights", ()))])
     return placements
 
 
@@ -125,10 +125,15 @@ def _animated_peaks(scene: Scene) -> dict[str, float]:
     return peaks
 
 
-def _axis_scales(node: Json) -> list[float]:
+def _axis_range(node: Json) -> tuple[float, float]:
+    """The least and the most that it scales an axis by."""
     if "matrix" in node:
-        return [math.hypot(*node["matrix"][start : start + 3]) for start in (0, 4, 8)]
-    return [abs(scale) for scale in node.get("scale", (1.0,))]
+        axes = sorted(math.hypot(*node["matrix"][start : start + 3]) for start in (0, 4, 8))
+    elif "scale" in node:
+        axes = sorted(map(abs, node["scale"]))
+    else:
+        return 1.0, 1.0
+    return axes[0], axes[-1]
 
 
 def _stretch(least: float, most: float) -> float:

@@ -32,6 +32,7 @@ _RUIN = 0.25  # of a mesh's diagonal: an error at which a ratio is not worth rea
 class Level(Struct, eq=False):
     error: float  # the simplifier's estimate, in the mesh's units
     indices: dict[Chunk, Array]  # of the chunks that it changes; some may be empty
+    limit: float = math.inf  # on its error
 
     def indices_of(self, chunk: Chunk) -> Array:
         return self.indices.get(chunk, chunk.indices)
@@ -107,9 +108,20 @@ def shortfalls(optimized: Optimized, lods: Lods, settings: MeshSettings) -> Iter
         yield (
             f"The last LOD of {mesh_label(optimized.scene, worst)}{others} keeps "
             f"{counts[worst][-1] / counts[worst][0]:.0%} of its triangles, not "
-            f"{settings.lods[-1]:.0%}. Open borders, UV seams and loose pieces stop the "
-            'simplifier: join them in the source, or set mesh.lod_borders = "free".'
+            f"{settings.lods[-1]:.0%}. {_remedy(optimized, lods, worst, settings)}"
         )
+
+
+def _remedy(optimized: Optimized, lods: Lods, mesh: int, settings: MeshSettings) -> str:
+    """Each level may add only what is left of the limit, so one that used most of it was held."""
+    if lods[mesh][-1].error > 0.9 * lods[mesh][-1].limit:
+        return (
+            "Any fewer would change its shape, shading or motion by a quarter of its size. "
+            "Raise that ratio in mesh.lods, or allow more in mesh.lod_errors."
+        )
+    borders = ', or set mesh.lod_borders = "free"' * (settings.lod_borders == "locked")
+    causes = "Open borders, UV seams" if borders else "UV seams"
+    return f"{causes} and loose pieces stop the simplifier: join them in the source{borders}."
 
 
 def _members(optimized: Optimized, mesh: int) -> Iterator[_Member]:
@@ -185,10 +197,10 @@ def _simplify(batch: _Batch, settings: MeshSettings) -> list[Level]:
                     own, chunk.vertices, member.geometry.streams[0].data, settings
                 )
             lists[chunk] = own.astype(np.uint16)
-        levels.append(Level(last.error + error, lists))
+        levels.append(Level(last.error + error, lists, limit))
     return levels[1:]
 
 
 def _joined(levels: Sequence[Level]) -> Level:
     indices = {chunk: own for level in levels for chunk, own in level.indices.items()}
-    return Level(max(level.error for level in levels), indices)
+    return Level(max(level.error for level in levels), indices, min(each.limit for each in levels))

@@ -6,15 +6,18 @@ from support import cooking
 from support.gltf_cook import TRIANGLE, grid
 
 
-def test_an_output_has_the_figures_that_the_build_reported(model, output_of, tmp_path):
+@pytest.mark.parametrize("lods", [[], [0.5]])
+def test_an_output_has_the_figures_that_the_build_reported(model, output_of, tmp_path, lods):
     positions, triangles = grid(30, 30)
     model.place(model.primitive(positions, triangles, TEXCOORD_0=positions[:, ::2] / 2))
-    output = output_of(model, max_vertices=200)
+    output = output_of(model, max_vertices=200, lods=lods)
     (tmp_path / "out.glb").write_bytes(output.content())
     before, after = (cooking.inspect(STEP, path) for path in (output.source, tmp_path / "out.glb"))
     for name in ("triangles", "vertices", "gpu_bytes", "bytes_per_vertex", "acmr", "atvr"):
         figure = output.record.metrics[name]
         assert (before[name], after[name]) == pytest.approx((figure.before, figure.after), abs=0.01)
+    assert after["drawn_triangles"] == after["triangles"]
+    assert ("lod_triangles" in after) == bool(lods)
     assert after["attributes"]["POSITION"] == ["uint16x3"]
     assert after["most_vertices_in_a_primitive"] <= 200
 

@@ -60,26 +60,33 @@ def _local_matrices(nodes: list[Json]) -> Array:
     return matrices
 
 
+def _world_matrices(local: Array, records: Array) -> Array:
+    """One generation at a time."""
+    world, order = local.copy(), np.argsort(records["depth"], kind="stable")
+    for rows in np.split(order, np.bincount(records["depth"]).cumsum()[:-1])[1:]:
+        world[rows] = world[records["parent"][rows]] @ local[rows]
+    return world
+
+
 def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
     local = _local_matrices(nodes)
-    world, parents, depths = local.copy(), [fmt.NONE] * len(nodes), [0] * len(nodes)
+    parents, depths = [fmt.NONE] * len(nodes), [0] * len(nodes)
     for index, parent in parents_first(scene.document):
         if parent is not None:
             parents[index], depths[index] = parent, depths[parent] + 1
-            world[index] = world[parent] @ local[index]
 
     records = np.zeros(len(nodes), fmt.TABLES["nodes"].dtype)
     records["name"] = [tables.string(node.get("name")) for node in nodes]
     records["extras"] = [tables.extras(node) for node in nodes]
     records["parent"], records["depth"] = parents, depths
-    records["local"], records["world"] = local[:, :3], world[:, :3]
+    records["local"], records["world"] = local[:, :3], _world_matrices(local, records)[:, :3]
     for key in ("mesh", "skin"):
         records[key] = [node.get(key, fmt.NONE) for node in nodes]
     for index, node in enumerate(nodes):
         if weights := node.get("weights"):
             first = tables.extend("weights", np.array(weights, np.float32))
             records[["first_weight", "weight_count"]][index] = first, len(weights)
-        if arrays := instances(scene, node):
+        if "extensions" in node and (arrays := instances(scene, node)):
             copies = np.empty(len(next(iter(arrays.values()))), fmt.TABLES["instances"].dtype)
             for key, rest in _AT_REST.items():
                 copies[key] = arrays.get(key.upper(), rest)

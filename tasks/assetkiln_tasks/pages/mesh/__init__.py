@@ -1,6 +1,6 @@
 """A model's page."""
 
-from assetkiln_tasks.pages.mesh import bundle, efficiency, picture, tables, textures
+from assetkiln_tasks.pages.mesh import bundle, efficiency, kmesh, picture, tables, textures
 
 share = bundle.share
 
@@ -14,6 +14,6 @@ SECTIONS = (
     tables.meshes,
     tables.lods,
     bundle.bundle,
-    tables.kmesh,
+    kmesh.kmesh,
     textures.embedded,
 )

@@ -6,6 +6,7 @@ is drawn in part, and its caption says so.
 
 import colorsys
 import io
+import zlib
 from collections.abc import Iterator
 from functools import cache, reduce
 
@@ -69,7 +70,7 @@ def chunks(subject: Subject) -> Section | None:
         return None
     image, notes = drawn
     file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1)
+    image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
     number = int(subject.record.metrics["chunks"].after)
     notes = ["Colours repeat."] * (number > len(_HUES)) + notes
     note = " ".join([f"{count(number, 'chunk')}. Each is one draw, with 16-bit indices.", *notes])

@@ -132,10 +132,3 @@ def lods(subject: Subject) -> Section | None:
     note += "Set the levels in `mesh.lods` or `mesh.lod_errors`."
     table = Table(["Mesh", "Level", "Triangles", "Estimated error"], rows)
     return Section("Levels of detail", [table], note) if rows else None
-
-
-def kmesh(subject: Subject) -> Section | None:
-    if not (file := subject.record.details.get("kmesh")):
-        return None
-    facts = {"GPU bytes": number(file["gpu_bytes"], "bytes"), "Draws": number(file["draws"])}
-    return Section("The .kmesh", [facts], wide=True)

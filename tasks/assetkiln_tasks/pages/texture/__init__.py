@@ -96,6 +96,8 @@ def mips(subject: Subject) -> Section | None:
     if not texture or texture.header.mips == 1:
         return None
     first, images = texture.small_mips()
+    if first == 0:  # which is shown above
+        first, images = 1, images[1:]
     chain = views.picture(views.side_by_side(images), f"From mip {first} down", exact=True)
     return Section("Mips", [Gallery([chain])])
 

@@ -157,11 +157,8 @@ class Texture:
 def picture(image: Image.Image, caption: str, exact: bool) -> Picture:
     """Only an overview is lossy. Whatever shows single texels shows them as they are."""
     file = io.BytesIO()
-    if exact:
-        image.save(file, "PNG", compress_level=1)
-    else:
-        image.save(file, "WEBP", quality=88, method=0)
-    return Picture(file.getvalue(), "image/png" if exact else "image/webp", caption, texels=True)
+    image.save(file, "WEBP", lossless=exact, exact=exact, quality=0 if exact else 88, method=0)
+    return Picture(file.getvalue(), "image/webp", caption, texels=True)
 
 
 def side_by_side(images: list[Image.Image]) -> Image.Image:
