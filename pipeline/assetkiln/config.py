@@ -15,13 +15,12 @@ from msgspec import Meta, Struct
 
 from assetkiln import paths
 from assetkiln.errors import KilnError, UsageError, suggest
-from assetkiln.model import Effort, Settings, SourcePath, Step
+from assetkiln.model import Effort, Settings, SourcePath, Steps
 from assetkiln.patterns import Haystack
 from assetkiln.tables import convert, parse_toml
 from assetkiln.units import parse_size
 
 FILE_NAME = "assetkiln.toml"
-Steps = Mapping[str, Step[Any]]
 
 
 class BuildSettings(Settings, frozen=True):

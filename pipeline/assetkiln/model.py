@@ -222,3 +222,6 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     def metric(self, name: str) -> Metric:
         """How to show one of its figures, declared or not."""
         return self.metrics.get(name) or (FILE_BYTES if name == "bytes" else Metric(name))
+
+
+Steps = Mapping[str, Step[Any]]  # by name

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 
 from assetkiln import manifest
-from assetkiln.config import BuildSettings, Steps, budget_names
-from assetkiln.model import Record, SourcePath
+from assetkiln.config import BuildSettings, budget_names
+from assetkiln.model import Record, SourcePath, Steps
 from assetkiln.units import SIZE_PATTERN
 
 Schema = dict[str, Any]

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import cache
 from itertools import filterfalse
 
-from assetkiln.config import Config, Steps
+from assetkiln.config import Config
 from assetkiln.engine.state import FOLDER, NO_SOURCES
 from assetkiln.errors import UsageError
+from assetkiln.model import Steps
 from assetkiln.paths import fold
 from assetkiln.patterns import matcher
 

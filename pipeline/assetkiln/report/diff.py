@@ -9,8 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assetkiln.model import FILE_BYTES, Figure, Metric, Record
-from assetkiln.report.figures import MEMORY, Steps, by_kind, memory, metric_of, names_of
+from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
+from assetkiln.report.figures import MEMORY, by_kind, memory, metric_of, names_of
 
 Status = Literal["failed", "added", "changed", "fixed", "removed"]
 ALL = "all"  # in place of a kind, for the whole build

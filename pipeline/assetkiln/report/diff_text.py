@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from assetkiln.model import Steps
 from assetkiln.report.diff import ALL, SIZES, Change, Diff, Move, metric_for
-from assetkiln.report.figures import Steps, change
+from assetkiln.report.figures import change
 from assetkiln.units import show
 
 Rows = list[list[str]]

@@ -1,12 +1,9 @@
 """Figures across assets, and how a change in one reads. Pages and diffs agree through this file."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable
 
-from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Step
+from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
 from assetkiln.report.sections import Cell
-
-Steps = Mapping[str, Step[Any]]
 
 MEMORY = Metric("GPU memory", "bytes", headline=True)
 MEMORY_PARTS = ("gpu_bytes", "frame_memory")

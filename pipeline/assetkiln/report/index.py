@@ -13,12 +13,11 @@ import msgspec
 from msgspec import Struct
 
 from assetkiln.budgets import Budget, Overrun
-from assetkiln.model import FILE_BYTES, Figure, Metric, Record
+from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
 from assetkiln.report import blocks, page
 from assetkiln.report.figures import (
     MEMORY,
     MEMORY_PARTS,
-    Steps,
     by_kind,
     change,
     headlines,

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from assetkiln.budgets import Budget, Overrun
-from assetkiln.model import FILE_BYTES, Figure, Metric, Record
+from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
 from assetkiln.report import blocks
-from assetkiln.report.figures import Steps, change, headlines, metric_of, names_of
+from assetkiln.report.figures import change, headlines, metric_of, names_of
 from assetkiln.report.markup import Html, document, element
 from assetkiln.report.sections import Cell, Section, Table, Tone, bar, code, number
 from assetkiln.units import show

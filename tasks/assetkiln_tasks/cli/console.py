@@ -8,9 +8,8 @@ from typing import Any
 import msgspec
 
 from assetkiln import manifest
-from assetkiln.config import Steps
 from assetkiln.engine.plan import Job
-from assetkiln.model import Figure, Metric, Record
+from assetkiln.model import Figure, Metric, Record, Steps
 from assetkiln.units import show
 from assetkiln_tasks.result import Listener, Result
 
