@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh import native
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.scene import Array, Floats, Indices
 from assetkiln.mesh.settings import MeshSettings
 
@@ -41,10 +42,10 @@ def make_meshlets(
     """`points` is (vertices, 3), and `triangles` is in cache order and not empty."""
     limits = settings.meshlet_vertices, settings.meshlet_triangles
     most = _most(triangles.size, *limits)
-    ranges = np.empty((most, 4), np.uint32)
+    spans = np.empty((most, 4), np.uint32)
     vertices = np.empty(most * limits[0], np.uint32)
     corners = np.empty(most * limits[1] * 3, np.uint8)
-    arrays = [*map(native.address, (ranges, vertices, corners, triangles)), triangles.size]
+    arrays = [*map(native.address, (spans, vertices, corners, triangles)), triangles.size]
     places = native.address(points), len(points), 12
     if keep_order or settings.effort == "fast":
         count = _scan(*arrays, len(points), *limits)
@@ -53,10 +54,10 @@ def make_meshlets(
 
     found = b"".join(
         _bound(arrays[1] + 4 * first_vertex, arrays[2] + first_corner, size, *places)
-        for first_vertex, first_corner, _, size in ranges[:count].tolist()
+        for first_vertex, first_corner, _, size in spans[:count].tolist()
     )
     bounds = np.frombuffer(found, np.float32).reshape(count, -1)
-    _, first_corners, vertex_counts, triangle_counts = ranges[:count].T
+    _, first_corners, vertex_counts, triangle_counts = spans[:count].T
     vertices = vertices[: vertex_counts.sum()]
     return Meshlets(
         vertex_counts,
@@ -64,7 +65,7 @@ def make_meshlets(
         _spheres(bounds[:, :3], points.take(vertices, axis=0), vertex_counts),
         _cones(bounds[:, 7:11]),
         vertices,
-        corners[_runs(first_corners, 3 * triangle_counts)].reshape(-1, 3),
+        corners[ranges(first_corners, 3 * triangle_counts)].reshape(-1, 3),
     )
 
 
@@ -81,10 +82,3 @@ def _cones(cones: Floats) -> Floats:
     cones = cones.copy()
     cones[~cones[:, :3].any(axis=1), 3] = 1
     return cones
-
-
-def _runs(starts: Indices, lengths: Indices) -> Array:
-    """start, start + 1... for each run in turn."""
-    ends = lengths.cumsum(dtype=np.intp)
-    runs: Array = np.arange(ends[-1]) + (starts - (ends - lengths)).repeat(lengths)
-    return runs

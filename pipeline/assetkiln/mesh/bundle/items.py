@@ -33,9 +33,8 @@ def list_items(tables: dict[str, Array], placements: Placements, catalog: Catalo
     copies = np.diff(starts, append=len(placements.node))
     meshes = tables["meshes"][["first_part", "part_count", "chunk_count"]]
     meshes = meshes[tables["nodes"]["mesh"][placements.node[starts]]]
-    if (
-        total := int(copies @ np.maximum(meshes["part_count"], meshes["chunk_count"]))
-    ) > MOST_ITEMS:
+    total = int(copies @ np.maximum(meshes["part_count"], meshes["chunk_count"]))
+    if total > MOST_ITEMS:
         raise AssetError(
             f"its scene shows {total:,} chunks, and a bundle holds {MOST_ITEMS:,}. "
             "Export it as several files, or turn mesh.bundle off."

@@ -10,6 +10,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES, SKINNED
 from assetkiln.mesh.hierarchy import channels
 from assetkiln.mesh.kmesh.format import NONE
@@ -50,8 +51,7 @@ def place(scene: Scene, tables: dict[str, Array]) -> Placements:
 def spread(counts: Array) -> tuple[Array, Array]:
     """For `counts[i]` rows of each i: that i, and which of its rows it is."""
     counts = counts.astype(np.intp, copy=False)
-    owners = np.arange(len(counts)).repeat(counts)
-    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+    return np.arange(len(counts)).repeat(counts), ranges(0, counts)
 
 
 def roots(document: Json, parents: Array) -> list[int]:

@@ -67,9 +67,8 @@ class Techniques:
         defines: Defines = {}
         layers: list[MeshSettings | MaterialSettings] = [self._settings]
         for layer in layers + [self._settings.materials[pattern] for pattern in patterns]:
-            if (
-                layer.shader
-            ):  # the pixel stage and the defines went with the shader that it replaces
+            if layer.shader:
+                # The pixel stage and the defines went with the shader that it replaces.
                 shader, pixel_shader, defines = layer.shader, "", {}
             pixel_shader = layer.pixel_shader or pixel_shader
             depth_shader = layer.depth_shader or depth_shader

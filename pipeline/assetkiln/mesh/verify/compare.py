@@ -58,9 +58,8 @@ def working_memory(source: Scene) -> int:
     """About how many bytes a comparison will take, with its output."""
     primitives = [primitive for mesh in source.meshes for primitive in mesh]
     accessors = {a for p in primitives for s in (p.attributes, *p.targets) for a in s.values()}
-    return 4 * sum(a.values.nbytes for a in accessors) + 200 * sum(
-        len(p.indices) for p in primitives
-    )
+    indices = sum(len(p.indices) for p in primitives)
+    return 4 * sum(a.values.nbytes for a in accessors) + 200 * indices
 
 
 def _check_chunk(chunk: Primitive, settings: MeshSettings, label: str) -> None:
