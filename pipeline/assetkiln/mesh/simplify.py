@@ -29,21 +29,11 @@ _P, _N = c_void_p, c_size_t
 _simplify = native.function(
     "simplifyWithAttributes",
     _N,
-    _P,
-    _P,
-    _N,
-    _P,
-    _N,
-    _N,
-    _P,
-    _N,
-    _P,
-    _N,
-    _P,
-    _N,
-    c_float,
-    c_uint,
-    _P,
+    *(_P, _P, _N),  # the result, and the indices
+    *(_P, _N, _N),  # the points
+    *(_P, _N, _P, _N),  # the traits, and their weights
+    _P,  # the locks
+    *(_N, c_float, c_uint, _P),  # the target, the limit, the options and the error
 )
 
 
