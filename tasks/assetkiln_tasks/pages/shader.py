@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from assetkiln.report.sections import Cell, Section, Subject, Table, Tone, bar, code, number, tag
+from assetkiln.units import first_few
 from assetkiln_shaders.flags import DEFINES
 from assetkiln_shaders.permutations import spell
 from assetkiln_shaders.reflection import Reflection
@@ -64,7 +65,8 @@ class _Entry:
         enough = [word for word, bits in having.items() if bits & ~wanted == 0]
         if reduce(or_, map(having.__getitem__, enough), 0) == wanted:
             return " or ".join(enough)
-        return _few([" ".join(w for w in _words(v) if w in having) for v in some], " or ")
+        cases = [" ".join(w for w in _words(v) if w in having) for v in some]
+        return first_few(cases, _MOST_NAMES, " or ")
 
 
 def _words(variant: _Variant) -> list[str]:
@@ -77,11 +79,6 @@ def _entries(subject: Subject) -> list[_Entry]:
     rows = [r | {"reflection": reflections.get(r["reflection"])} for r in details["permutations"]]
     variants = msgspec.convert(rows, list[_Variant])
     return [_Entry(*pair) for pair in _grouped((v.entry, v) for v in variants).items()]
-
-
-def _few(names: list[str], between: str = ", ") -> str:
-    more = len(names) - _MOST_NAMES
-    return between.join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _grouped(pairs: Iterable[tuple[Any, T]]) -> dict[Any, list[T]]:
@@ -184,7 +181,7 @@ def share(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:
     shares: dict[str, list[dict[str, Any]]] = {}
     for group in summary.get("signature_groups", ()):
         names = group["shaders"]
-        short = group | {"size": len(names), "shaders": _few(names)}
+        short = group | {"size": len(names), "shaders": first_few(names, _MOST_NAMES)}
         for source, entries in _grouped(name.rpartition(":")[::2] for name in names).items():
             shares.setdefault(source, []).append(short | {"entries": entries})
     return shares

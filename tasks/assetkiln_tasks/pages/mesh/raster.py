@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from assetkiln.mesh.blocks import ranges
 from assetkiln.mesh.scene import Array
 
 NEAREST = 1 << 22  # z runs from 0 to this; the word has as much again for rounding
@@ -37,7 +38,7 @@ class Canvas:
         tops, heights = _covered(corners[1].min(axis=0), corners[1].max(axis=0), self.height)
         for block in self._blocks(heights, cost=12):
             owners = np.repeat(np.arange(block.start, block.stop), heights[block])
-            rows = tops[owners] + _counting(heights[block])
+            rows = tops[owners] + ranges(0, heights[block])
             self._rows(corners.take(owners, axis=2), rows, colors[owners])
 
     def _rows(self, corners: Array, rows: Array, colors: Array) -> None:
@@ -62,7 +63,7 @@ class Canvas:
     def _spans(self, starts: Array, widths: Array, words: Array, steps: Array) -> None:
         for block in self._blocks(widths, cost=1):
             lengths = widths[block]
-            across = _counting(lengths)
+            across = ranges(0, lengths)
             values = words[block].repeat(lengths)
             values += steps[block].repeat(lengths) * across.astype(np.uint32)  # wraps to subtract
             np.maximum.at(self.words.ravel(), starts[block].repeat(lengths) + across, values)
@@ -86,10 +87,3 @@ def _covered(low: Array, high: Array, size: int) -> tuple[Array, Array]:
 
 def _words(z: Array) -> Array:
     return (z + NEAREST // 2).astype(np.uint32) << 8
-
-
-def _counting(counts: Array) -> Array:
-    """0 to n - 1 for each n, end to end."""
-    ends = counts.cumsum()
-    numbers: Array = np.arange(ends[-1] if len(ends) else 0) - (ends - counts).repeat(counts)
-    return numbers
