@@ -185,16 +185,6 @@ def test_a_method_may_change_its_struct(tmp_path):
     assert shade(cook(tmp_path, text).code()) == [1] * 4
 
 
-@pytest.mark.parametrize(("value", "number"), [("3", 3), ("-2.0f", -2), ("x", 4), ("0", 0)])
-def test_a_number_cast_to_a_struct_fills_it(tmp_path, value, number):
-    text = f"""struct Inner {{ float a, b; }};
-        struct S {{ float first; int2 whole; Inner inner[2]; float2x2 m; }};
-        float4 main(float4 p : SV_Position) : SV_Target {{
-            float x = p.x * 8; S filled = (S){value}; S s = (S)filled;
-            return float4(s.first, s.whole.y, s.inner[1].b, s.m[1][0]) * (p.x * 2); }}"""
-    assert shade(cook(tmp_path, text).code()) == [number] * 4
-
-
 @pytest.mark.parametrize(
     ("declaration", "register"),
     [

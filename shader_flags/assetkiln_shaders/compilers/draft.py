@@ -7,6 +7,8 @@ from msgspec.structs import replace
 
 from assetkiln_shaders.compilers.libslang import Message
 from assetkiln_shaders.hlsl.conversions import REPEATED_TARGET, Conversions
+from assetkiln_shaders.hlsl.copies import OUT_OF_ORDER, REFERENCE
+from assetkiln_shaders.hlsl.fill import UNSEEN_STRUCT
 from assetkiln_shaders.hlsl.merge import PART
 from assetkiln_shaders.hlsl.outline import Item, Outline
 from assetkiln_shaders.hlsl.packing import pack_matrices
@@ -21,6 +23,14 @@ from assetkiln_shaders.settings import Stage
 # Warnings that point at a mistake. The rest are about HLSL that Direct3D finds ordinary.
 _MISTAKES = frozenset({20101, 30058, 38052, 41010, 41015, 41016, 41030})
 _OURS = re.compile(rf"__loop\d+|__version\d+_\d+|{PART}\d+\.")
+# What cannot be respelled is given an undefined name, and Slang's error is replaced with this.
+_REFUSALS = {
+    REPEATED_TARGET: "Slang would make this float an integer too soon. Write it as `a = a * b`.",
+    UNSEEN_STRUCT: "Slang would set only the first member of this struct. Declare the struct "
+    "outside any function, under a name of its own, or assign each member.",
+    OUT_OF_ORDER: "two `out` or `inout` arguments of this call share a variable, and Slang would "
+    "write them back in another order than Direct3D. Pass a copy as one, and assign it afterwards.",
+}
 
 
 class Draft:
@@ -77,7 +87,8 @@ class Draft:
         return self._conversions.repair(self.messages)
 
     def warnings(self) -> list[str]:
-        return [self.describe(item) for item in self.messages if item.code in _MISTAKES]
+        mistakes = (item for item in self.messages if item.code in _MISTAKES)
+        return [self.describe(item) for item in mistakes if REFERENCE not in item.text]
 
     def advice(self) -> list[str]:
         return [
@@ -88,8 +99,7 @@ class Draft:
 
     def describe(self, message: Message) -> str:
         text = _OURS.sub("", message.text)
-        if REPEATED_TARGET in text:
-            text = "Slang would make this float an integer too soon. Write it as `a = a * b`."
+        text = next((reason for name, reason in _REFUSALS.items() if name in text), text)
         if message.path != "shader" or not message.line:
             return text
         return f"{self.locate(message.line - 1)}: {text}"

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 
 from assetkiln_shaders.compilers.libslang import Message
 from assetkiln_shaders.hlsl import expressions
+from assetkiln_shaders.hlsl.expressions import Shape, shape_of
 from assetkiln_shaders.hlsl.outline import Outline
-
-Shape = tuple[int, ...]  # the sizes of a vector or a matrix; (1,) for a scalar, () for the rest
 
 REPEATED_TARGET = "__repeated_target"  # a name that Slang will report as undefined
 
@@ -19,7 +18,6 @@ _TYPE = r"(?:vector|matrix)<[^<>]+>|\w+"
 _MISMATCH = re.compile(rf"expected an expression of type '({_TYPE})', got '({_TYPE})'")
 _OVERLOAD = re.compile(r"(?:no overload for|ambiguous call to) '(.+?)' .*of type \((.*)\)")
 _BAD_CAST = re.compile(r"expected a function, got 'typeof\((.+)\)'")
-_NUMERIC = re.compile(r"(?:float|int|uint|bool|double|half)([1-4])?(?:x([1-4]))?")
 _IMMUTABLE = (30011, 30047, 30050)  # the codes of errors
 _NARROWED = re.compile(r"implicit conversion from '(vector<|matrix<)?(float|double).* to '.*int")
 _UPDATES = ("+=", "-=", "*=", "/=", "%=")
@@ -93,7 +91,7 @@ class Conversions:
         closer = at + 2 if tokens[at] == "(" else at + 1
         if tokens[closer - 2 : closer + 1 : 2] == ["(", ")"]:
             operand = expressions.after_cast(self._outline, closer)
-            self._truncate(operand, given, _shape(wanted))
+            self._truncate(operand, given, shape_of(wanted))
 
     def _mismatch(self, at: int, wanted: str, given: str) -> None:
         outline = self._outline
@@ -105,7 +103,7 @@ class Conversions:
             self._multiply(at, spans, [given, wanted] if span == spans[0] else [wanted, given])
         elif {wanted, given} <= outline.structs.keys():
             self._copy_struct(span, wanted, given)
-        elif self._truncate(span, given, _shape(wanted)):
+        elif self._truncate(span, given, shape_of(wanted)):
             self.implicit.append(at)
 
     def _overload(self, at: int, name: str, types: list[str]) -> None:
@@ -118,7 +116,7 @@ class Conversions:
             return
         if len(spans) != len(types):
             return
-        shapes = list(map(_shape, types))
+        shapes = list(map(shape_of, types))
         if name == "mul":
             self._multiply(at, spans, types)
         elif name in expressions.ASSIGNMENTS:
@@ -129,7 +127,7 @@ class Conversions:
 
     def _multiply(self, at: int, spans: list[range], types: list[str]) -> None:
         """`mul` needs its inner sizes equal, and takes the smaller."""
-        left, right = map(_shape, types)
+        left, right = map(shape_of, types)
         if left and right and (1,) not in (left, right):
             inner = min(left[-1], right[0])
             self._truncate_all(at, spans, types, [(*left[:-1], inner), (inner, *right[1:])])
@@ -141,7 +139,7 @@ class Conversions:
             self.implicit.append(at)
 
     def _truncate(self, span: range, given: str, wanted: Shape) -> bool:
-        shape = _shape(given)
+        shape = shape_of(given)
         if len(shape) != len(wanted) or shape == wanted or any(map(int.__lt__, shape, wanted)):
             return False
         if len(wanted) == 1:
@@ -167,11 +165,3 @@ class Conversions:
     def _wrap(self, span: range, before: str, after: str) -> None:
         self._edited[span.start] = before + self._edited[span.start]
         self._edited[span.stop - 1] += after
-
-
-def _shape(kind: str) -> Shape:
-    if kind.startswith(("vector<", "matrix<")):
-        return tuple(int(size) for size in re.findall(r",\s*(\d+)", kind))
-    if match := _NUMERIC.fullmatch(kind):
-        return tuple(int(size) for size in match.groups() if size) or (1,)
-    return ()

@@ -1,6 +1,10 @@
 """Where an expression starts and stops, from brackets and the precedence of operators."""
 
+import re
+
 from assetkiln_shaders.hlsl.outline import CLOSERS, OPENERS, Outline
+
+Shape = tuple[int, ...]  # the sizes of a vector or a matrix; (1,) for a scalar, () for the rest
 
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 _LOOSEST_FIRST = (
@@ -19,6 +23,15 @@ _LOOSEST_FIRST = (
     ("*", "/", "%"),
 )
 RANKS = {operator: rank for rank, group in enumerate(_LOOSEST_FIRST) for operator in group}
+_NUMERIC = re.compile(r"(?:float|int|uint|bool|double|half)([1-4])?(?:x([1-4]))?")
+
+
+def shape_of(kind: str) -> Shape:
+    if kind.startswith(("vector<", "matrix<")):
+        return tuple(int(size) for size in re.findall(r",\s*(\d+)", kind))
+    if match := _NUMERIC.fullmatch(kind):
+        return tuple(int(size) for size in match.groups() if size) or (1,)
+    return ()
 
 
 def whole(outline: Outline, at: int) -> range:
@@ -29,6 +42,11 @@ def whole(outline: Outline, at: int) -> range:
 
 def after_cast(outline: Outline, closer: int) -> range:
     return range(closer + 1, _stop(outline, closer + 1, RANKS["*"]))
+
+
+def aggregate_operand(outline: Outline, closer: int) -> range:
+    """That of a cast to a struct or an array, which no arithmetic can follow."""
+    return range(closer + 1, _stop(outline, closer + 1, RANKS["?"]))
 
 
 def operands(outline: Outline, at: int) -> list[range]:
@@ -57,6 +75,22 @@ def enclosing(outline: Outline, at: int) -> int:
     while at >= 0 and outline.tokens[at] not in OPENERS:
         at = outline.partners.get(at, at) - 1
     return at
+
+
+def declaration_start(outline: Outline, at: int) -> int:
+    """That of the function or other declaration, global or in a namespace, that holds a token."""
+    tokens = outline.tokens
+    while (outer := enclosing(outline, at)) >= 0 and tokens[outer - 2] != "namespace":
+        at = outer
+    while (
+        at > 0 and tokens[at - 1] not in ("{", ";") and (tokens[at - 1] != "}" or tokens[at] == ",")
+    ):
+        at = min(at - 1, outline.partners.get(at - 1, at))
+    return at
+
+
+def follows_type(tokens: list[str], at: int) -> bool:
+    return tokens[at - 1].isidentifier() and tokens[at - 1] not in ("return", "else", "do")
 
 
 def _separates(tokens: list[str], at: int, rank: int) -> bool:

@@ -8,8 +8,9 @@ import re
 from functools import cache
 from itertools import takewhile
 
-from assetkiln_shaders.hlsl.expressions import enclosing
-from assetkiln_shaders.hlsl.fill import fill_struct
+from assetkiln_shaders.hlsl.copies import copy_arguments
+from assetkiln_shaders.hlsl.expressions import enclosing, follows_type
+from assetkiln_shaders.hlsl.fill import fill_casts
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
 from assetkiln_shaders.hlsl.source import PACK
 
@@ -47,6 +48,8 @@ def respell(outline: Outline) -> list[str]:
         _free_type_name(outline, edited, item)
     for struct in outline.structs:
         _inherit_varyings(outline, edited, struct)
+    fill_casts(outline, edited)
+    copy_arguments(outline, edited)
     return edited
 
 
@@ -102,20 +105,16 @@ def _loop(outline: Outline, edited: list[str], at: int) -> None:
         return
     if not (tokens[at + 2].isidentifier() and tokens[at + 3].isidentifier()):
         return
-    declared = (i for i in start[1:] if tokens[i - 1] == "," or _follows_type(tokens, i))
+    declared = (i for i in start[1:] if tokens[i - 1] == "," or follows_type(tokens, i))
     names = [tokens[i] for i in declared if tokens[i + 1] in ("=", ",", ";")]
     for name in names:
         suffix = f"__loop{tokens[block:at].count('for')}"
         for here in range(at + 3, outline.partners[block]):
             if tokens[here] == name and tokens[here - 1] != ".":
-                is_later = here > start[-1] and _follows_type(tokens, here)
+                is_later = here > start[-1] and follows_type(tokens, here)
                 if is_later and enclosing(outline, here) == block:
                     break
                 edited[here] = name + suffix
-
-
-def _follows_type(tokens: list[str], at: int) -> bool:
-    return tokens[at - 1].isidentifier() and tokens[at - 1] not in ("return", "else")
 
 
 def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
@@ -126,7 +125,6 @@ def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
 
 
 _IN_CONTEXT = {
-    ")": fill_struct,
     **dict.fromkeys(_INTERPOLATIONS, _interpolation),
     "for": _loop,
     "Buffer": _buffer,
