@@ -140,10 +140,10 @@ class _Aliases:
     def _globals(self) -> set[str]:
         """The names of the variables that outlive a call, among other words."""
         tokens, words = self._outline.tokens, set[str]()
-        for span, function in self._outline.items:
+        for span in (item.span for item in self._outline.items if item.function is None):
             if "static" in tokens[span.start + 1 : span.stop] or tokens[span.start] == "namespace":
                 words.update(self._outline.words(span))
-            elif function is None:
+            else:
                 words.update(tokens[at] for at in self._outline.level(span.start, span.stop))
         return words
 
