@@ -60,12 +60,15 @@ def test_a_missing_file_is_a_dependency(studio):
     assert studio.write({"x.inc": "here"}).build().built == ["a.note", "b.note"]
 
 
-def test_a_new_version_of_a_program_rebuilds(studio):
+@pytest.mark.parametrize("updated", ["tools/cc.bat", "tools/dxcompiler.dll"])
+def test_a_new_version_of_a_program_rebuilds(studio, updated):
     name = "tools/cc.bat"
     studio.write({"a.note": f"program {name}", name: "one"})
     (studio.art / name).chmod(0o755)
     studio.build()
-    assert studio.write({name: "two"}).build().reasons == {"a.note": f"the program {name} changed"}
+    assert studio.write({updated: "two"}).build().reasons == {
+        "a.note": f"the program {name} changed"
+    }
 
 
 def test_a_setting_rebuilds_only_the_assets_that_it_applies_to(studio):

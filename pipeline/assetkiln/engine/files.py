@@ -195,8 +195,18 @@ class Files:
             return "yes" if self.is_outside(subject) else ""
         if sort == "program":
             program = self.program(subject)
-            return self.digest(program) if program else ""
+            return digest_of_value([*map(self.digest, _with_libraries(program))]) if program else ""
         return None
+
+
+def _with_libraries(program: str) -> list[str]:
+    """dxc and fxc are small launchers: their compilers are libraries that are updated alone."""
+    from glob import escape, glob
+
+    folder = escape(os.path.dirname(os.path.realpath(program)))
+    patterns = ("*[cC]ompiler*.dll", "dxil.dll", "../lib/libdxcompiler.*", "../lib/libdxil.*")
+    found = [path for pattern in patterns for path in sorted(glob(f"{folder}/{pattern}"))]
+    return [program, *(path.replace(os.sep, "/") for path in found)]
 
 
 @contextmanager
