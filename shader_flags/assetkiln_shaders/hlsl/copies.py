@@ -6,7 +6,7 @@ by the look of a call to it, works on copies. A needless copy changes no result,
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -96,6 +96,7 @@ def _work_on_copies(outline: Outline, edited: list[str], function: _Function) ->
 class _Aliases:
     def __init__(self, outline: Outline):
         self._outline = outline
+        self._seen_by = cache(self._words_reached)
 
     def in_call(self, at: int, function: _Function) -> bool:
         """Whether the call at a token may give a function two ways to one variable."""
@@ -147,7 +148,7 @@ class _Aliases:
                 words.update(tokens[at] for at in self._outline.level(span.start, span.stop))
         return words
 
-    def _seen_by(self, name: str) -> set[str]:
+    def _words_reached(self, name: str) -> set[str]:
         """The words of a function, of all that it calls, and of every method and namespace."""
         outline, words = self._outline, set[str]()
         for item in outline.needed_by({name}):

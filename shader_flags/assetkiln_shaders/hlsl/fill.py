@@ -32,6 +32,7 @@ def fill_casts(outline: Outline, edited: list[str]) -> None:
 class _Filler:
     def __init__(self, outline: Outline, edited: list[str]):
         self._outline, self._edited = outline, edited
+        self._helpers: dict[tuple[int, str], str] = {}  # by declaration and type
 
     @cached_property
     def typedefs(self) -> dict[str, range]:
@@ -63,15 +64,15 @@ class _Filler:
 
     def _define(self, opener: int, closer: int, body: str) -> str:
         """Put the overloads ahead of the declaration that holds the cast. Returns their name."""
-        edited, helper = self._edited, f"__fill{closer}"
-        start = expressions.declaration_start(self._outline, opener)
-        if set(self._outline.tokens[start : start + 2]) == {"static", "const"}:
-            # To Slang, a call is no constant.
-            for at in (start, start + 1):
-                edited[at] = edited[at].removesuffix("const")
+        edited, start = self._edited, expressions.declaration_start(self._outline, opener)
         result = " ".join(edited[opener + 1 : closer])
-        edited[start] = _overloads(helper, result, body) + edited[start]
-        return helper
+        if (start, result) not in self._helpers:
+            helper = self._helpers[start, result] = f"__fill{closer}"
+            if set(self._outline.tokens[start : start + 2]) == {"static", "const"}:
+                for at in (start, start + 1):  # To Slang, a call is no constant.
+                    edited[at] = edited[at].removesuffix("const")
+            edited[start] = _overloads(helper, result, body) + edited[start]
+        return self._helpers[start, result]
 
     def _cast_type(self, opener: int, closer: int) -> range | None:
         """The type in a cast, without an array's lengths."""
