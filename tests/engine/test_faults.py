@@ -46,7 +46,9 @@ def test_a_stopped_build_leaves_no_worker_and_no_trace(studio, log, stop, code, 
     studio.write({"done.note": "a long one goes first", "gone.note": "this is published too"})
     studio.write({"x.note": "log x\nwait", "y.note": "log y\nwait"})
     build = studio.start("-j2", start_new_session=True)
-    eventually(lambda: len(logged(log)) == 2 and len(list(studio.out.glob("*.txt"))) == 2)
+    # An output appears a moment before it is recorded, and its line comes after both.
+    assert all(" built " in build.stderr.readline() for _ in range(2))
+    eventually(lambda: len(logged(log)) == 2)
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if stop == "SIGINT" else os.kill)(build.pid, signal.Signals[stop])
     assert "Traceback" not in build.communicate(timeout=20)[1]

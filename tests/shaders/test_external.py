@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 
 import pytest
@@ -29,13 +30,14 @@ def stand_in(folder, ending=""):
     """A compiler whose output is its arguments and the files that it was given."""
     if os.name == "nt":
         pytest.skip("the stand-in is a script")
-    script = f"""#!{sys.executable} -S
-import json, os, sys
+    script = f"""import json, os, sys
 words = sys.argv[1:]
 files = sorted(os.path.join(root, name)[2:] for root, _, names in os.walk(".") for name in names)
 {ending}
 json.dump([words, files], open(words[[word[1:] for word in words].index("Fo") + 1], "w"))"""
-    write(folder, {"the tools/compiler": script})
+    # A "#!" line cannot name a Python whose path has a space.
+    launcher = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -S "$0.py" "$@"'
+    write(folder, {"the tools/compiler": launcher, "the tools/compiler.py": script})
     (folder / "the tools/compiler").chmod(0o755)
     return "the tools/compiler"
 
