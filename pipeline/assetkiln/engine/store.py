@@ -135,7 +135,7 @@ def _reaching(location: str, fault: Fault) -> Iterator[None]:
     except CacheError:
         raise
     except ImportError as error:
-        raise _trouble(location, f"needs `pip install assetkiln[s3]` ({error})", fault) from None
+        raise _trouble(location, f"needs `pip install s3fs` ({error})", fault) from None
     except Exception as error:  # Each transport has errors of its own.
         # An object's name would make each worker's warning a different one.
         cause = getattr(error, "strerror", None) or error
