@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from assetkiln.mesh import native
+from assetkiln.mesh.arrays import native
 from benchmarks import shapes
 from benchmarks.harness import Bench, Command, compare, note
 from tests.support.gltf import Builder, Glb

@@ -29,3 +29,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Without the lone surrogates that stand for undecodable bytes, which JSON cannot hold."""
     return text.encode(errors="replace").decode()
+
+
+def require(condition: object, fault: str) -> None:
+    """An invariant. A build that breaks one fails the asset rather than publish it."""
+    if not condition:
+        raise AssetError(
+            f"the output failed its own check ({fault}), so it was not written. "
+            "This is a fault in assetkiln; please report it with the file."
+        )

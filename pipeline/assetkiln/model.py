@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import mul
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 Effort = Literal["fast", "normal", "max"]
 Level = Literal["advice", "warning", "error"]
 Bytes = bytes | bytearray | memoryview
+D = TypeVar("D", bound=Struct)
 
 
 class SourcePath(str):
@@ -109,6 +110,10 @@ class Record(Struct):
     inputs: dict[str, str] = {}  # the digest of each file read, empty if it was missing
     answers: dict[str, str] = {}  # the digest of each answer that the build gave it
 
+    def details_as(self, struct: type[D]) -> D:
+        """`details`, as the struct that its kind names in `Step.details`."""
+        return convert(self.details, struct)
+
 
 class Context(Protocol):
     """A step's only door to the world. Whatever comes through it is tracked as a dependency.
@@ -155,8 +160,8 @@ class Context(Protocol):
     def measure(self, name: str, after: float, before: float | None = None) -> None:
         """Record a figure."""
 
-    def describe(self, **details: Any) -> None:
-        """Add JSON values to the asset's entry in the manifest."""
+    def describe(self, struct: Struct | None = None, /, **details: Any) -> None:
+        """Add a struct's fields, or JSON values, to the asset's entry in the manifest."""
 
     def warn(self, message: str) -> None:
         """Say that something was repaired or left out. Repeated on every build."""
@@ -216,6 +221,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None
     # If set, `summarize` gets only the sources, of any kind, that were told on this topic.
     summary_topic: str = ""
+    # The struct that its assets `describe`, as "module:Class", for the manifest's schema.
+    details: str | None = None
     # The module that adds to its pages in the report: see `assetkiln.report.sections`.
     page: str | None = None
 

@@ -154,10 +154,11 @@ class AssetContext:
             before=None if before is None else _as_number(before), after=_as_number(after)
         )
 
-    def describe(self, **details: Any) -> None:
+    def describe(self, struct: msgspec.Struct | None = None, /, **details: Any) -> None:
+        details = as_json(struct or {}) | as_json(details)
         if taken := details.keys() & Record.__struct_fields__:
             raise ValueError(f"the manifest already has the key '{min(taken)}'")
-        self.record.details.update(as_json(details))
+        self.record.details.update(details)
 
     def warn(self, message: str) -> None:
         self._say("warning", message)

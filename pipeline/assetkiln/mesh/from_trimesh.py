@@ -7,9 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.chunks import used_vertices
-from assetkiln.mesh.gltf.decode import UNCHANGED
+from assetkiln.mesh.arrays.indices import used_vertices
 from assetkiln.mesh.optimize import optimize
+from assetkiln.mesh.quantize.decode import UNCHANGED
 from assetkiln.mesh.repair import repair
 from assetkiln.mesh.scene import Accessor, Array, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings

@@ -4,10 +4,10 @@ import numpy as np
 
 from assetkiln.mesh.generate.complete import complete
 from assetkiln.mesh.importers.formats import GLTF_SUFFIXES, read_scene
+from assetkiln.mesh.measure.tally import as_read
 from assetkiln.mesh.repair import repair
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.mesh.tally import as_read
 from assetkiln.model import Context
 
 

@@ -12,8 +12,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assetkiln.mesh import native
-from assetkiln.mesh.batch import (
+from assetkiln.errors import require
+from assetkiln.mesh.arrays import native
+from assetkiln.mesh.arrays.batch import (
     Batch,
     Runs,
     batches,
@@ -22,15 +23,16 @@ from assetkiln.mesh.batch import (
     in_agreement,
     rows_of,
 )
-from assetkiln.mesh.blocks import map_by_size
-from assetkiln.mesh.chunks import Chunk, chunk_each, require, used_vertices
-from assetkiln.mesh.gltf.decode import Decode, choose_decodes
-from assetkiln.mesh.gltf.extensions import numbers_vertices
-from assetkiln.mesh.grid import choose_grids
-from assetkiln.mesh.hierarchy import Placement, place_meshes
-from assetkiln.mesh.materials import is_blended
-from assetkiln.mesh.pack import Precision, Stream, pack
-from assetkiln.mesh.precision import choose_precisions
+from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.arrays.indices import used_vertices
+from assetkiln.mesh.chunking.chunks import Chunk, chunk_each
+from assetkiln.mesh.document.extensions import numbers_vertices
+from assetkiln.mesh.document.hierarchy import Placement, place_meshes
+from assetkiln.mesh.document.materials import is_blended
+from assetkiln.mesh.quantize.decode import Decode, choose_decodes
+from assetkiln.mesh.quantize.grid import choose_grids
+from assetkiln.mesh.quantize.pack import Precision, Stream, pack
+from assetkiln.mesh.quantize.precision import choose_precisions
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 

@@ -4,17 +4,16 @@ Afterwards indices are in range, values are finite, attributes have the shapes t
 them, normals and tangents have unit length, and weights sum to one.
 """
 
-import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.batch import Runs, batches, concatenated, format_of, joined
-from assetkiln.mesh.blocks import columns, map_blocks
-from assetkiln.mesh.scene import Accessor, Array, Primitive, Scene
+from assetkiln.mesh.arrays.batch import Runs, batches, concatenated, format_of, joined
+from assetkiln.mesh.arrays.blocks import columns, map_blocks
+from assetkiln.mesh.scene import Accessor, Array, Primitive, Scene, kind_of, mesh_label, skin_sets
 from assetkiln.units import first_few
 
 Warn = Callable[[str], None]
@@ -32,24 +31,6 @@ _COMPONENTS = {
     "JOINTS": (4,),
     "WEIGHTS": (4,),
 }
-_SEMANTIC = re.compile(r"(POSITION|NORMAL|TANGENT)|(TEXCOORD|COLOR|JOINTS|WEIGHTS)_\d+")
-
-
-@lru_cache(1024)
-def kind_of(name: str) -> str:
-    """TEXCOORD for TEXCOORD_1, and so on. Empty for a custom attribute."""
-    match = _SEMANTIC.fullmatch(name)
-    return (match[1] or match[2]) if match else ""
-
-
-def skin_sets(primitive: Primitive) -> list[str]:
-    """The suffixes of its JOINTS and WEIGHTS attributes."""
-    return [name[7:] for name in primitive.attributes if name[0] == "W" and kind_of(name)]
-
-
-def mesh_label(scene: Scene, index: int) -> str:
-    name = scene.document["meshes"][index].get("name")
-    return f"mesh '{name}'" if name else f"mesh {index}"
 
 
 def repair(scene: Scene, warn: Warn) -> None:

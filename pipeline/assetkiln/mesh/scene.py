@@ -8,6 +8,8 @@ counter-clockwise fronts, V down, linear colours.
 Arrays may be read-only, strided views of a mapped file, and may be shared: replace, never modify.
 """
 
+import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,8 @@ Json = dict[str, Any]
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Indices = NDArray[np.uint32]
+
+_SEMANTIC = re.compile(r"(POSITION|NORMAL|TANGENT)|(TEXCOORD|COLOR|JOINTS|WEIGHTS)_\d+")
 
 
 class Accessor(Struct, eq=False):
@@ -145,3 +149,20 @@ class Scene(Struct, eq=False):
         index = self.add("images", properties)
         self.images[index] = image
         return index
+
+
+@lru_cache(1024)
+def kind_of(name: str) -> str:
+    """TEXCOORD for TEXCOORD_1, and so on. Empty for a custom attribute."""
+    match = _SEMANTIC.fullmatch(name)
+    return (match[1] or match[2]) if match else ""
+
+
+def skin_sets(primitive: Primitive) -> list[str]:
+    """The suffixes of its JOINTS and WEIGHTS attributes."""
+    return [name[7:] for name in primitive.attributes if name[0] == "W" and kind_of(name)]
+
+
+def mesh_label(scene: Scene, index: int) -> str:
+    name = scene.document["meshes"][index].get("name")
+    return f"mesh '{name}'" if name else f"mesh {index}"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from assetkiln.mesh.batch import Batch
+from assetkiln.mesh.arrays.batch import Batch
 from assetkiln.mesh.generate.complete import complete, with_tangents
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings

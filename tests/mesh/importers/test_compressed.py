@@ -4,10 +4,15 @@ import numpy as np
 import pytest
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.importers.meshopt import decode_view
+from assetkiln.mesh.arrays import decompress
+from assetkiln.mesh.document.schema import convert
 from benchmarks.shapes import rock
 from support import needs
 from support.formats import write_draco, write_meshopt
+
+
+def decode_view(extension, data):
+    return decompress.decode_view(convert(extension, decompress.Packing), data)
 
 
 def test_meshopt_views_decode_as_the_npm_package_does():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.batch import Runs
+from assetkiln.mesh.arrays.batch import Runs
 from assetkiln.mesh.kmesh import directions
 from support import kmesh
 from support.gltf import Glb

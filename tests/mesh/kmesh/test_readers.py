@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh import native
+from assetkiln.mesh.arrays import native
 from assetkiln.mesh.kmesh import dxgi
 from assetkiln.mesh.kmesh.format import TABLES
 from assetkiln.mesh.kmesh.read import Kmesh

@@ -10,9 +10,9 @@ from collections import defaultdict
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES, SKINNED
-from assetkiln.mesh.hierarchy import channels
+from assetkiln.mesh.document.hierarchy import channels
 from assetkiln.mesh.kmesh.format import NONE
 from assetkiln.mesh.kmesh.nodes import trs_matrices
 from assetkiln.mesh.scene import Array, Json, Scene

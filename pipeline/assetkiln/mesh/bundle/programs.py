@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.kmesh.layout import semantics_of
-from assetkiln.mesh.repair import kind_of
+from assetkiln.mesh.scene import kind_of
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading.links import Link, links
 from assetkiln.mesh.shading.semantics import ENGINE, feeders, slot_of

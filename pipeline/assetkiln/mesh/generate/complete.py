@@ -8,12 +8,12 @@ from collections.abc import Hashable
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.batch import Batch, Runs, batches, formats_of, identity_of, rows_of
-from assetkiln.mesh.blocks import map_by_size
-from assetkiln.mesh.chunks import used_vertices
+from assetkiln.mesh.arrays.batch import Batch, Runs, batches, formats_of, identity_of, rows_of
+from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.arrays.indices import used_vertices
+from assetkiln.mesh.document.extensions import numbers_vertices
+from assetkiln.mesh.document.materials import materials_of, tangent_uvs
 from assetkiln.mesh.generate.weld import distinct_corners
-from assetkiln.mesh.gltf.extensions import numbers_vertices
-from assetkiln.mesh.materials import materials_of, tangent_uvs
 from assetkiln.mesh.scene import Accessor, Floats, Indices, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from assetkiln.mesh.blocks import BLOCK, map_blocks
+from assetkiln.mesh.arrays.blocks import BLOCK, map_blocks
 from assetkiln.mesh.generate.vectors import Vectors
 from assetkiln.mesh.scene import Array, Floats, Indices
 from assetkiln.parallel import parallel_map

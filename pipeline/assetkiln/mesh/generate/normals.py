@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from assetkiln.mesh.blocks import BLOCK, map_blocks, map_by_size
+from assetkiln.mesh.arrays.blocks import BLOCK, map_blocks, map_by_size
 from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
 from assetkiln.mesh.generate.vectors import Vectors, angle, cross, dot, gather, unit
 from assetkiln.mesh.generate.weld import weld_rows, with_owners

@@ -8,7 +8,7 @@ area in space or in UV: there any tangent is as good, and ours is always a valid
 
 import numpy as np
 
-from assetkiln.mesh.blocks import map_blocks
+from assetkiln.mesh.arrays.blocks import map_blocks
 from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
 from assetkiln.mesh.generate.vectors import Vectors, angle, dot, gather, perpendicular, unit
 from assetkiln.mesh.generate.weld import weld_rows, with_owners

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import BLOCK, map_blocks
+from assetkiln.mesh.arrays.blocks import BLOCK, map_blocks
 from assetkiln.mesh.generate.vectors import Vectors, cross, dot, gather, perpendicular, unit
 
 # Ear clipping takes quadratic time at worst. A convex polygon may be of any size.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assetkiln.mesh import native
-from assetkiln.mesh.blocks import hash_rows, map_blocks
+from assetkiln.mesh.arrays import native
+from assetkiln.mesh.arrays.blocks import hash_rows, map_blocks
 from assetkiln.mesh.scene import Array, Indices
 
 _BLOCK = 1 << 17

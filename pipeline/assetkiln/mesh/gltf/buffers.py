@@ -12,8 +12,8 @@ import numpy as np
 
 from assetkiln import paths
 from assetkiln.errors import AssetError
-from assetkiln.mesh.gltf.schema import AccessorSpec, Sparse, Storage, View, convert, index_into
-from assetkiln.mesh.references import is_url, read_reference
+from assetkiln.mesh.document.references import is_url, read_reference
+from assetkiln.mesh.document.schema import AccessorSpec, Sparse, Storage, View, convert, index_into
 from assetkiln.mesh.scene import Accessor, Array, Json
 from assetkiln.model import Context
 
@@ -72,10 +72,10 @@ class Buffers:
         if view.extensions.keys().isdisjoint(MESHOPT):
             return self._slice(view)
         if index not in self._decoded:
-            from assetkiln.mesh.importers.meshopt import decode_view
+            from assetkiln.mesh.arrays.decompress import Packing, decode_view
 
             packed = next(view.extensions[name] for name in MESHOPT if name in view.extensions)
-            data = decode_view(packed, self._slice(convert(packed, View)))
+            data = decode_view(convert(packed, Packing), self._slice(convert(packed, View)))
             self._decoded[index] = memoryview(data).cast("B")
         return self._decoded[index]
 

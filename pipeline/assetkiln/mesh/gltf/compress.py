@@ -6,7 +6,7 @@ The file has no uncompressed copy: its second buffer only says how much room the
 
 from collections.abc import Hashable, Iterable
 
-from assetkiln.mesh import codec
+from assetkiln.mesh.arrays import codec
 from assetkiln.mesh.gltf.store import INDICES, Store
 from assetkiln.mesh.scene import Array, Json
 from assetkiln.model import Bytes

@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 import msgspec
 
-from assetkiln.mesh.gltf import extensions
-from assetkiln.mesh.gltf.decode import UNCHANGED, aim_channel, move_to_children
-from assetkiln.mesh.hierarchy import INSTANCING, channels
-from assetkiln.mesh.lods import Level, Lods
+from assetkiln.mesh.detail.lods import Level, Lods
+from assetkiln.mesh.document import extensions
+from assetkiln.mesh.document.hierarchy import INSTANCING, channels
 from assetkiln.mesh.optimize import Geometry, Optimized
+from assetkiln.mesh.quantize.decode import UNCHANGED, aim_channel, move_to_children
 from assetkiln.mesh.scene import Array, Json, Scene
 
 EXTENSION = "MSFT_lod"

@@ -3,10 +3,10 @@
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.gltf import extensions, schema
+from assetkiln.mesh.document import extensions, schema
+from assetkiln.mesh.document.references import read_image
 from assetkiln.mesh.gltf.buffers import DRACO, MESHOPT, Buffers, inline_data, resolve
 from assetkiln.mesh.gltf.container import unwrap
-from assetkiln.mesh.references import read_image
 from assetkiln.mesh.scene import Accessor, Array, Image, Indices, Json, Primitive, Scene
 from assetkiln.model import Context
 
@@ -120,7 +120,7 @@ class _PrimitiveReader:
                     )
 
     def _decompress(self, source: Json) -> tuple[dict[str, Accessor], Accessor | None]:
-        from assetkiln.mesh.importers.draco import decode_primitive
+        from assetkiln.mesh.gltf.draco import decode_primitive
 
         extension = source["extensions"][DRACO]
         arrays, faces = decode_primitive(extension, self._buffers.view(extension["bufferView"]))

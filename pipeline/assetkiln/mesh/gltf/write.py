@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
-from assetkiln.mesh.batch import Runs, batches, concatenated
-from assetkiln.mesh.blocks import map_by_size
-from assetkiln.mesh.chunks import Chunk
-from assetkiln.mesh.gltf import extensions, schema
+from assetkiln.mesh.arrays.batch import Runs, batches, concatenated
+from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.chunking.chunks import Chunk
+from assetkiln.mesh.document import extensions, schema
+from assetkiln.mesh.document.references import media_type
 from assetkiln.mesh.gltf.container import wrap
-from assetkiln.mesh.gltf.decode import apply_decodes
 from assetkiln.mesh.gltf.store import INDICES, VERTICES, Store, describe, extent
 from assetkiln.mesh.optimize import Geometry, Optimized
-from assetkiln.mesh.pack import Stream, padded
-from assetkiln.mesh.references import media_type
+from assetkiln.mesh.quantize.decode import apply_decodes
+from assetkiln.mesh.quantize.pack import Stream, padded
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 from assetkiln.model import Bytes
 
 if TYPE_CHECKING:
-    from assetkiln.mesh.lods import Lods
+    from assetkiln.mesh.detail.lods import Lods
 
 QUANTIZATION = "KHR_mesh_quantization"
 _MODES = {1: {"mode": 0}, 2: {"mode": 1}, 3: {}}

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import map_blocks
+from assetkiln.mesh.arrays.blocks import map_blocks
 from assetkiln.mesh.importers import shapes
 from assetkiln.mesh.importers.shapes import Shape, Stream
+from assetkiln.mesh.measure.tally import tally
 from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.mesh.tally import tally
 from assetkiln.model import Context
 from assetkiln.srgb import fractions_to_linear
 from assetkiln.units import first_few

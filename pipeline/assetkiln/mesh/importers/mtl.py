@@ -10,11 +10,11 @@ import re
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.document.references import read_reference
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder, listing
 from assetkiln.mesh.importers.materials import Color, Map, Phong, add_material
 from assetkiln.mesh.importers.textures import Textures, locate
-from assetkiln.mesh.references import read_reference
 
 _ROLES = {
     "map_kd": "color",

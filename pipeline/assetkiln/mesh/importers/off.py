@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder
 from assetkiln.mesh.importers.shapes import Shape, Stream, by_face

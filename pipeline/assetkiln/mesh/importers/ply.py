@@ -3,7 +3,7 @@
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.importers.builder import Builder, listing
 from assetkiln.mesh.importers.ply_records import Field, Table, read_tables
 from assetkiln.mesh.importers.shapes import Shape, Stream, by_corner, by_face, uniform

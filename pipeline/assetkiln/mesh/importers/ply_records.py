@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.importers import words
 from assetkiln.mesh.scene import Array
 

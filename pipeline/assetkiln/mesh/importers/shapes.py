@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assetkiln.mesh.blocks import BLOCK
+from assetkiln.mesh.arrays.blocks import BLOCK
 from assetkiln.mesh.generate.triangulate import triangulate
 from assetkiln.mesh.generate.weld import as_indices, distinct_corners, weld_rows
 from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive

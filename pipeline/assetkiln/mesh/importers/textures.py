@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from assetkiln import paths
 from assetkiln.errors import AssetError
-from assetkiln.mesh.references import is_url, media_type, read_image
+from assetkiln.mesh.document.references import is_url, media_type, read_image
 from assetkiln.mesh.scene import Image, Scene
 from assetkiln.model import Bytes, Context
 

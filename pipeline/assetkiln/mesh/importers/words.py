@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.parallel import parallel_map
 
 T = TypeVar("T")

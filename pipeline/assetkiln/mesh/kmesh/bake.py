@@ -9,21 +9,21 @@ from itertools import repeat
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh import extents, native
-from assetkiln.mesh.batch import Runs, batches
-from assetkiln.mesh.blocks import map_by_size
-from assetkiln.mesh.chunks import Chunk, make_chunks
-from assetkiln.mesh.gltf.decode import Decode, decode_table
-from assetkiln.mesh.grid import Point
+from assetkiln.mesh.arrays import native
+from assetkiln.mesh.arrays.batch import Runs, batches
+from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.chunking.chunks import Chunk, make_chunks
+from assetkiln.mesh.chunking.order import order_triangles
+from assetkiln.mesh.detail import extents
+from assetkiln.mesh.detail.meshlets import Meshlets, make_meshlets
+from assetkiln.mesh.document.materials import is_blended, materials_of
 from assetkiln.mesh.kmesh.layout import Layout, arrange, interleave
 from assetkiln.mesh.kmesh.repack import Attribute
-from assetkiln.mesh.materials import is_blended, materials_of
-from assetkiln.mesh.meshlets import Meshlets, make_meshlets
 from assetkiln.mesh.optimize import Geometry, Optimized
-from assetkiln.mesh.order import order_triangles
-from assetkiln.mesh.pack import Stream
-from assetkiln.mesh.repair import skin_sets
-from assetkiln.mesh.scene import Array, Floats, Primitive, Scene
+from assetkiln.mesh.quantize.decode import Decode, decode_table
+from assetkiln.mesh.quantize.grid import Point
+from assetkiln.mesh.quantize.pack import Stream
+from assetkiln.mesh.scene import Array, Floats, Primitive, Scene, skin_sets
 from assetkiln.mesh.settings import MeshSettings
 
 DepthAttributes = Callable[[Scene, Primitive], set[str]]

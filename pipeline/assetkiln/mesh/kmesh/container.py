@@ -11,8 +11,9 @@ from itertools import groupby
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh import codec
-from assetkiln.mesh.importers.meshopt import decode_view
+from assetkiln.mesh.arrays import codec
+from assetkiln.mesh.arrays.decompress import Packing, decode_view
+from assetkiln.mesh.document.schema import convert
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.scene import Array
 from assetkiln.model import Bytes
@@ -114,7 +115,7 @@ def _unpacked(blocks: Array, packed: Array) -> memoryview:
         if mode >= len(fmt.BLOCK_MODES) or len(data) != size:
             raise damaged("a compressed block is out of range")
         how = {"mode": fmt.BLOCK_MODES[mode], "byteStride": stride, "count": count}
-        parts.append(decode_view(how, data) if mode else data)
+        parts.append(decode_view(convert(how, Packing), data) if mode else data)
     return memoryview(b"".join(parts))
 
 

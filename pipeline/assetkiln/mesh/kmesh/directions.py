@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from assetkiln.mesh.batch import Runs
-from assetkiln.mesh.rounding import longest
+from assetkiln.mesh.arrays.batch import Runs
+from assetkiln.mesh.quantize.rounding import longest
 from assetkiln.mesh.scene import Array, Floats
 
 FRAME_HIGH = 511  # a frame's normal is two integers in -511..511, so that the axes are exact

@@ -12,11 +12,10 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.document.materials import coverage_uvs, materials_of
 from assetkiln.mesh.kmesh.dxgi import Format
 from assetkiln.mesh.kmesh.repack import Attribute
-from assetkiln.mesh.materials import coverage_uvs, materials_of
-from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.scene import Array, Primitive, Scene
+from assetkiln.mesh.scene import Array, Primitive, Scene, kind_of
 
 MAX_ELEMENTS = 32  # Direct3D's limit
 _SEMANTICS = {"JOINTS": "BLENDINDICES", "WEIGHTS": "BLENDWEIGHT"}

@@ -10,14 +10,14 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from assetkiln.mesh.grid import union
+from assetkiln.mesh.detail.lods import Level
+from assetkiln.mesh.detail.meshlets import Meshlets
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.bake import Baked, BakedChunk, IndexList
 from assetkiln.mesh.kmesh.layout import Layout
 from assetkiln.mesh.kmesh.repack import SCALED_UVS, Attribute
 from assetkiln.mesh.kmesh.tables import Tables
-from assetkiln.mesh.lods import Level
-from assetkiln.mesh.meshlets import Meshlets
+from assetkiln.mesh.quantize.grid import union
 from assetkiln.mesh.scene import Array, Json, Primitive
 from assetkiln.mesh.settings import MeshSettings
 

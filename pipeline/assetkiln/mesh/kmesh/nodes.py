@@ -6,7 +6,7 @@ from the GLB drives these nodes. Matrices are the three rows of an affine transf
 
 import numpy as np
 
-from assetkiln.mesh.hierarchy import instances, inverse_binds, parents_first
+from assetkiln.mesh.document.hierarchy import instances, inverse_binds, parents_first
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.tables import Tables, narrowing
 from assetkiln.mesh.scene import Array, Json, Scene

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from assetkiln.mesh.hierarchy import INSTANCING
+from assetkiln.mesh.document.hierarchy import INSTANCING
 from assetkiln.mesh.kmesh import directions
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.container import damaged, unwrap

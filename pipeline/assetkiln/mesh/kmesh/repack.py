@@ -10,17 +10,16 @@ from functools import partial
 
 import numpy as np
 
-from assetkiln.mesh.batch import Runs, unanimous
-from assetkiln.mesh.blocks import columns
-from assetkiln.mesh.gltf.decode import decode_table
-from assetkiln.mesh.grid import bounds, longest_side
+from assetkiln.mesh.arrays.batch import Runs, unanimous
+from assetkiln.mesh.arrays.blocks import columns
 from assetkiln.mesh.kmesh import directions
 from assetkiln.mesh.kmesh.dxgi import TEN_BITS, Format, format_for
 from assetkiln.mesh.kmesh.format import FRAME, OCTAHEDRAL, PLAIN, SCALED_UV_SETS
-from assetkiln.mesh.pack import NO_ERROR, Precision, Stream
-from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.rounding import rounded
-from assetkiln.mesh.scene import Array, Floats
+from assetkiln.mesh.quantize.decode import decode_table
+from assetkiln.mesh.quantize.grid import bounds, longest_side
+from assetkiln.mesh.quantize.pack import NO_ERROR, Precision, Stream
+from assetkiln.mesh.quantize.rounding import rounded
+from assetkiln.mesh.scene import Array, Floats, kind_of
 
 SCALED_UVS = tuple(f"TEXCOORD_{number}" for number in range(SCALED_UV_SETS))
 _ROUNDED_8_BITS = 0.96  # degrees: the worst that plain rounding does to an 8-bit octahedral normal

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from assetkiln.mesh.gltf.schema import convert
-from assetkiln.mesh.hierarchy import INSTANCING
+from assetkiln.mesh.detail.lods import Lods
+from assetkiln.mesh.document.hierarchy import INSTANCING
+from assetkiln.mesh.document.materials import base_color, texture_slots
+from assetkiln.mesh.document.schema import convert
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.bake import DepthAttributes, bake
 from assetkiln.mesh.kmesh.layout import depth_attributes
 from assetkiln.mesh.kmesh.meshes import MeshWriter
 from assetkiln.mesh.kmesh.nodes import add_nodes
 from assetkiln.mesh.kmesh.tables import Tables
-from assetkiln.mesh.lods import Lods
-from assetkiln.mesh.materials import base_color, texture_slots
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.mesh.settings import MeshSettings

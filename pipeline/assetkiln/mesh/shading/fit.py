@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.generate.complete import complete
-from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Json, Primitive, Scene
+from assetkiln.mesh.scene import Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading.needs import needed_by_gltf, needed_by_skin
 from assetkiln.mesh.shading.semantics import ENGINE, feeders

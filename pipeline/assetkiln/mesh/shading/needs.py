@@ -1,9 +1,8 @@
 """The attributes that must stay although no shader reads them."""
 
-from assetkiln.mesh.gltf.extensions import unknown_on
-from assetkiln.mesh.materials import materials_of, texture_slots
-from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.scene import Json, Primitive
+from assetkiln.mesh.document.extensions import unknown_on
+from assetkiln.mesh.document.materials import materials_of, texture_slots
+from assetkiln.mesh.scene import Json, Primitive, kind_of
 
 _PAIRED = {"JOINTS": "WEIGHTS", "WEIGHTS": "JOINTS"}
 

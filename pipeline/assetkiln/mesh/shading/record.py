@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Json
+from assetkiln.mesh.scene import Json, mesh_label
 from assetkiln.mesh.shading.fit import Fit, Fitted
 from assetkiln.mesh.shading.needs import needed_by_skin
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.materials import materials_of
+from assetkiln.mesh.document.materials import materials_of
 from assetkiln.mesh.scene import Json, Primitive
 from assetkiln.mesh.settings import Defines, MaterialSettings, MeshSettings, split_entry
 from assetkiln.mesh.shading.links import check_link

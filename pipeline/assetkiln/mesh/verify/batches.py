@@ -7,8 +7,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.scene import Accessor, Array, Primitive
+from assetkiln.mesh.scene import Accessor, Array, Primitive, kind_of
 
 NOUNS = {1: "point", 2: "line", 3: "triangle"}
 

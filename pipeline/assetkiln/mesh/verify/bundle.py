@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from assetkiln.mesh.bundle import codes
-from assetkiln.mesh.hierarchy import channels
+from assetkiln.mesh.document.hierarchy import channels
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.read import Kmesh, following_references
 from assetkiln.mesh.scene import Array, Scene

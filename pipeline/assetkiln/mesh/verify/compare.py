@@ -6,11 +6,10 @@ The source has been through `repair`. The output is not repaired, as that would 
 import numpy as np
 from msgspec import convert
 
-from assetkiln.mesh.gltf.decode import Decode
-from assetkiln.mesh.gltf.extensions import numbers_vertices
-from assetkiln.mesh.materials import materials_of, uv_magnification
-from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Json, Primitive, Scene
+from assetkiln.mesh.document.extensions import numbers_vertices
+from assetkiln.mesh.document.materials import materials_of, uv_magnification
+from assetkiln.mesh.quantize.decode import Decode
+from assetkiln.mesh.scene import Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.batches import NOUNS, Batch, by_style, join
 from assetkiln.mesh.verify.cracks import open_edges, surfaces

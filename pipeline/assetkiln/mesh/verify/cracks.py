@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from assetkiln.mesh.blocks import hash_rows
+from assetkiln.mesh.arrays.blocks import hash_rows
 from assetkiln.mesh.scene import Array, Primitive
 
 Triangles = tuple[Array, Array]  # a hash of each vertex's position, and indices into those

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.mesh.gltf.decode import Decode
-from assetkiln.mesh.hierarchy import INSTANCING, POINTER, channels, instances
+from assetkiln.mesh.document.hierarchy import INSTANCING, POINTER, channels, instances
+from assetkiln.mesh.quantize.decode import Decode
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 from assetkiln.mesh.verify.documents import Mismatch, as_written
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices

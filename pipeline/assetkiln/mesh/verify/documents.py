@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.hierarchy import INSTANCING
+from assetkiln.mesh.document.hierarchy import INSTANCING
 from assetkiln.mesh.scene import Accessor, Json, Scene
 
 _ABSENT = object()

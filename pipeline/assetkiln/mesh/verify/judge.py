@@ -9,9 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.blocks import map_blocks
-from assetkiln.mesh.repair import kind_of
-from assetkiln.mesh.scene import Array
+from assetkiln.mesh.arrays.blocks import map_blocks
+from assetkiln.mesh.scene import Array, kind_of
 from assetkiln.mesh.verify.batches import Batch
 from assetkiln.mesh.verify.poses import Usage
 

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.mesh.blocks import hash_rows
-from assetkiln.mesh.hierarchy import instances, parents_first
+from assetkiln.mesh.arrays.blocks import hash_rows
+from assetkiln.mesh.document.hierarchy import instances, parents_first
+from assetkiln.mesh.document.materials import base_color, texture_slots
 from assetkiln.mesh.kmesh.format import DOUBLE_SIDED
 from assetkiln.mesh.kmesh.read import Kmesh, Record
-from assetkiln.mesh.materials import base_color, texture_slots
-from assetkiln.mesh.repair import mesh_label
-from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
+from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.compare import compare_meshes
 from assetkiln.mesh.verify.documents import Mismatch, as_written

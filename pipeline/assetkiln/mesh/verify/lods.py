@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.mesh.gltf import extensions, schema
-from assetkiln.mesh.hierarchy import channels
+from assetkiln.mesh.document import extensions, schema
+from assetkiln.mesh.document.hierarchy import channels
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene
 from assetkiln.mesh.verify.cracks import open_edges, places
 from assetkiln.mesh.verify.documents import Mismatch, as_written

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
-from assetkiln.mesh.blocks import map_blocks
+from assetkiln.mesh.arrays.blocks import map_blocks
 from assetkiln.mesh.generate.weld import weld_rows
 from assetkiln.mesh.scene import Array
 from assetkiln.mesh.verify.batches import Batch

@@ -9,7 +9,7 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.hierarchy import channels, instances, inverse_binds, parents_first
+from assetkiln.mesh.document.hierarchy import channels, instances, inverse_binds, parents_first
 from assetkiln.mesh.scene import Array, Json, Scene
 
 _TIMES = 6  # for each animation, besides the times at which a scale peaks

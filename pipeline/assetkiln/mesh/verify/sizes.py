@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from assetkiln.mesh.blocks import hash_rows
-from assetkiln.mesh.gltf.extensions import numbers_vertices
+from assetkiln.mesh.arrays.blocks import hash_rows
+from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.scene import Array, Primitive, Scene
 
 _SHARE_OF_SIDE = math.sqrt(3) / 2 / 8192  # half the diagonal of the coarsest cell

@@ -1,11 +1,8 @@
 """Cache, fetch and overdraw figures. The last two would slow a build, so they are measured here."""
 
-import ctypes
-from ctypes import c_float, c_size_t, c_uint, c_void_p
-
 import numpy as np
 
-from assetkiln.mesh import native
+from assetkiln.mesh.arrays import meshopt, native
 from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.model import Figure, Metric
 from assetkiln.report.page import figure_row
@@ -24,19 +21,6 @@ _METRICS = {
     "overfetch": Metric("Times each byte is fetched"),
     "overdraw": Metric("Times each pixel is shaded (overdraw)"),
 }
-
-
-class _Fetch(ctypes.Structure):
-    _fields_ = (("fetched", c_uint), ("overfetch", c_float))
-
-
-class _Overdraw(ctypes.Structure):
-    _fields_ = (("covered", c_uint), ("shaded", c_uint), ("overdraw", c_float))
-
-
-_P, _N = c_void_p, c_size_t
-_analyze_fetch = native.function("analyzeVertexFetch", _Fetch, _P, _N, _N, _N)
-_analyze_overdraw = native.function("analyzeOverdraw", _Overdraw, _P, _N, _P, _N, _N)
 
 
 def efficiency(subject: Subject) -> Section | None:
@@ -101,7 +85,9 @@ def _fetch(primitive: Primitive) -> tuple[float, float]:
     sizes = (accessor.values[:1].nbytes for accessor in primitive.attributes.values())
     stride = min(sum(size + -size % 4 for size in sizes), _WIDEST_VERTEX)
     indices = np.ascontiguousarray(primitive.indices, np.uint32)
-    found = _analyze_fetch(native.address(indices), indices.size, primitive.vertex_count, stride)
+    found = meshopt.analyze_vertex_fetch(
+        native.address(indices), indices.size, primitive.vertex_count, stride
+    )
     return found.fetched, found.fetched / found.overfetch
 
 
@@ -114,7 +100,7 @@ def _overdraw(mesh: list[Primitive]) -> tuple[int, int]:
     x, y, z = np.ptp(sample, axis=1).T.astype(np.float64) * _VIEWPORT / (extent or 1)
     if not extent or (x * y + y * z + z * x).mean() * len(triangles) > _MOST_PIXELS:
         return 0, 0
-    found = _analyze_overdraw(
+    found = meshopt.analyze_overdraw(
         native.address(triangles), triangles.size, native.address(positions), len(positions), 12
     )
     return found.covered, found.shaded

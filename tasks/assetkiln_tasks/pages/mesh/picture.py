@@ -14,9 +14,8 @@ import numpy as np
 from msgspec import Struct
 from PIL import Image
 
-from assetkiln.mesh.hierarchy import instances, parents_first
-from assetkiln.mesh.repair import skin_sets
-from assetkiln.mesh.scene import Array, Json, Primitive, Scene
+from assetkiln.mesh.document.hierarchy import instances, parents_first
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices, world_matrices
 from assetkiln.report.sections import Gallery, Picture, Section, Subject
 from assetkiln.units import count

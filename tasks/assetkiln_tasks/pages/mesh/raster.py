@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from assetkiln.mesh.blocks import ranges
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.scene import Array
 
 NEAREST = 1 << 22  # z runs from 0 to this; the word has as much again for rounding

@@ -23,10 +23,10 @@ def verify(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
 def inspect(context: Context, settings: MeshSettings) -> dict[str, Any]:
     from msgspec.structs import replace
 
-    from assetkiln.mesh.inspect import inspect_scene
     from assetkiln.mesh.kmesh.read import Kmesh
     from assetkiln.mesh.kmesh.summary import summarize
     from assetkiln.mesh.load import load
+    from assetkiln.mesh.measure.inspect import inspect_scene
 
     if context.source.lower().endswith(".kmesh"):
         return summarize(Kmesh(context.read()))

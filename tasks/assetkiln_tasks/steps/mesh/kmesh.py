@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from assetkiln.mesh.detail.lods import Lods
 from assetkiln.mesh.kmesh import container, summary, write
-from assetkiln.mesh.lods import Lods
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from assetkiln.mesh import figures
 from assetkiln.mesh.gltf.write import write_glb
 from assetkiln.mesh.load import load
+from assetkiln.mesh.measure import figures
 from assetkiln.mesh.optimize import Optimized, optimize, working_memory
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -18,7 +18,7 @@ from assetkiln_tasks.steps.mesh.textures import (
 )
 
 if TYPE_CHECKING:
-    from assetkiln.mesh.lods import Lods
+    from assetkiln.mesh.detail.lods import Lods
     from assetkiln_tasks.steps.mesh.shaders import Shaded
 
 
@@ -77,7 +77,7 @@ def _shape(model: Model, scene: Scene, settings: MeshSettings) -> Shape:
         optimized = optimize(scene, settings)
     if not (settings.lods or settings.lod_errors):
         return Shape(optimized, {})
-    from assetkiln.mesh.lods import make_lods
+    from assetkiln.mesh.detail.lods import make_lods
 
     return Shape(optimized, make_lods(optimized, settings))
 
@@ -125,7 +125,7 @@ def _report_geometry(
 
 def _report_lods(context: Context, shape: Shape, settings: MeshSettings) -> None:
     if shape.lods:
-        from assetkiln.mesh.lods import describe_lods, shortfalls
+        from assetkiln.mesh.detail.lods import describe_lods, shortfalls
 
         context.describe(lods=describe_lods(shape.optimized, shape.lods))
         for message in shortfalls(shape.optimized, shape.lods, settings):

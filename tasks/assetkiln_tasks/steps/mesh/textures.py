@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.materials import TextureUse, texture_uses
-from assetkiln.mesh.references import media_type
+from assetkiln.mesh.document.materials import TextureUse, texture_uses
+from assetkiln.mesh.document.references import media_type
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import fold

@@ -11,7 +11,7 @@ import numpy as np
 import ufbx
 from msgspec import Struct
 
-from assetkiln.mesh.blocks import map_blocks
+from assetkiln.mesh.arrays.blocks import map_blocks
 from assetkiln.mesh.generate.triangulate import triangulate
 from assetkiln.mesh.generate.weld import distinct_corners
 from assetkiln.mesh.scene import Accessor, Array, Primitive

@@ -1,0 +1,1 @@
+"""Array work that knows nothing of models: blocks, batches, and meshoptimizer."""

@@ -1,0 +1,1 @@
+"""What the scene's JSON says: its hierarchy, materials, references and extensions."""

@@ -1,0 +1,1 @@
+"""The figures of a model, before and after."""

@@ -1,0 +1,1 @@
+"""How precisely each attribute must be kept, and packing it to that."""

@@ -1,0 +1,200 @@
+"""Chooses the grid that each primitive's positions are rounded to, so that no crack opens.
+
+Steps are powers of two and every grid passes through the origin. So rounding is exact in float32,
+a coarse grid lies on every finer one, and two meshes on one grid round a shared point alike
+wherever their bounds are. A point shared across different grids is a seam, and is rounded once
+for all who share it. What is too thin for its grid gets a finer one, or none.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+from msgspec import Struct
+
+from assetkiln.mesh.arrays.batch import Runs, batches, format_of, joined
+from assetkiln.mesh.arrays.blocks import columns, shared_points
+from assetkiln.mesh.document.hierarchy import Placement
+from assetkiln.mesh.quantize.wires import Candidate, find_wires, typical_edges
+from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
+from assetkiln.mesh.settings import MeshSettings, power_of_two
+
+CELLS = 8192  # the fewest along a mesh's longest side
+HALF_DIAGONAL = math.sqrt(3) / 2  # of a cell: the furthest that rounding moves a point
+_FINEST, _COARSEST = 2.0**-60, 2.0**60  # any position over a step is still a float32
+_THIN, _DETAIL = 4, 16  # a part whose edges are under _THIN steps gets _DETAIL steps to an edge
+
+Point = Sequence[float]
+Box = tuple[Point, Point]
+
+
+class Grid(Struct, eq=False):
+    """How one array of positions is rounded."""
+
+    positions: Accessor
+    step: float
+    limit: float  # the common grid's step, in this mesh's units
+    box: Box
+    rounded_box: Box = ((), ())
+    seam_rows: Array | None = None  # vertices that are rounded on another grid, or on none,
+    seam_points: Floats | None = None  # where they go,
+    finest: float = math.inf  # and the finest step of all
+
+    @property
+    def has_wires(self) -> bool:
+        return self.finest == _FINEST
+
+    def move(self, rows: Array, points: Floats, step: float) -> None:
+        """Send some vertices elsewhere than to this grid. The last word on a vertex counts."""
+        self.finest = min(self.finest, step)
+        ends = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        self.rounded_box = union([self.rounded_box, ends])
+        if self.seam_rows is not None and self.seam_points is not None:
+            rows, last = np.unique(np.concatenate([rows, self.seam_rows]), return_index=True)
+            points = np.concatenate([points, self.seam_points])[last]
+        self.seam_rows, self.seam_points = rows, points
+
+
+def seams_of(grids: Sequence[Grid], runs: Runs) -> tuple[Array, Floats]:
+    """The `seam_rows` and `seam_points` of a batch."""
+    rows, points = [np.zeros(0, np.intp)], [np.zeros((0, 3), np.float32)]
+    for grid, start in zip(grids, runs.starts.tolist(), strict=True):
+        if grid.seam_rows is not None and grid.seam_points is not None:
+            rows.append(grid.seam_rows + start)
+            points.append(grid.seam_points)
+    return np.concatenate(rows), np.concatenate(points)
+
+
+def snap(values: Floats, step: Floats) -> Floats:
+    snapped: Floats = values / step
+    np.rint(snapped, out=snapped)
+    snapped *= step
+    snapped += 0  # -0.0 would not weld with 0.0
+    return snapped
+
+
+def bounds(values: Accessor, runs: Runs) -> tuple[Floats, Floats]:
+    """The low and the high corners, each (components, runs)."""
+
+    def of_block(rows: slice) -> tuple[Floats, Floats]:
+        block = columns(values, rows)
+        return runs.lowest(block), runs.highest(block)
+
+    lows, highs = zip(*runs.map_blocks(of_block), strict=True)
+    return np.min(lows, axis=0), np.max(highs, axis=0)
+
+
+def union(boxes: Sequence[Box]) -> Box:
+    if len(boxes) == 1:
+        return boxes[0]
+    lows, highs = (zip(*corners, strict=True) for corners in zip(*boxes, strict=True))
+    return list(map(min, lows)), list(map(max, highs))
+
+
+def longest_side(box: Box) -> float:
+    low, high = box
+    return max(high[0] - low[0], high[1] - low[1], high[2] - low[2])
+
+
+def choose_grids(
+    scene: Scene, placements: list[Placement], settings: MeshSettings
+) -> list[list[Grid]]:
+    """A grid for each primitive of each mesh."""
+    boxes = _boxes(p.attributes["POSITION"] for p in scene.primitives())
+    common, meshes = settings.grid_step, []
+    for primitives, placement in zip(scene.meshes, placements, strict=True):
+        arrays = [primitive.attributes["POSITION"] for primitive in primitives]
+        # A scale of 1.0000001 is an exporter's 1, and must not halve the common grid.
+        step = limit = _step(common / placement.scale * 1.001)
+        if arrays and not settings.position_grid:
+            step = _step_for(union([boxes[array] for array in arrays]), limit)
+        meshes.append([Grid(array, step, limit, boxes[array]) for array in arrays])
+    pairs = list(zip(scene.primitives(), chain.from_iterable(meshes), strict=True))
+    if not settings.position_grid:
+        _refine(pairs)
+
+    distinct: dict[tuple[Accessor, float, float], Grid] = {}
+    meshes = [[distinct.setdefault((g.positions, g.step, g.limit), g) for g in m] for m in meshes]
+    grids = list(distinct.values())
+    _round_boxes(grids)
+    _join_seams(grids)
+    if not settings.position_grid:
+        _spare_wires(pairs, grids)
+    return meshes
+
+
+def _boxes(arrays: Iterable[Accessor]) -> dict[Accessor, Box]:
+    boxes: dict[Accessor, Box] = {}
+    for batch in batches(dict.fromkeys(arrays), format_of, len):
+        low, high = bounds(joined(batch), Runs([len(array.values) for array in batch]))
+        boxes.update(zip(batch, zip(low.T.tolist(), high.T.tolist(), strict=True), strict=True))
+    return boxes
+
+
+def _step(limit: float) -> float:
+    return power_of_two(min(max(limit, _FINEST), _COARSEST))
+
+
+def _step_for(box: Box, limit: float) -> float:
+    side = longest_side(box)
+    return _step(side / CELLS) if 0 < side < limit * CELLS else limit
+
+
+def _refine(pairs: list[tuple[Primitive, Grid]]) -> None:
+    """A finer step for a leaf or a bolt that is one primitive of a far bigger mesh."""
+    small = [(p, g) for p, g in pairs if 0 < longest_side(g.box) < g.step * CELLS and p.corners > 1]
+    typical = typical_edges([primitive for primitive, _ in small])
+    for primitive, grid in small:
+        if 0 < (edge := typical[primitive]) < _THIN * grid.step:
+            grid.step = max(_step_for(grid.box, grid.step), _step(edge / _DETAIL))
+
+
+def _round_boxes(grids: list[Grid]) -> None:
+    corners = np.array([x for grid in grids for corner in grid.box for x in corner], np.float32)
+    steps = np.array([grid.step for grid in grids], np.float32)
+    rounded = snap(corners.reshape(-1, 2, 3), steps[:, None, None]).tolist()
+    for grid, box in zip(grids, rounded, strict=True):
+        grid.rounded_box, grid.finest = box, grid.step
+
+
+def _spare_wires(pairs: list[tuple[Primitive, Grid]], grids: list[Grid]) -> None:
+    """Wires are not rounded at all, so the halves of one that crosses into another tile agree."""
+    wires = find_wires(
+        [Candidate(p, g.step, max(longest_side(g.box), CELLS * g.step)) for p, g in pairs]
+    )
+    for grid in grids if wires else ():
+        if (rows := wires.get(grid.positions)) is not None:
+            grid.move(rows, grid.positions.take(rows).floats() + np.float32(0), _FINEST)
+
+
+def _join_seams(grids: list[Grid]) -> None:
+    """A seam goes on the finest grid that meets there, unless one is the common grid.
+
+    That one wins, because the seam may be on the edge of a tile that meets another file's.
+    """
+    if len({grid.step for grid in grids}) < 2:
+        return
+    kinds = {kind: n for n, kind in enumerate(sorted({(g.step, g.limit) for g in grids}))}
+    counts = [len(grid.positions) for grid in grids]
+    points = np.concatenate([grid.positions.floats() for grid in grids])
+    kind_of = np.array([kinds[g.step, g.limit] for g in grids], np.uint16).repeat(counts)
+    rows, seams = shared_points(points, kind_of)
+    if not len(rows):
+        return
+
+    steps, limits = np.array(list(kinds), np.float32)[kind_of[rows]].T
+    finest, coarsest = np.full((2, seams.max() + 1), np.inf, np.float32)
+    np.minimum.at(finest, seams, steps)
+    np.minimum.at(coarsest, seams, limits)
+    common = seams[steps == limits]
+    finest[common] = coarsest[common]
+
+    agreed = snap(points[rows], finest[seams, None])
+    moved = (agreed != snap(points[rows], steps[:, None])).any(axis=1)
+    rows, agreed, steps = rows[moved], agreed[moved], finest[seams[moved]]
+    starts = np.cumsum([0, *counts])
+    cuts = np.searchsorted(rows, starts).tolist()
+    for grid, start, first, last in zip(grids, starts, cuts, cuts[1:], strict=False):
+        if first < last:
+            grid.move(rows[first:last] - start, agreed[first:last], float(steps[first:last].min()))
