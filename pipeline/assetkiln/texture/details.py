@@ -1,0 +1,38 @@
+"""A texture's entry in the manifest. Loaders and the parent process read it, so it stays light."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from assetkiln.texture.settings import Role
+
+RoleOrigin = Literal["rule", "material", "name", "content", "format", "default"]
+AlphaMode = Literal["unknown", "straight", "premultiplied", "opaque", "custom"]
+
+
+class TextureDetails(Struct, kw_only=True, omit_defaults=True):
+    """One texture file: an image of its own, a variant of one, or an image of a model."""
+
+    image: int | None = None  # its index among a model's images
+    dds: str
+    copied: bool = False  # the source was a texture file already, so it has no role or PSNR
+    role: Role | None = None
+    role_from: RoleOrigin | None = None
+    format: str
+    size: list[int]
+    mips: int
+    shape: Literal["2d", "cube", "array", "volume"]
+    layers: int
+    alpha: AlphaMode
+    gpu_bytes: int
+    source_size: list[int]
+    source_gpu_bytes: int
+    psnr: list[float] = []  # of each mip
+    alpha_cutoff: float | None = None
+    angle_error: float | None = None
+    variants: "list[TextureDetails]" = []  # the same image, for materials that give it other roles
+
+    @property
+    def file(self) -> str:
+        """Its path in the output folder."""
+        return self.dds
