@@ -57,6 +57,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], anchor
 
 
+def test_the_listed_api_exists_and_holds_all_that_the_manual_imports():
+    rows = re.findall(r"^\| `([\w.]+)` \|(.*?)\|", (REPOSITORY / "docs/api.md").read_text(), re.M)
+    listed = {(module, name) for module, names in rows for name in re.findall(r"\w+", names)}
+    assert [pair for pair in listed if not hasattr(import_module(pair[0]), pair[1])] == []
+    code = "".join(example.values[0] for example in examples("python"))
+    imports = re.findall(r"^from (assetkiln[\w.]*) import (.*)", code, re.M)
+    assert {(module, name) for module, names in imports for name in names.split(", ")} <= listed
+
+
 def test_every_setting_metric_and_option_is_in_the_manual():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     names = {f"build.{name}" for name in BuildSettings.__struct_fields__}

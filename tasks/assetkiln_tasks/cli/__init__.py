@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NoReturn
 
+from assetkiln import __version__
 from assetkiln.errors import KilnError, UsageError, suggest
 from assetkiln_tasks.process import claim_process, leave, stoppable
 
@@ -72,8 +73,6 @@ def _dispatch(words: Sequence[str]) -> int:
 
 
 def _overview() -> ArgumentParser:
-    from importlib.metadata import version
-
     parser = ArgumentParser(
         prog="assetkiln",
         description="Turns source art into GPU-ready assets, and redoes only what changed.",
@@ -81,5 +80,5 @@ def _overview() -> ArgumentParser:
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("command", help="see below; each has its own --help")
-    parser.add_argument("--version", action="version", version=f"assetkiln {version('assetkiln')}")
+    parser.add_argument("--version", action="version", version=f"assetkiln {__version__}")
     return parser
