@@ -5,19 +5,21 @@ from collections.abc import Iterator, Mapping
 from assetkiln.frame.description import Frame, Pass, Target
 from assetkiln.frame.formats import Choice
 from assetkiln.frame.needs import DRIFTING_LAYERS, shifts_hue
-from assetkiln.frame.platform import Format, Platform
+from assetkiln.frame.platform import Platform, TargetFormat
 from assetkiln.frame.surfaces import size_at
-from assetkiln.frame.usage import Usage
+from assetkiln.frame.usage import TargetUsage
 
 
-def compression_flag(target: Target, format: Format, platform: Platform) -> str:
+def compression_flag(target: Target, format: TargetFormat, platform: Platform) -> str:
     """The flag that turns compression off, if the target can have one."""
     if format.depth:
         return platform.no_depth_compression
     return platform.no_color_compression * (target.samples == 1 and target.use != "buffer")
 
 
-def is_compressed(target: Target, format: Format, usage: Usage, clears_known: bool) -> bool:
+def is_compressed(
+    target: Target, format: TargetFormat, usage: TargetUsage, clears_known: bool
+) -> bool:
     """Single-sample colour compression only speeds up clears. Depth's is the user's to give up."""
     if target.compression is not None:
         return target.compression
@@ -25,7 +27,10 @@ def is_compressed(target: Target, format: Format, usage: Usage, clears_known: bo
 
 
 def advise(
-    frame: Frame, choices: Mapping[str, Choice], usage: Mapping[str, Usage], platform: Platform
+    frame: Frame,
+    choices: Mapping[str, Choice],
+    usage: Mapping[str, TargetUsage],
+    platform: Platform,
 ) -> Iterator[str]:
     formats = {name: choice.format for name, choice in choices.items()}
     yield from _on_waste(frame, formats, usage)
@@ -46,7 +51,7 @@ def advise(
 
 
 def _on_waste(
-    frame: Frame, formats: Mapping[str, Format], usage: Mapping[str, Usage]
+    frame: Frame, formats: Mapping[str, TargetFormat], usage: Mapping[str, TargetUsage]
 ) -> Iterator[str]:
     for name, target in frame.targets.items():
         if not (usage[name].read or usage[name].written):
@@ -59,7 +64,7 @@ def _on_waste(
 
 
 def _on_hue(
-    frame: Frame, formats: Mapping[str, Format], usage: Mapping[str, Usage]
+    frame: Frame, formats: Mapping[str, TargetFormat], usage: Mapping[str, TargetUsage]
 ) -> Iterator[str]:
     for name, target in frame.targets.items():
         undecided = target.accumulate is None and not target.pin
@@ -71,7 +76,7 @@ def _on_hue(
 
 
 def _on_color_compression(
-    frame: Frame, names: list[str], usage: Mapping[str, Usage], flag: str
+    frame: Frame, names: list[str], usage: Mapping[str, TargetUsage], flag: str
 ) -> Iterator[str]:
     undecided = [name for name in names if frame.targets[name].compression is None]
     if not frame.lists_clears:
@@ -95,7 +100,7 @@ def _on_color_compression(
 
 
 def _on_depth_bounds(
-    frame: Frame, formats: Mapping[str, Format], platform: Platform
+    frame: Frame, formats: Mapping[str, TargetFormat], platform: Platform
 ) -> Iterator[str]:
     for each in frame.passes:
         depths = [name for name in each.reads if formats[name].depth]

@@ -5,10 +5,10 @@ from itertools import combinations
 from assetkiln.errors import AssetError
 from assetkiln.frame.description import Frame
 from assetkiln.frame.pages import physical_pages
-from assetkiln.frame.plan import Plan, StepPlan
+from assetkiln.frame.plan import FramePlan, LadderStep
 
 
-def check_plan(plan: Plan, frame: Frame) -> None:
+def check_plan(plan: FramePlan, frame: Frame) -> None:
     if list(plan.targets) != list(frame.targets) or len(plan.passes) != len(frame.passes):
         raise AssetError("The plan has other targets or passes than its source. Build it again.")
     busy: dict[str, list[int]] = {name: [] for name in frame.targets}
@@ -22,7 +22,7 @@ def check_plan(plan: Plan, frame: Frame) -> None:
         _check_step(step, {n: (min(at), max(at)) for n, at in busy.items()}, plan.esram_page_count)
 
 
-def _check_step(step: StepPlan, spans: dict[str, tuple[int, int]], capacity: int) -> None:
+def _check_step(step: LadderStep, spans: dict[str, tuple[int, int]], capacity: int) -> None:
     where = "At {}x{}".format(*step.resolution)
     pages = {name: set(physical_pages(t.runs)) for name, t in step.targets.items() if t.runs}
     for name, held in pages.items():

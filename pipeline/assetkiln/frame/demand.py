@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from assetkiln.frame.description import Frame, Size
-from assetkiln.frame.platform import Format, Platform
+from assetkiln.frame.platform import Platform, TargetFormat
 from assetkiln.frame.schedule import Schedule
-from assetkiln.frame.surfaces import Surface, calibrate, model_surface, size_at
+from assetkiln.frame.surfaces import Footprint, calibrate, model_surface, size_at
 from assetkiln.frame.traffic import Problem, Region, Traffic, measured_traffic, sweeps
 
 
 class Storage(Struct, frozen=True):
-    format: Format
+    format: TargetFormat
     compressed: bool
 
 
@@ -23,13 +23,13 @@ class Demand(Struct, frozen=True):
     storage: Mapping[str, Storage]
     today: Mapping[str, Storage]  # what the user's measurements are of, at full resolution
 
-    def drawn(self, name: str, resolution: Size) -> Surface:
+    def drawn(self, name: str, resolution: Size) -> Footprint:
         """The part of a target that passes work on."""
         target = self.frame.targets[name]
         resolution = resolution if target.dynamic else self.frame.resolution
         return self._surface(name, self.storage[name], resolution)
 
-    def allocated(self, name: str, resolution: Size) -> Surface:
+    def allocated(self, name: str, resolution: Size) -> Footprint:
         """What outlives the frame stays whole, because the next frame may be on another step."""
         outlives = self.frame.targets[name].outlives_frame
         return self.drawn(name, self.frame.resolution if outlives else resolution)
@@ -42,10 +42,10 @@ class Demand(Struct, frozen=True):
         regions = [r for name in users for r in self._regions(name, users[name], resolution)]
         return Problem(regions, [each.other_bytes for each in self.frame.passes], self.platform)
 
-    def _surface(self, name: str, storage: Storage, resolution: Size) -> Surface:
+    def _surface(self, name: str, storage: Storage, resolution: Size) -> Footprint:
         target = self.frame.targets[name]
 
-        def model(how: Storage, at: Size) -> Surface:
+        def model(how: Storage, at: Size) -> Footprint:
             size = size_at(target, at)
             return model_surface(target, how.format, size, how.compressed, self.platform)
 

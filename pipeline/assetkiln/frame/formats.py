@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from assetkiln.errors import AssetError, suggest
 from assetkiln.frame.description import Target, target_error
 from assetkiln.frame.needs import (
-    Needs,
     Shortfall,
+    TargetNeeds,
     depth_step,
     encodes_in_shader,
     find_needs,
     shortfalls,
 )
-from assetkiln.frame.platform import Format, Platform, console_formats
-from assetkiln.frame.usage import Usage
+from assetkiln.frame.platform import Platform, TargetFormat, console_formats
+from assetkiln.frame.usage import TargetUsage
 
 _WAYS_OUT = {
     "uav": "Write it from a graphics pass and leave `uav` out, or copy it to another target.",
@@ -28,20 +28,20 @@ _WAYS_OUT = {
     "present": "Convert it to a separate presented target.",
     "blend": "Do without blending, or without `integer`.",
 }
-_BUFFER = Format(0, "uint8", uav=True)
+_BUFFER = TargetFormat(0, "uint8", uav=True)
 
 
 class Choice(Struct, frozen=True):
     name: str
-    format: Format
+    format: TargetFormat
     reason: str
     was: str | None = None
-    today: Format | None = None
+    today: TargetFormat | None = None
     rejected: dict[str, str] = {}  # why each candidate that is no dearer lost
     warnings: list[str] = []
 
 
-def choose_format(name: str, target: Target, usage: Usage, platform: Platform) -> Choice:
+def choose_format(name: str, target: Target, usage: TargetUsage, platform: Platform) -> Choice:
     if target.use == "buffer":
         return Choice("UNKNOWN", _BUFFER, "A buffer has no format.")
     known = console_formats() | platform.formats
@@ -75,7 +75,7 @@ def choose_format(name: str, target: Target, usage: Usage, platform: Platform) -
     return Choice(best, format, reason, was, today, rejected, warnings)
 
 
-def _spelling(name: str, key: str, written: str, known: dict[str, Format]) -> str:
+def _spelling(name: str, key: str, written: str, known: dict[str, TargetFormat]) -> str:
     format = written.strip().upper().removeprefix("DXGI_FORMAT_")
     if format in known:
         return format
@@ -85,7 +85,7 @@ def _spelling(name: str, key: str, written: str, known: dict[str, Format]) -> st
     raise target_error(name, key, f"unknown format '{written}'. {hint}")
 
 
-def _check_pin(name: str, pin: str, needs: Needs, platform: Platform) -> list[str]:
+def _check_pin(name: str, pin: str, needs: TargetNeeds, platform: Platform) -> list[str]:
     if not platform.has(pin):
         raise target_error(name, "pin", f"{platform.name} has no {pin}. Pin another, or none.")
     format = platform.formats[pin]
@@ -98,7 +98,7 @@ def _check_pin(name: str, pin: str, needs: Needs, platform: Platform) -> list[st
 
 
 def _cheapest(
-    name: str, needs: Needs, was: str | None, platform: Platform
+    name: str, needs: TargetNeeds, was: str | None, platform: Platform
 ) -> tuple[str, dict[str, str]]:
     family = (was or "").removesuffix("_SRGB")
 
@@ -136,7 +136,7 @@ def _cheapest(
 
 
 def _impossible(
-    name: str, needs: Needs, failures: dict[str, list[Shortfall]], platform: Platform
+    name: str, needs: TargetNeeds, failures: dict[str, list[Shortfall]], platform: Platform
 ) -> AssetError:
     usable = [each for each in reversed(failures) if not platform.formats[each].avoid]
     if not usable:
@@ -150,7 +150,7 @@ def _impossible(
     return target_error(name, first.key, f"{problem} {way_out}")
 
 
-def _reason(needs: Needs, format: Format) -> str:
+def _reason(needs: TargetNeeds, format: TargetFormat) -> str:
     target, values, first = needs.target, needs.colors[0], format.channels[0]
     if needs.depth:
         holds = ["depth and stencil" if needs.stencil else "depth"]
@@ -172,7 +172,7 @@ def _reason(needs: Needs, format: Format) -> str:
     return reason
 
 
-def _losses(needs: Needs, today: Format, chosen: Format) -> list[str]:
+def _losses(needs: TargetNeeds, today: TargetFormat, chosen: TargetFormat) -> list[str]:
     """What the engine must change, or may miss, because a `use` replaced today's format."""
     target, old, new = needs.target, today.channels, chosen.channels
     losses = []

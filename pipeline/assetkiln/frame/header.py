@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from string import Template
 
-from assetkiln.frame.plan import Plan, TargetPlan
+from assetkiln.frame.plan import FramePlan, TargetPlan
 
 _TYPES = Template("""\
 #include <stdint.h>
@@ -59,7 +59,7 @@ typedef struct ${p}_pass {
 """)
 
 
-def write_header(plan: Plan, name: str) -> str:
+def write_header(plan: FramePlan, name: str) -> str:
     """`name` becomes the prefix of every identifier."""
     upper = _identifier(name)
     upper = upper if upper[:1].isalpha() else f"FRAME_{upper}".rstrip("_")
@@ -131,7 +131,7 @@ def _flags(target: TargetPlan, upper: str) -> str:
     return " | ".join(f"{upper}_FLAG_{flag}" for flag, on in flags.items() if on) or "0"
 
 
-def _targets(plan: Plan, lower: str, upper: str) -> str:
+def _targets(plan: FramePlan, lower: str, upper: str) -> str:
     rows = []
     for name, each in plan.targets.items():
         format = f"{each.dxgi} /* {each.format} */"
@@ -140,7 +140,7 @@ def _targets(plan: Plan, lower: str, upper: str) -> str:
     return _array(f"{lower}_target {lower}_targets[]", rows)
 
 
-def _passes(plan: Plan, lower: str) -> str:
+def _passes(plan: FramePlan, lower: str) -> str:
     flushed = {flush.before_pass for flush in plan.dispatch_flushes}
     rows = (
         _row(_string(each.name), int(each.compute), int(i in flushed), *window)
@@ -150,7 +150,7 @@ def _passes(plan: Plan, lower: str) -> str:
     return _array(f"{lower}_pass {lower}_passes[]", rows, _row('""', 0, 0, -1, -1))
 
 
-def _steps(plan: Plan, lower: str, upper: str, passes: list[str]) -> list[str]:
+def _steps(plan: FramePlan, lower: str, upper: str, passes: list[str]) -> list[str]:
     steps, tables = [], []
     runs: list[str] = []
     flushes: list[str] = []

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from assetkiln.frame.channels import Channel, channel
 from assetkiln.frame.description import Target, target_error
-from assetkiln.frame.platform import Format
-from assetkiln.frame.usage import Usage
+from assetkiln.frame.platform import TargetFormat
+from assetkiln.frame.usage import TargetUsage
 
 MANY_LAYERS = 16  # what `accumulate = true` stands for
 DRIFTING_LAYERS = 4  # from here on, channels of unequal precision shift the hue
@@ -72,7 +72,7 @@ class Values(Struct, frozen=True):
         return next((v for v in worst if held.step(v) > self.allowed(v) * _SLACK), None)
 
 
-class Needs(Struct, frozen=True):
+class TargetNeeds(Struct, frozen=True):
     target: Target
     colors: tuple[Values, ...]
     alpha: Values | None = None
@@ -91,7 +91,9 @@ class Needs(Struct, frozen=True):
         return (self.target.projection or default) == "perspective"
 
 
-def find_needs(name: str, target: Target, today: Format | None, usage: Usage) -> Needs:
+def find_needs(
+    name: str, target: Target, today: TargetFormat | None, usage: TargetUsage
+) -> TargetNeeds:
     inherited = None if target.use else today
     if target.use in ("depth", "shadow-map") or (inherited and inherited.depth):
         return _depth_needs(name, target, today, usage)
@@ -122,7 +124,7 @@ def find_needs(name: str, target: Target, today: Format | None, usage: Usage) ->
         alpha = _values(target, sources[3], integer, srgb=False)
 
     layers = max(_stated_layers(target), 0 if integer else usage.blended_layers)
-    return Needs(
+    return TargetNeeds(
         target,
         colors,
         alpha,
@@ -178,7 +180,9 @@ def _values(target: Target, today: Channel | None, integer: bool, srgb: bool) ->
     return Values(low, high, (high - low) / max(2**bits - 1 - (low < 0), 1))
 
 
-def _depth_needs(name: str, target: Target, today: Format | None, usage: Usage) -> Needs:
+def _depth_needs(
+    name: str, target: Target, today: TargetFormat | None, usage: TargetUsage
+) -> TargetNeeds:
     _refuse(name, target, _COLOR_KEYS, "is not for depth. Remove it, or change `use`.")
     if today and not (target.use or target.precision):
         values = Values(0, 1, like=today.channels[0])
@@ -189,7 +193,7 @@ def _depth_needs(name: str, target: Target, today: Format | None, usage: Usage) 
     stencil = target.stencil
     if stencil is None:
         stencil = bool(today and today.stencil and target.use != "shadow-map")
-    needs = Needs(target, (values,), depth=True, stencil=stencil, uav=target.uav or usage.uav)
+    needs = TargetNeeds(target, (values,), depth=True, stencil=stencil, uav=target.uav or usage.uav)
 
     if target.step:
         if not target.range:
@@ -202,7 +206,7 @@ def _depth_needs(name: str, target: Target, today: Format | None, usage: Usage) 
     return needs
 
 
-def depth_step(needs: Needs, held: Channel) -> float:
+def depth_step(needs: TargetNeeds, held: Channel) -> float:
     """The largest step, in the scene's unit, from the near plane to `step_at`."""
     target = needs.target
     near, far = target.range or (0, 1)
@@ -218,7 +222,7 @@ def depth_step(needs: Needs, held: Channel) -> float:
     return max(map(step, [last, *(2.0**-e for e in range(64) if 2.0**-e > last)]))
 
 
-def shortfalls(needs: Needs, format: Format) -> Iterator[Shortfall]:
+def shortfalls(needs: TargetNeeds, format: TargetFormat) -> Iterator[Shortfall]:
     """Each need that the format fails, the plainest first."""
     target, held = needs.target, format.channels
     if format.depth != needs.depth:
@@ -242,13 +246,13 @@ def shortfalls(needs: Needs, format: Format) -> Iterator[Shortfall]:
     yield from _feature_shortfalls(needs, format)
 
 
-def encodes_in_shader(needs: Needs, held: Channel) -> bool:
+def encodes_in_shader(needs: TargetNeeds, held: Channel) -> bool:
     """Whether sRGB values go into a plain UNORM channel, converted by the shader."""
     wanted = needs.colors[0]
     return needs.srgb and held.kind == "unorm" and wanted.coarsest(held) is not None
 
 
-def _value_shortfalls(needs: Needs, held: tuple[Channel, ...]) -> Iterator[Shortfall]:
+def _value_shortfalls(needs: TargetNeeds, held: tuple[Channel, ...]) -> Iterator[Shortfall]:
     target = needs.target
     free_range = target.range is None and target.signed is None
     free_step = not (target.precision or target.step or target.smallest or target.accumulate)
@@ -272,7 +276,7 @@ def _value_shortfalls(needs: Needs, held: tuple[Channel, ...]) -> Iterator[Short
             yield Shortfall(key, f"its {held[3].bits}-bit alpha holds too little", assumed)
 
 
-def _feature_shortfalls(needs: Needs, format: Format) -> Iterator[Shortfall]:
+def _feature_shortfalls(needs: TargetNeeds, format: TargetFormat) -> Iterator[Shortfall]:
     target, first = needs.target, format.channels[0]
     if first.kind == "srgb" and not needs.srgb:
         yield Shortfall("color_space", "it is sRGB", target.color_space is None)
@@ -292,6 +296,6 @@ def _feature_shortfalls(needs: Needs, format: Format) -> Iterator[Shortfall]:
             yield Shortfall("accumulate", f"{why} as each frame builds on the last", assumed=True)
 
 
-def shifts_hue(format: Format, channels: int = 3) -> bool:
+def shifts_hue(format: TargetFormat, channels: int = 3) -> bool:
     """Whether rounding errors add up faster in one colour than in another."""
     return len({each.bits for each in format.channels[:channels]}) > 1

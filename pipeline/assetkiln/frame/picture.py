@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from html import escape
 
-from assetkiln.frame.plan import Plan
+from assetkiln.frame.plan import FramePlan
 
 _LEFT, _TOP, _MARGIN = 76, 92, 24
 _MAP_HEIGHT, _TIME_HEIGHT, _ROW = 512, 84, 19
@@ -33,14 +33,14 @@ stroke-width:.6}
 """
 
 
-def draw(plan: Plan) -> str:
+def draw(plan: FramePlan) -> str:
     return _Picture(plan).svg()
 
 
 class _Picture:
     """Draws sections from the top down. `y` is where the next one starts."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: FramePlan) -> None:
         self.plan = plan
         count = max(len(plan.passes), 1)
         self.column = max(2 * _ENTRY_WIDTH / count, 16)

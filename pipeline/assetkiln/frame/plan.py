@@ -51,7 +51,7 @@ class PassPlan(Struct, frozen=True):
     esram_ms: float
 
 
-class StepPlan(Struct, frozen=True):
+class LadderStep(Struct, frozen=True):
     """The placement at one step of the resolution ladder."""
 
     resolution: tuple[int, int]
@@ -62,7 +62,7 @@ class StepPlan(Struct, frozen=True):
     alias_flushes: list[AliasFlush]
 
 
-class Plan(Struct, frozen=True):
+class FramePlan(Struct, frozen=True):
     estimate: str
     platform: str
     resolution: tuple[int, int]
@@ -76,6 +76,6 @@ class Plan(Struct, frozen=True):
     passes: list[PassPlan]
     alias_flushes: list[AliasFlush]
     dispatch_flushes: list[DispatchFlush]
-    ladder: list[StepPlan]  # from the full resolution, in the order written
+    ladder: list[LadderStep]  # from the full resolution, in the order written
     warnings: list[str]
     advice: list[str]

@@ -9,17 +9,25 @@ from assetkiln.frame.demand import Demand, Storage
 from assetkiln.frame.description import Frame, Size, target_error
 from assetkiln.frame.formats import Choice, choose_format
 from assetkiln.frame.pages import alias_flushes, lay_out, physical_pages
-from assetkiln.frame.plan import ESTIMATE, PassPlan, Placed, Plan, StepPlan, TargetPlan, Totals
+from assetkiln.frame.plan import (
+    ESTIMATE,
+    FramePlan,
+    LadderStep,
+    PassPlan,
+    Placed,
+    TargetPlan,
+    Totals,
+)
 from assetkiln.frame.platform import Platform
 from assetkiln.frame.schedule import make_schedule
 from assetkiln.frame.solver import Solution, first_come, solve
 from assetkiln.frame.surfaces import check_shape
 from assetkiln.frame.traffic import Problem, loads
-from assetkiln.frame.usage import Usage, find_usage
+from assetkiln.frame.usage import TargetUsage, find_usage
 from assetkiln.model import Effort
 
 
-def plan_frame(frame: Frame, platform: Platform, effort: Effort = "normal") -> Plan:
+def plan_frame(frame: Frame, platform: Platform, effort: Effort = "normal") -> FramePlan:
     usage = find_usage(frame)
     choices = choose_formats(frame, usage, platform)
     demand = find_demand(frame, choices, usage, platform)
@@ -36,7 +44,7 @@ def plan_frame(frame: Frame, platform: Platform, effort: Effort = "normal") -> P
 
     old = replace(demand, storage=demand.today)
     unplanned = old.problem(frame.resolution)
-    return Plan(
+    return FramePlan(
         estimate=ESTIMATE,
         platform=platform.name,
         resolution=frame.resolution,
@@ -57,7 +65,7 @@ def plan_frame(frame: Frame, platform: Platform, effort: Effort = "normal") -> P
 
 
 def choose_formats(
-    frame: Frame, usage: Mapping[str, Usage], platform: Platform
+    frame: Frame, usage: Mapping[str, TargetUsage], platform: Platform
 ) -> dict[str, Choice]:
     choices = {}
     for name, target in frame.targets.items():
@@ -67,7 +75,10 @@ def choose_formats(
 
 
 def find_demand(
-    frame: Frame, choices: Mapping[str, Choice], usage: Mapping[str, Usage], platform: Platform
+    frame: Frame,
+    choices: Mapping[str, Choice],
+    usage: Mapping[str, TargetUsage],
+    platform: Platform,
 ) -> Demand:
     clears_known = frame.lists_clears
     planned, today = {}, {}
@@ -108,7 +119,7 @@ def _hold_still(lower: Problem, top: Problem, solution: Solution, frame: Frame) 
     return replace(lower, regions=regions)
 
 
-def _place(demand: Demand, resolution: Size, problem: Problem, solution: Solution) -> StepPlan:
+def _place(demand: Demand, resolution: Size, problem: Problem, solution: Solution) -> LadderStep:
     kept = [name for name, target in demand.frame.targets.items() if target.outlives_frame]
     layout = lay_out(problem, solution.resident, kept)
     targets = {}
@@ -121,7 +132,7 @@ def _place(demand: Demand, resolution: Size, problem: Problem, solution: Solutio
     bound = min(round(solution.bound_ms, 6), totals.modelled_ms)
     gap = round(1 - bound / totals.modelled_ms, 6) if totals.modelled_ms else 0.0
     flushes = alias_flushes(layout, demand.schedule.lifetimes)
-    return StepPlan(resolution, totals, bound, gap, targets, flushes)
+    return LadderStep(resolution, totals, bound, gap, targets, flushes)
 
 
 def _totals(demand: Demand, resolution: Size, problem: Problem, resident: Sequence[int]) -> Totals:
@@ -134,7 +145,9 @@ def _totals(demand: Demand, resolution: Size, problem: Problem, resident: Sequen
     )
 
 
-def _target(demand: Demand, name: str, choice: Choice, usage: Usage, placed: Placed) -> TargetPlan:
+def _target(
+    demand: Demand, name: str, choice: Choice, usage: TargetUsage, placed: Placed
+) -> TargetPlan:
     target = demand.frame.targets[name]
     flag = compression_flag(target, choice.format, demand.platform)
     return TargetPlan(

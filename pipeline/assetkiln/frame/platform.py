@@ -16,7 +16,7 @@ Bandwidth = Annotated[float, Meta(ge=0.1, le=1e6)]
 Small = Annotated[int, Meta(ge=0, le=256)]
 
 
-class Format(Struct, frozen=True, forbid_unknown_fields=True):
+class TargetFormat(Struct, frozen=True, forbid_unknown_fields=True):
     dxgi: Annotated[int, Meta(ge=0, le=0xFFFF)]
     layout: str = field(name="channels")  # in the order red, green, blue, alpha
     padded_bits: Small = field(name="bits", default=0)  # if it takes more than its channels
@@ -44,7 +44,7 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
 class Platform(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     dram_gb_per_s: Bandwidth
-    formats: dict[str, Format] = field(name="format")
+    formats: dict[str, TargetFormat] = field(name="format")
     without_formats: list[str] = []
     esram_pages: Annotated[int, Meta(ge=0, le=16384)] = 0
     page_bytes: Annotated[int, Meta(ge=4096, le=2**30)] = 65536
@@ -75,11 +75,11 @@ def load_platform(name: str = "xbox-one", changes: bytes | memoryview = b"") -> 
         if not isinstance(formats, dict):
             raise AssetError("`format` must be a table, such as [format.R8_UNORM].")
         table = table | layer | {"format": table.get("format", {}) | formats}
-    return convert(convert_named(table, "format", Format), Platform)
+    return convert(convert_named(table, "format", TargetFormat), Platform)
 
 
 @cache
-def console_formats() -> dict[str, Format]:
+def console_formats() -> dict[str, TargetFormat]:
     """A frame may name these as today's format, even when it is planned for a PC."""
     return load_platform("xbox-one").formats
 

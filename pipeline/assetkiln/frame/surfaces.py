@@ -5,10 +5,10 @@ import math
 from msgspec import Struct
 
 from assetkiln.frame.description import Size, Target, target_error
-from assetkiln.frame.platform import Format, Platform
+from assetkiln.frame.platform import Platform, TargetFormat
 
 
-class Surface(Struct, frozen=True):
+class Footprint(Struct, frozen=True):
     width: int
     height: int
     mips: int
@@ -45,10 +45,10 @@ def check_shape(name: str, target: Target, resolution: Size, platform: Platform)
 
 
 def model_surface(
-    target: Target, format: Format, size: Size, compressed: bool, platform: Platform
-) -> Surface:
+    target: Target, format: TargetFormat, size: Size, compressed: bool, platform: Platform
+) -> Footprint:
     if target.use == "buffer":
-        return Surface(target.bytes or 1, 1, 1, 1, {"pixels": target.bytes or 1})
+        return Footprint(target.bytes or 1, 1, 1, 1, {"pixels": target.bytes or 1})
     width, height = size
     full_chain = max(size).bit_length()
     mips = min(target.mips or full_chain, full_chain)
@@ -68,13 +68,13 @@ def model_surface(
         bits["fmask"] = pixels * 8 * platform.fmask_bytes.get(str(target.samples), 0)
         bits["cmask"] = tiles * platform.cmask_bits * (compressed or multisampled)
     planes = {plane: -(-count // 8) for plane, count in bits.items() if count}
-    return Surface(width, height, mips, fragments, planes)
+    return Footprint(width, height, mips, fragments, planes)
 
 
-def calibrate(surface: Surface, measured: int, modelled: int) -> Surface:
+def calibrate(surface: Footprint, measured: int, modelled: int) -> Footprint:
     """Scale a surface by how far a measurement was from the model. The pixels take up the rest."""
     total = max(-(-surface.bytes * measured // modelled), 1)
     rest = {plane: size * total // surface.bytes for plane, size in surface.planes.items()}
     del rest["pixels"]
     planes = {"pixels": total - sum(rest.values()), **rest}
-    return Surface(surface.width, surface.height, surface.mips, surface.fragments, planes)
+    return Footprint(surface.width, surface.height, surface.mips, surface.fragments, planes)

@@ -5,7 +5,7 @@ from msgspec import Struct
 from assetkiln.frame.description import Frame
 
 
-class Usage(Struct):
+class TargetUsage(Struct):
     read: bool = False
     written: bool = False
     cleared: bool = False
@@ -17,8 +17,8 @@ class Usage(Struct):
     samplings: int = 0  # how often a shader reads it after a fresh write
 
 
-def find_usage(frame: Frame) -> dict[str, Usage]:
-    usage = {name: Usage() for name in frame.targets}
+def find_usage(frame: Frame) -> dict[str, TargetUsage]:
+    usage = {name: TargetUsage() for name in frame.targets}
     fresh: set[str] = set()
     written: set[str] = set()
     for each in frame.passes:

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from assetkiln.frame.plan import Plan
+from assetkiln.frame.details import FrameDetails
+from assetkiln.frame.plan import FramePlan
 from assetkiln.report.sections import (
     Cell,
     Gallery,
@@ -23,26 +24,27 @@ def timeline(subject: Subject) -> Section:
 
 def formats(subject: Subject) -> Section:
     rows: list[list[Cell | str]] = []
-    for name, target in subject.record.details["targets"].items():
-        was, share = target["was"], target["esram_page_count"] / (target["pages"] or 1)
-        changed = was not in (None, target["format"])
+    details = subject.record.details_as(FrameDetails)
+    for name, target in details.targets.items():
+        was, share = target.was, target.esram_page_count / (target.pages or 1)
+        changed = was not in (None, target.format)
         rows.append(
             [
                 name,
                 code(was if changed else "", "faint"),
-                code(target["format"], "good" if changed else ""),
-                number(target["bytes"], "bytes"),
+                code(target.format, "good" if changed else ""),
+                number(target.bytes, "bytes"),
                 bar(share, f"{share:.0%}") if share else "",
-                target["reason"].replace("`", "'"),
+                target.reason.replace("`", "'"),
             ]
         )
     head = ["Target", "Was", "Format", "Size", "In ESRAM", "Why"]
-    note = f"The generated header has all of this. {subject.record.details['estimate']}"
+    note = f"The generated header has all of this. {details.estimate}"
     return Section("Formats", [Table(head, rows)], note, wide=True)
 
 
-def _plan(subject: Subject) -> Plan:
-    return msgspec.json.decode(subject.read(subject.record.source + ".json"), type=Plan)
+def _plan(subject: Subject) -> FramePlan:
+    return msgspec.json.decode(subject.read(subject.record.source + ".json"), type=FramePlan)
 
 
 def rejected(subject: Subject) -> Section | None:

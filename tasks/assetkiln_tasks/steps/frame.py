@@ -11,7 +11,8 @@ from assetkiln.model import Context, Cooked, Metric, Step
 
 if TYPE_CHECKING:
     from assetkiln.frame.description import Frame
-    from assetkiln.frame.plan import Plan
+    from assetkiln.frame.details import FrameDetails
+    from assetkiln.frame.plan import FramePlan
 
 SUFFIX = ".frame.toml"
 
@@ -24,7 +25,7 @@ def cook(context: Context, settings: FrameSettings) -> None:
     context.measure("frame_memory", new.bytes, old.bytes)
     context.measure("esram_share", round(new.esram_share * 100, 2), round(old.esram_share * 100, 2))
     context.measure("memory_time", new.modelled_ms, old.modelled_ms)
-    context.describe(**_details(plan))
+    context.describe(_details(plan))
     for message in plan.warnings:
         context.warn(message)
     for message in plan.advice:
@@ -46,10 +47,10 @@ def inspect(context: Context, settings: FrameSettings) -> Mapping[str, Any]:
     is_source = context.source.lower().endswith(SUFFIX)
     plan = _plan(context, settings)[1] if is_source else _decode(context.read())
     totals = {"before": plan.before, "after": plan.after, "passes": len(plan.passes)}
-    return {**msgspec.to_builtins(totals), **_details(plan)}
+    return {**msgspec.to_builtins(totals), **msgspec.to_builtins(_details(plan))}
 
 
-def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "Plan"]:
+def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "FramePlan"]:
     from assetkiln.frame.description import read_frame
     from assetkiln.frame.planner import plan_frame
     from assetkiln.frame.platform import load_platform
@@ -63,40 +64,29 @@ def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "Plan"]:
     return frame, plan_frame(frame, platform, settings.effort)
 
 
-def _render(context: Context, frame: "Frame", plan: "Plan") -> dict[str, bytes]:
+def _render(context: Context, frame: "Frame", plan: "FramePlan") -> dict[str, bytes]:
     from assetkiln.frame.outputs import render
 
     return render(plan, frame.prefix or context.source.rpartition("/")[2][: -len(SUFFIX)])
 
 
-def _decode(data: memoryview) -> "Plan":
-    from assetkiln.frame.plan import Plan
+def _decode(data: memoryview) -> "FramePlan":
+    from assetkiln.frame.plan import FramePlan
 
     try:
-        return msgspec.json.decode(data, type=Plan)
+        return msgspec.json.decode(data, type=FramePlan)
     except msgspec.DecodeError as error:
         raise AssetError(f"This is no frame plan ({error}). Build it again.") from error
 
 
-def _details(plan: "Plan") -> dict[str, Any]:
+def _details(plan: "FramePlan") -> "FrameDetails":
+    from assetkiln.frame.details import FrameDetails, TargetDetails
+
     targets = {
-        name: {
-            "format": target.format,
-            "was": target.was,
-            "reason": target.reason,
-            "bytes": target.bytes,
-            "pages": target.pages,
-            "esram_page_count": len(target.esram_pages),
-        }
-        for name, target in plan.targets.items()
+        name: TargetDetails(t.format, t.was, t.reason, t.bytes, t.pages, len(t.esram_pages))
+        for name, t in plan.targets.items()
     }
-    return {
-        "platform": plan.platform,
-        "estimate": plan.estimate,
-        "resolution": list(plan.resolution),
-        "gap": plan.gap,
-        "targets": targets,
-    }
+    return FrameDetails(plan.platform, plan.estimate, plan.resolution, plan.gap, targets)
 
 
 STEP = Step(
@@ -115,6 +105,7 @@ STEP = Step(
     },
     profiles={"pc": {"platform": "pc"}},
     verify=verify,
+    details="assetkiln.frame.details:FrameDetails",
     page="assetkiln_tasks.pages.frame",
     inspect=inspect,
     output_suffixes=(SUFFIX + ".json",),

@@ -70,6 +70,33 @@ def test_tiles_in_separate_files_meet_exactly(cooked, sizes, settings):
     assert len(places) == 1
 
 
+def test_the_common_grid_wins_where_a_prop_touches_the_edge_of_a_tile(cooked):
+    places = set()
+    for has_prop in (False, True):
+        model = Builder()
+        model.place(quad_from_edge(model, (20, 0, 0), 0))
+        if has_prop:
+            model.place(quad_from_edge(model, (0, 0.2, 0), 4))
+        places |= where(cooked(model), 0)
+    assert len(places) == 1
+
+
+def test_points_that_round_to_zero_from_either_side_are_welded(model, cooked):
+    """So long a mesh keeps float positions, where -0.0 and 0.0 have other bits."""
+    left = [(-1e-5, 0, 0), (-1e-5, 100, 0), (-1, 0, 0)]
+    right = [(1e-5, 0, 0), (1, 0, 0), (1e-5, 100, 0)]
+    model.place(model.primitive(left + right))
+    assert cooked(model).after("vertices") == 4
+
+
+def test_a_seam_is_found_whichever_zero_it_is_written_with(model, cooked):
+    for number, (zero, reach) in enumerate([(0.0, 20), (-0.0, 0.2)]):
+        points = [(0.12345, zero, 0.3331), (reach, 0, 0), (0, 0.1, 0)]
+        model.place(model.primitive(points, _ID=ids(3, 3 * number)))
+    result = cooked(model)
+    assert where(result, 0) == where(result, 3)
+
+
 @pytest.mark.parametrize(
     ("size", "stored"), [(0.05, "uint16x3"), (60, "uint16x3"), (70, "float32x3")]
 )

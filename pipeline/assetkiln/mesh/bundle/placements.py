@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES, SKINNED
-from assetkiln.mesh.document.hierarchy import channels
+from assetkiln.mesh.document.hierarchy import channels, default_scene
 from assetkiln.mesh.kmesh.format import NONE
 from assetkiln.mesh.kmesh.nodes import trs_matrices
 from assetkiln.mesh.scene import Array, Json, Scene
@@ -54,23 +54,17 @@ def spread(counts: Array) -> tuple[Array, Array]:
     return np.arange(len(counts)).repeat(counts), ranges(0, counts)
 
 
-def roots(document: Json, parents: Array) -> list[int]:
-    """Those of the default scene, or every root if there is no scene."""
-    if not document.get("scenes"):
-        return list(np.flatnonzero(parents == NONE))
-    return list(document["scenes"][document.get("scene", 0)].get("nodes", ()))
-
-
 def _walk(scene: Scene, records: Array) -> tuple[Array, Array, Array]:
     """The nodes that can be seen; and for every node, its flags and whether it is mirrored."""
     nodes = scene.document.get("nodes", [])
     flags = [0] * len(nodes)
     mirrored = (np.linalg.det(records["local"][:, :, :3].astype(float)) < 0).tolist()
     _add_animations(scene, flags, mirrored)
-    unseen = [False] * len(nodes)
+    unseen = set()
     for index, node in enumerate(nodes):
         if "extensions" in node and not node["extensions"].get(VISIBILITY, {}).get("visible", True):
-            unseen[index] = not flags[index] & MAY_HIDE
+            if not flags[index] & MAY_HIDE:
+                unseen.add(index)
             flags[index] |= HIDDEN
 
     parents = records["parent"].tolist()
@@ -79,12 +73,7 @@ def _walk(scene: Scene, records: Array) -> tuple[Array, Array, Array]:
             flags[index] |= flags[parent]
             mirrored[index] ^= mirrored[parent]
 
-    order, waiting = [], roots(scene.document, records["parent"])[::-1]
-    while waiting:
-        if not unseen[index := waiting.pop()]:
-            unseen[index] = True  # a scene may list it again
-            order.append(index)
-            waiting += reversed(nodes[index].get("children", ()))
+    order = default_scene(scene.document, unseen)
     return np.array(order, np.intp), np.array(flags, np.uint32), np.array(mirrored, bool)
 
 

@@ -6,7 +6,7 @@ mesh's nodes, instances, joints and keyframes. Hierarchies may be of any depth: 
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 from msgspec import Struct
@@ -41,6 +41,22 @@ def parents_first(document: Json) -> list[tuple[int, int | None]]:
         stuck = min(set(range(len(nodes))) - set(order))
         raise AssetError(f"node {stuck} is in or under a cycle of nodes. Export the model again.")
     return [(index, parents.get(index)) for index in order]
+
+
+def default_scene(document: Json, without: Container[int] = ()) -> list[int]:
+    """Its nodes, depth first, less the subtrees of `without`. With no scene, every node counts."""
+    nodes = document.get("nodes", [])
+    if scenes := document.get("scenes"):
+        roots = scenes[document.get("scene", 0)].get("nodes", [])
+    else:
+        roots = [index for index, parent in parents_first(document) if parent is None]
+    found: dict[int, None] = {}  # a scene may list a node twice
+    waiting = roots[::-1]
+    while waiting:
+        if (index := waiting.pop()) not in found and index not in without:
+            found[index] = None
+            waiting += reversed(nodes[index].get("children", ()))
+    return list(found)
 
 
 def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from assetkiln.mesh.bundle import codes
-from assetkiln.mesh.document.hierarchy import channels
+from assetkiln.mesh.document.hierarchy import channels, default_scene
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.read import Kmesh, following_references
 from assetkiln.mesh.scene import Array, Scene
@@ -143,27 +143,19 @@ def _node_by_node(source: Scene, file: Kmesh) -> Iterator[tuple[object, ...]]:
         looks = parts[["decode", "material", "layout", "topology"]].tolist()
         chunks.append([(*look, *draw) for look, draw in zip(looks, draws, strict=True)])
     nodes = tables["nodes"][["mesh", "first_instance", "instance_count"]].tolist()
-    for node in _shown(source, tables):
+    for node in _shown(source):
         mesh, first, count = nodes[node]
         if mesh != fmt.NONE:
             copies = range(first, first + count) or [fmt.NONE]
             yield from ((node, copy, *chunk) for copy in copies for chunk in chunks[mesh])
 
 
-def _shown(source: Scene, tables: dict[str, Array]) -> set[int]:
-    document, name = source.document, "KHR_node_visibility"
-    animated = {pointer for pointer, _, _ in channels(source)}
-    if scenes := document.get("scenes"):
-        waiting = list(scenes[document.get("scene", 0)].get("nodes", ()))
-    else:
-        waiting = np.flatnonzero(tables["nodes"]["depth"] == 0).tolist()
-    shown = set()
-    while waiting:
-        node = document["nodes"][index := waiting.pop()]
-        is_visible = node.get("extensions", {}).get(name, {}).get("visible", True)
-        if index not in shown and (
-            is_visible or f"/nodes/{index}/extensions/{name}/visible" in animated
-        ):
-            shown.add(index)
-            waiting += node.get("children", ())
-    return shown
+def _shown(source: Scene) -> list[int]:
+    name, animated = "KHR_node_visibility", {pointer for pointer, _, _ in channels(source)}
+    never_visible = {
+        index
+        for index, node in enumerate(source.document.get("nodes", ()))
+        if not node.get("extensions", {}).get(name, {}).get("visible", True)
+        and f"/nodes/{index}/extensions/{name}/visible" not in animated
+    }
+    return default_scene(source.document, never_visible)

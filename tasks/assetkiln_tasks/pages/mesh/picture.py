@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct
 from PIL import Image
 
-from assetkiln.mesh.document.hierarchy import instances, parents_first
+from assetkiln.mesh.document.hierarchy import default_scene, instances
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices, world_matrices
 from assetkiln.report.sections import Gallery, Picture, Section, Subject
@@ -155,12 +155,7 @@ def _draws(scene: Scene) -> Iterator[_Draw]:
 
 def _shown(document: Json) -> list[int]:
     """The default scene's nodes that have a mesh. A GLB's LODs are in no scene."""
-    scenes = document.get("scenes")
-    inside = set(scenes[document.get("scene", 0)].get("nodes", ())) if scenes else set()
-    for index, parent in parents_first(document):
-        if parent in inside or not scenes:
-            inside.add(index)
-    return [index for index in sorted(inside) if "mesh" in document["nodes"][index]]
+    return [node for node in sorted(default_scene(document)) if "mesh" in document["nodes"][node]]
 
 
 def _posed(primitive: Primitive, palette: Array | None) -> Array:

@@ -61,6 +61,18 @@ def test_a_mesh_moved_after_binding_is_where_its_program_shows_it(read, program,
     assert any("moved or instanced" in warning for warning in warnings) == bool(lift)
 
 
+def test_a_mesh_that_was_bound_under_a_shear_is_left_to_its_bones(read):
+    """Undoing that bind would take a sheared node, which glTF forbids."""
+    file = File(program="Maya")
+    rigged(file, Lcl_Translation=(0, 0, 3))
+    cluster = next(each[-1] for each in file.objects if each[3] == "Cluster")
+    to_bone = next(record[1] for record in cluster if record[0] == "Transform")
+    to_bone[4] = 0.5  # x grows with y
+    scene, _ = read(file)
+    assert not any("matrix" in node for node in scene.document["nodes"])
+    assert_allclose(quad(scene)[:, 2], 0, atol=1e-6)
+
+
 def test_mayas_skinned_instances_go_their_own_ways(read):
     file = File(program="Maya")
     _, mesh, take = rigged(file)
