@@ -1,11 +1,10 @@
-"""What the compiled shaders say: advice for their authors, and facts for meshes."""
+"""Advice for a shader's author, from what it compiled to."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from assetkiln_shaders.build import Variant
 from assetkiln_shaders.permutations import spell
-from assetkiln_shaders.reflection import Reflection, Varying
+from assetkiln_shaders.reflection import Reflection
 
 LONG_SHADER = 200  # instructions; below this, the second depth test of re-z does not pay
 FULL_SCREEN_INPUTS = 2  # a shader with more draws geometry, and cannot become compute
@@ -54,110 +53,3 @@ def _idle_defines(variants: Sequence[Variant]) -> Iterator[str]:
                 f"The define {name} never changes the code. Check its spelling; "
                 "for #ifdef, give it the values [false, true], since 0 is still defined."
             )
-
-
-def vertex_fact(variants: Sequence[Variant]) -> dict[str, Any]:
-    """The fact `shader:PATH`: the least that a mesh must know, so that few edits rebuild it.
-
-        {"vertex_inputs": ["NORMAL0", "POSITION0"],     # what any permutation reads
-         "reads": {"VSMain": [["NORMAL0", "POSITION0"], ["POSITION0"]]},    # each distinct set
-         "feeds": {"PSMain": ["VSMain"]}}       # the vertex entries that write all that it reads
-
-    `vertex_inputs` is None if the file has no vertex stage, or one that could not be analysed.
-    """
-    sets: dict[str, set[tuple[str, ...]]] = {}
-    writes: dict[str, dict[str, set[str]]] = {}  # by permutation, then by entry
-    for variant in variants:
-        if variant.stage == "vertex":
-            if not variant.reflection:
-                return {"vertex_inputs": None}
-            sets.setdefault(variant.entry, set()).add(tuple(_reads(variant.reflection)))
-            written = set(_places(variant.reflection.outputs))
-            writes.setdefault(repr(variant.permutation), {})[variant.entry] = written
-    feeds: dict[str, set[str]] = {}
-    for variant in variants:
-        if variant.stage == "pixel" and variant.reflection:
-            read, beside = (
-                set(_reads(variant.reflection)),
-                writes.get(repr(variant.permutation), {}),
-            )
-            enough = {entry for entry, written in beside.items() if read <= written}
-            feeds[variant.entry] = feeds.get(variant.entry, enough) & enough
-    return {
-        "vertex_inputs": sorted({s for each in sets.values() for read in each for s in read})
-        if sets
-        else None,
-        "reads": {entry: sorted(each) for entry, each in sorted(sets.items())},
-        "feeds": {entry: sorted(each) for entry, each in sorted(feeds.items())},
-    }
-
-
-def stages_fact(variants: Sequence[Variant]) -> dict[str, Any]:
-    """The fact `shader-stages:PATH`, which changes only when an interface does.
-
-        {"entries": {"PSMain": {"stage": "pixel", "interfaces": [{
-            "permutations": [{"FOG": 0}],       # all that have this interface; default first
-            "reads": {"TEXCOORD0": 0},          # with locations, which are 0 for vertex inputs
-            "writes": {"SV_TARGET0": 0},
-            "signature": "float2 TEXCOORD0",    # this and the rest on pixel stages only
-            "preserved_signature": "float2 TEXCOORD0, float3 NORMAL0",
-            "preserves_inputs": false,
-            "textures": {"albedoMap": 0},       # the t register of each that it samples
-            "discards": false}]}}}
-
-    An array or a matrix is listed location by location. System values are left out.
-    """
-    return _by_interface(variants, _interface)
-
-
-def links_fact(variants: Sequence[Variant]) -> dict[str, Any]:
-    """The fact `shader-links:PATH`: the same with only "reads" and "writes", so it changes less."""
-    return _by_interface(variants, _varyings)
-
-
-def _by_interface(
-    variants: Sequence[Variant], describe: Callable[[Reflection], dict[str, Any]]
-) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for variant in variants:
-        entry = entries.setdefault(variant.entry, {"stage": variant.stage, "interfaces": {}})
-        if variant.reflection:
-            interface = describe(variant.reflection)
-            known = entry["interfaces"].setdefault(
-                repr(interface), interface | {"permutations": []}
-            )
-            known["permutations"].append(variant.permutation)
-    for entry in entries.values():
-        entry["interfaces"] = list(entry["interfaces"].values())
-    return {"entries": entries}
-
-
-def _varyings(reflection: Reflection) -> dict[str, Any]:
-    reads = _reads(reflection)
-    if reflection.stage == "vertex":  # an input that nothing reads would shift the others
-        reads = dict.fromkeys(reads, 0)
-    return {"reads": reads, "writes": _places(reflection.outputs)}
-
-
-def _interface(reflection: Reflection) -> dict[str, Any]:
-    interface = _varyings(reflection)
-    if reflection.stage == "pixel":
-        interface["signature"] = reflection.signature(preserved=False)
-        interface["preserved_signature"] = reflection.signature(preserved=True)
-        interface["preserves_inputs"] = reflection.preserves_inputs
-        interface["textures"] = {
-            item.name: int(item.register[1:])
-            for item in reflection.resources
-            if item.kind == "texture" and item.register and item.count == 1
-        }
-        interface["discards"] = bool(reflection.depth and "discard" in reflection.depth.causes)
-    return interface
-
-
-def _reads(reflection: Reflection) -> dict[str, int]:
-    return _places(varying for varying in reflection.inputs if varying.used)
-
-
-def _places(varyings: Iterable[Varying]) -> dict[str, int]:
-    cells = (cell for v in varyings for cell in enumerate(v.semantics, v.location))
-    return dict(sorted((semantic, place) for place, semantic in cells))

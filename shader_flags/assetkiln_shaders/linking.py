@@ -12,7 +12,7 @@ from assetkiln_shaders.locations import Locations
 from assetkiln_shaders.reflection import Reflection, Varying
 from assetkiln_shaders.settings import Stage
 from assetkiln_shaders.spirv import analysis, edit
-from assetkiln_shaders.spirv.module import Module, Storage
+from assetkiln_shaders.spirv.module import Module, StorageClass
 from assetkiln_shaders.spirv.resources import (
     check_distinct,
     check_ranges,
@@ -40,7 +40,7 @@ def _in_a_row(inputs: Bound) -> Bound:
     return [(replace(v, location=at), item) for (v, item), at in zip(inputs, starts, strict=False)]
 
 
-class Program:
+class SpirvProgram:
     """One SPIR-V module, with the semantic of each of its inputs and outputs."""
 
     def __init__(self, code: bytes, stage: Stage, declared: Compiled | None):
@@ -53,8 +53,8 @@ class Program:
             edit.bind(module, declared.bindings)
         separate_counters(module)
         self._placed = declared.bindings if declared else None  # by [[vk::binding]]
-        self._inputs = self._bind(Storage.Input, inputs, by_location)
-        self._outputs = self._bind(Storage.Output, outputs, by_location)
+        self._inputs = self._bind(StorageClass.Input, inputs, by_location)
+        self._outputs = self._bind(StorageClass.Output, outputs, by_location)
         if stage == "vertex" and by_location and not any(item.pinned for item in inputs):
             self._inputs = _in_a_row(self._inputs)
 
@@ -83,7 +83,7 @@ class Program:
         present = {semantic for varying in known.values() for semantic in varying.semantics}
         bound: Bound = [(part, None) for item in declared for part in _missing(item, present)]
         for item, varying in known.items():
-            used = storage == Storage.Output or item in self._behaviour.touched
+            used = storage == StorageClass.Output or item in self._behaviour.touched
             bound.append((replace(varying, used=used), item))
         order = {name: at for at, varying in enumerate(declared) for name in varying.semantics}
         return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
@@ -129,7 +129,7 @@ class Program:
             self._finish_pixel(reflection.inputs, flags)
         if self.stage in ("vertex", "pixel"):
             edit.drop_interpolation(
-                module, Storage.Input if self.stage == "vertex" else Storage.Output
+                module, StorageClass.Input if self.stage == "vertex" else StorageClass.Output
             )
         edit.round_to_even(module)
         edit.make_portable(module)

@@ -59,7 +59,7 @@ class Slot(NamedTuple):
         return [moved.get(semantic, home(*semantic)) for semantic in self.semantics]
 
 
-Interface = tuple[Slot, ...]  # the inputs or the outputs of one module
+Slots = tuple[Slot, ...]  # the inputs or the outputs of one module
 
 
 def home(name: str, index: int) -> int:
@@ -105,7 +105,7 @@ class Locations:
         return Slot(varying.name, varying.index, width, pin)
 
 
-def _must_move(interface: Interface) -> Iterator[Semantic]:
+def _must_move(interface: Slots) -> Iterator[Semantic]:
     """Those whose homes are taken, or not in a row. Rare names give way to the usual ones."""
     owners: dict[int, Slot] = {}
     for slot in sorted(interface, key=lambda s: (s.pin is None, s.name not in _USUAL, s[:3])):
@@ -122,7 +122,7 @@ def _must_move(interface: Interface) -> Iterator[Semantic]:
             owners.update(dict.fromkeys(cells, slot))
 
 
-def _resettle(interfaces: set[Interface], wanted: set[Semantic]) -> dict[Semantic, int]:
+def _resettle(interfaces: set[Slots], wanted: set[Semantic]) -> dict[Semantic, int]:
     """A place for each wanted semantic that must move, free in every interface that has it."""
     runs = _runs(interfaces)
     moved = {semantic: -1 for run in runs for semantic in run}
@@ -149,7 +149,7 @@ def _resettle(interfaces: set[Interface], wanted: set[Semantic]) -> dict[Semanti
     return {semantic: place for semantic, place in moved.items() if semantic in wanted}
 
 
-def _runs(interfaces: set[Interface]) -> list[list[Semantic]]:
+def _runs(interfaces: set[Slots]) -> list[list[Semantic]]:
     """What must move, with all that an array in any shader ties to it. The longest come first."""
     slots = {slot for interface in interfaces for slot in interface if slot.pin is None}
     follows = {semantic for slot in slots for semantic in slot.semantics[1:]}

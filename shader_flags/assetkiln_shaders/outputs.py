@@ -10,11 +10,13 @@ from assetkiln import paths
 from assetkiln.errors import AssetError
 from assetkiln.model import Context, Cooked
 from assetkiln_shaders import findings, permutations
-from assetkiln_shaders.build import Shader, Variant, build
+from assetkiln_shaders.build import Shader, build
+from assetkiln_shaders.details import ModuleRow, ShaderDetails
+from assetkiln_shaders.facts import facts
 from assetkiln_shaders.flags import Flags
 from assetkiln_shaders.settings import ShaderSettings
 from assetkiln_shaders.spirv import analysis
-from assetkiln_shaders.spirv.module import Module, Storage
+from assetkiln_shaders.spirv.module import Module, StorageClass
 from assetkiln_shaders.spirv.resources import resources
 
 SUFFIXES = {"spirv": ".spv", "dxil": ".dxil", "dxbc": ".dxbc"}
@@ -24,16 +26,15 @@ MOST_MESSAGES = 20
 def cook(context: Context, settings: ShaderSettings) -> None:
     shader = build(context, context.source, settings)
     variants = shader.variants
-    context.tell(f"shader:{paths.fold(context.source)}", findings.vertex_fact(variants))
-    context.tell(f"shader-links:{paths.fold(context.source)}", findings.links_fact(variants))
-    context.tell(f"shader-stages:{paths.fold(context.source)}", findings.stages_fact(variants))
+    for topic, fact in facts(variants).items():
+        context.tell(topic + paths.fold(context.source), fact)
     for message in _capped(shader.warnings):
         context.warn(message)
     for message in _capped(shader.advice) + _capped(findings.advice(variants)):
         context.advise(message)
 
     files = {code: context.emit(suffix, code) for code, suffix in _suffixes(shader).items()}
-    context.describe(**_details(shader, settings, files))
+    context.describe(_details(shader, settings, files))
     _measure(context, shader, len(files))
 
 
@@ -53,29 +54,21 @@ def _suffixes(shader: Shader) -> dict[bytes, str]:
     return found
 
 
-def _details(
-    shader: Shader, settings: ShaderSettings, files: Mapping[bytes, str]
-) -> dict[str, Any]:
+def _details(shader: Shader, settings: ShaderSettings, files: Mapping[bytes, str]) -> ShaderDetails:
     reflections = {repr(v.reflection): v.reflection for v in shader.variants if v.reflection}
     numbers = {text: number for number, text in enumerate(reflections)}
-
-    def row(variant: Variant) -> dict[str, Any]:
-        return {
-            "entry": variant.entry,
-            "stage": variant.stage,
-            "defines": variant.permutation,
-            "file": files[variant.code],
-            "reflection": numbers.get(repr(variant.reflection)),
-        }
-
-    return {
-        "compiler": settings.compiler,
-        "target": shader.target,
-        "flags": sorted(Flags.of(settings).chosen),
-        "defaults": permutations.default_of(settings),
-        "permutations": list(map(row, shader.variants)),
-        "reflections": list(reflections.values()),
-    }
+    rows = [
+        ModuleRow(v.entry, v.stage, v.permutation, files[v.code], numbers.get(repr(v.reflection)))
+        for v in shader.variants
+    ]
+    return ShaderDetails(
+        compiler=settings.compiler,
+        target=shader.target,
+        flags=sorted(Flags.of(settings).chosen),
+        defaults=permutations.default_of(settings),
+        permutations=rows,
+        reflections=list(reflections.values()),
+    )
 
 
 def _measure(context: Context, shader: Shader, modules: int) -> None:
@@ -89,13 +82,13 @@ def _measure(context: Context, shader: Shader, modules: int) -> None:
 
 def verify(context: Context, settings: ShaderSettings, cooked: Cooked) -> None:
     """Compile again: each permutation's file must hold exactly that code."""
-    rows = cooked.record.details["permutations"]
+    rows = cooked.record.details_as(ShaderDetails).permutations
     variants = build(context, context.source, settings).variants
-    if [(v.entry, v.permutation) for v in variants] != [(r["entry"], r["defines"]) for r in rows]:
+    if [(v.entry, v.permutation) for v in variants] != [(r.entry, r.defines) for r in rows]:
         raise AssetError("its entry points or permutations are not those that were built.")
     for variant, row in zip(variants, rows, strict=True):
-        if cooked.read(row["file"]) != variant.code:
-            raise AssetError(f"'{row['file']}' is not what {variant.entry} compiles to.")
+        if cooked.read(row.file) != variant.code:
+            raise AssetError(f"'{row.file}' is not what {variant.entry} compiles to.")
 
 
 def inspect(context: Context, settings: ShaderSettings) -> Mapping[str, Any]:
@@ -121,8 +114,8 @@ def _inspect_module(module: Module) -> dict[str, Any]:
             "stage": stage,
             "instructions": behaviour.instructions,
             "samples": behaviour.samples,
-            "input_locations": sorted(analysis.located(module, Storage.Input).values()),
-            "output_locations": sorted(analysis.located(module, Storage.Output).values()),
+            "input_locations": sorted(analysis.located(module, StorageClass.Input).values()),
+            "output_locations": sorted(analysis.located(module, StorageClass.Output).values()),
             "resources": resources(module, behaviour.touched),
         }
         if stage == "pixel":

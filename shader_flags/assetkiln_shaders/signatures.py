@@ -6,24 +6,26 @@ The parent process runs this on every build, so it imports no compiler.
 from collections.abc import Mapping
 from typing import Any
 
+from assetkiln.shader_facts import Entries
 
-def signature_groups(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+
+def signature_groups(facts: Mapping[str, Entries]) -> dict[str, Any]:
     """Pixel shaders by input signature, and what preserve-inputs would do to those groups.
 
-    `facts` has the `stages_fact` of each source.
+    `facts` has what each source told on `shader_facts.STAGES`.
     """
     shaders = [
         (f"{source}:{name}", interface)
         for source, fact in sorted(facts.items())
-        for name, entry in fact["entries"].items()
-        if entry["stage"] == "pixel"
-        for interface in entry["interfaces"]
+        for name, entry in fact.items()
+        if entry.stage == "pixel"
+        for interface in entry.interfaces
     ]
     groups: dict[str, set[str]] = {}
     declaring: dict[str, dict[str, set[str]]] = {}  # by declared inputs, then by signature now
     for name, interface in shaders:
-        declared = interface["preserved_signature"]
-        now = declared if interface["preserves_inputs"] else interface["signature"]
+        declared = interface.preserved_signature
+        now = declared if interface.preserves_inputs else interface.signature
         groups.setdefault(now, set()).add(name)
         declaring.setdefault(declared, {}).setdefault(now, set()).add(name)
     merges = [

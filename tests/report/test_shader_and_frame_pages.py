@@ -3,7 +3,7 @@ from itertools import product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from assetkiln_tasks.pages.shader import _Entry, _Variant
+from assetkiln_tasks.pages.shader import _EntryPoint, _Variant
 from assetkiln_tasks.steps.shader import STEP
 from support import cooking
 from support.reports import page, rows, sections, words
@@ -38,7 +38,7 @@ def test_it_shows_what_merged_what_is_read_and_the_depth_order(tmp_path):
 def test_the_words_for_some_permutations_match_those_and_no_others(chosen):
     defines = [dict(zip("ABC", bits, strict=True)) for bits in product((0, 1), repeat=3)]
     variants = [_Variant("Main", "pixel", each, "", None) for each in defines]
-    text = _Entry("Main", variants).which([variants[at] for at in chosen])
+    text = _EntryPoint("Main", variants).which([variants[at] for at in chosen])
     terms = [set(term.split()) for term in text.split(" or ")]
     spelled = [{f"{name}={value}" for name, value in each.items()} for each in defines]
     assert {at for at in range(8) if any(term <= spelled[at] for term in terms)} == chosen

@@ -136,7 +136,7 @@ def test_two_resources_in_one_register_are_refused(tmp_path):
 def test_a_vertex_input_may_be_named_sv_position(tmp_path, text):
     built = cook(tmp_path, text, "test_vs.hlsl")
     assert interface(built.text(), "Input") == {0: ("v4float",)}
-    assert built.record.facts["shader:test_vs.hlsl"][0]["vertex_inputs"] == ["POSITION0"]
+    assert built.record.facts["shader:test_vs.hlsl"][0]["reads"] == {"main": [["POSITION0"]]}
 
 
 def test_the_instance_id_passes_between_stages(tmp_path):

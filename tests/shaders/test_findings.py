@@ -21,8 +21,8 @@ Out Pass(In i) { Out o = { float4(i.p, 1), i.uv[1], float3(0, 0, 1) };
 def test_facts_give_the_interface_and_change_only_with_it(tmp_path):
     facts = cook(tmp_path, BOTH, "Lit.hlsl", permutations={"LIT": [0, 1]}).record.facts
     read = ["NORMAL0", "POSITION0", "TEXCOORD1", "TEXCOORD2"]
-    assert facts["shader:lit.hlsl"][0]["vertex_inputs"] == read
-    assert facts["shader-stages:lit.hlsl"][0]["entries"]["P"] == {
+    assert sorted(set().union(*facts["shader:lit.hlsl"][0]["reads"]["V"])) == read
+    assert facts["shader-stages:lit.hlsl"][0]["P"] == {
         "stage": "pixel",
         "interfaces": [
             {
@@ -31,9 +31,6 @@ def test_facts_give_the_interface_and_change_only_with_it(tmp_path):
                 "writes": {"SV_TARGET0": 0},
                 "signature": "float2 TEXCOORD0",
                 "preserved_signature": "float2 TEXCOORD0, float3 NORMAL0",
-                "preserves_inputs": False,
-                "textures": {},
-                "discards": False,
             }
         ],
     }

@@ -26,6 +26,7 @@ SHARED_CODE = (
     "assetkiln.manifest",
     "assetkiln.model",
     "assetkiln.paths",
+    "assetkiln.shader_facts",
 )
 SHARED_LIBRARIES = ("msgspec",)
 _loaded_versions: dict[object, str] = {}

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from assetkiln_shaders.compilers.base import Unit
-from assetkiln_shaders.hlsl.outline import Field
+from assetkiln_shaders.hlsl.outline import Variable
 from assetkiln_shaders.hlsl.source import CompileError
 from assetkiln_shaders.reflection import Varying
 
@@ -36,7 +36,7 @@ def declared_varyings(entry: Json, unit: Unit) -> tuple[list[Varying], list[Vary
 
 
 def _leaves(
-    unit: Unit, node: Json, kind: str, base: int, siblings: list[Field], words: list[str]
+    unit: Unit, node: Json, kind: str, base: int, siblings: list[Variable], words: list[str]
 ) -> Iterator[Varying]:
     """`siblings` has the node's own declaration, and `words` the modifiers of those around it."""
     outline = unit.outline

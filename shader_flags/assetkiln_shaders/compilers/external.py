@@ -16,7 +16,7 @@ from assetkiln import paths
 from assetkiln.errors import AssetError
 from assetkiln_shaders.compilers.arguments import ARGUMENTS, Call
 from assetkiln_shaders.compilers.base import Compiled, Unit
-from assetkiln_shaders.hlsl.source import INCLUDE, CompileError, Source
+from assetkiln_shaders.hlsl.source import INCLUDE, CompileError, ShaderSource
 from assetkiln_shaders.settings import ShaderSettings
 
 _CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|elif)\b((?:\\\n|.)*)", re.M)
@@ -31,7 +31,7 @@ class External:
 
     def __init__(
         self,
-        source: Source,
+        source: ShaderSource,
         settings: ShaderSettings,
         target: str,
         find_program: Callable[[str], str | None],
@@ -136,7 +136,7 @@ class External:
         return report
 
 
-def _may_differ(source: Source, settings: ShaderSettings) -> bool:
+def _may_differ(source: ShaderSource, settings: ShaderSettings) -> bool:
     """Whether the program may see more than our preprocessor did, as through its own macros."""
     text = "\n".join(source.files_read().values())
     defined = set(_DEFINE.findall(text))

@@ -47,7 +47,7 @@ class Message(Struct):
     text: str
 
 
-class Result(Struct):
+class SlangResult(Struct):
     ok: bool
     messages: list[Message]
     output: bytes = b""  # the code, or the preprocessed text
@@ -182,9 +182,11 @@ def _request(
         raise failures[0]
 
 
-def _run(request: c_void_p) -> Result:
+def _run(request: c_void_p) -> SlangResult:
     ok = _library().spCompile(request) >= 0
-    return Result(ok, _parse(_library().spGetDiagnosticOutput(request).decode(errors="replace")))
+    return SlangResult(
+        ok, _parse(_library().spGetDiagnosticOutput(request).decode(errors="replace"))
+    )
 
 
 def _parse(report: str) -> list[Message]:
@@ -208,7 +210,7 @@ def _parse(report: str) -> list[Message]:
 
 def preprocess(
     path: str, text: bytes, defines: Mapping[str, str], folders: Sequence[str], load: Loader
-) -> Result:
+) -> SlangResult:
     """The tokens of a file and its includes, with spaces between them."""
     pieces: list[bytes] = []
     writer = _writer(pieces)
@@ -225,7 +227,7 @@ def preprocess(
 
 def compile_text(
     text: str, entries: Mapping[str, str], arguments: Sequence[str], target: str, profile: str
-) -> Result:
+) -> SlangResult:
     """Compile entry points of preprocessed text, each with its stage, into one module."""
     library = _library()
     if target == "dxil":

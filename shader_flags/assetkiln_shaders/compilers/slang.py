@@ -16,9 +16,9 @@ from assetkiln_shaders.compilers import libslang
 from assetkiln_shaders.compilers.base import Compiled, Unit, preprocessor_defines
 from assetkiln_shaders.compilers.declared import declared_varyings
 from assetkiln_shaders.compilers.draft import Draft, hand_out, join
-from assetkiln_shaders.compilers.libslang import Result
+from assetkiln_shaders.compilers.libslang import SlangResult
 from assetkiln_shaders.hlsl.merge import compatibility, merge
-from assetkiln_shaders.hlsl.source import CompileError, Place, Source
+from assetkiln_shaders.hlsl.source import CompileError, Place, ShaderSource
 from assetkiln_shaders.locations import BINDINGS
 from assetkiln_shaders.settings import ShaderSettings, Stage
 from assetkiln_shaders.spirv.extract import Extractor, is_plain
@@ -40,7 +40,7 @@ _MOST_ERRORS = 10
 
 
 class Slang:
-    def __init__(self, source: Source, settings: ShaderSettings, target: str, *, debug: bool):
+    def __init__(self, source: ShaderSource, settings: ShaderSettings, target: str, *, debug: bool):
         if target == "dxil" and not libslang.has_dxc():
             raise AssetError(
                 "Slang makes DXIL only on Windows, where its package carries DXC. "
@@ -146,7 +146,7 @@ class Slang:
         places = cache(lambda: self._source.places(preprocessor_defines(unit.defines, unit.stage)))
         return lambda at: places()[min(at, len(places()) - 1)]
 
-    def _attempt(self, drafts: Sequence[Draft]) -> Result:
+    def _attempt(self, drafts: Sequence[Draft]) -> SlangResult:
         for _ in range(_MOST_REPAIRS):
             result = self._run(drafts[0], *join(drafts))
             hand_out(result.messages, drafts)
@@ -154,7 +154,7 @@ class Slang:
                 break
         return result
 
-    def _run(self, draft: Draft, text: str, entries: dict[str, Stage], *more: str) -> Result:
+    def _run(self, draft: Draft, text: str, entries: dict[str, Stage], *more: str) -> SlangResult:
         arguments = [*self._arguments, "-matrix-layout-" + draft.packing.replace("_", "-"), *more]
         return libslang.compile_text(text, entries, arguments, self.target, self._profile)
 
@@ -173,7 +173,7 @@ def _compiled(code: bytes, draft: Draft, reflected: dict[str, Any], unit: Unit) 
     return Compiled(code, draft.warnings(), draft.advice(), *declared, draft.bindings)
 
 
-def _entry_points(result: Result) -> list[dict[str, Any]]:
+def _entry_points(result: SlangResult) -> list[dict[str, Any]]:
     entries: list[dict[str, Any]] = msgspec.json.decode(result.reflection)["entryPoints"]
     return entries
 

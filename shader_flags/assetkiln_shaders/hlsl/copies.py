@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from assetkiln_shaders.hlsl import expressions
-from assetkiln_shaders.hlsl.outline import Field, Item, Outline
+from assetkiln_shaders.hlsl.outline import Item, Outline, Variable
 
 REFERENCE = "__reference"  # after a parameter's name, once its copy has taken that
 OUT_OF_ORDER = "__out_of_order"  # a name that Slang will report as undefined
@@ -24,7 +24,7 @@ _SWIZZLE = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|(_m?\d\d)+")
 class _Function(NamedTuple):
     name: int
     body: int
-    parameters: list[Field]
+    parameters: list[Variable]
 
 
 def copy_arguments(outline: Outline, edited: list[str]) -> None:
@@ -57,7 +57,7 @@ def _writers(outline: Outline) -> Iterator[_Function]:
             yield _Function(opener - 1, body, parameters)
 
 
-def _is_written(outline: Outline, parameter: Field) -> bool:
+def _is_written(outline: Outline, parameter: Variable) -> bool:
     words = outline.words(parameter.prefix)
     return not _WRITTEN.isdisjoint(words) and not any(map(_NO_VALUE.fullmatch, words))
 

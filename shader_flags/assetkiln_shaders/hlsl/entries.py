@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import cast, get_args
 
-from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
+from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline, Variable
 from assetkiln_shaders.settings import Stage
 
 PREFIXES: dict[Stage, str] = {
@@ -155,7 +155,7 @@ def _takes_only_varyings(outline: Outline, function: Item) -> bool:
     return all(_is_varying(outline, field) for field in parameters)
 
 
-def _is_varying(outline: Outline, field: Field) -> bool:
+def _is_varying(outline: Outline, field: Variable) -> bool:
     struct = outline.struct_of(field)
     return any(each.semantic for each in (field, *(outline.members(struct) if struct else ())))
 

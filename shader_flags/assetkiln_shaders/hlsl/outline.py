@@ -25,7 +25,7 @@ class Item(NamedTuple):
     function: int | None  # where its name is, if it is a function
 
 
-class Field(NamedTuple):
+class Variable(NamedTuple):
     """A parameter, or a member of a struct."""
 
     span: range
@@ -155,7 +155,7 @@ class Outline:
             if self.tokens[at] == "[" and at in self.partners
         }
 
-    def parameters(self, function: Item) -> list[Field]:
+    def parameters(self, function: Item) -> list[Variable]:
         assert function.function is not None
         return self._fields(function.function + 1, ",")
 
@@ -179,14 +179,14 @@ class Outline:
             base if self.tokens[body - 2] == ":" and self.structs.get(base, body) < body else None
         )
 
-    def members(self, struct: str) -> list[Field]:
+    def members(self, struct: str) -> list[Variable]:
         base = self.base_of(struct)
         return (self.members(base) if base else []) + self._fields(self.structs[struct], ";")
 
-    def struct_of(self, field: Field) -> str | None:
+    def struct_of(self, field: Variable) -> str | None:
         return next((word for word in self.words(field.prefix) if word in self.structs), None)
 
-    def _fields(self, opener: int, separator: str) -> list[Field]:
+    def _fields(self, opener: int, separator: str) -> list[Variable]:
         tokens, fields = self.tokens, []
         start, closer = opener + 1, self.partners.get(opener, opener)
         prefix, name, semantic, angles = None, None, None, 0
@@ -198,7 +198,7 @@ class Outline:
             elif at == closer or (token in ",;" and not angles):
                 if name is not None:
                     prefix = prefix or range(start, name)  # `float a, b;` shares one
-                    fields.append(Field(range(start, at), prefix, name, semantic))
+                    fields.append(Variable(range(start, at), prefix, name, semantic))
                 start, name, semantic = at + 1, None, None
                 prefix = None if token == separator else prefix
             elif tokens[at - 1] == ":":

@@ -11,7 +11,7 @@ from itertools import takewhile
 from assetkiln_shaders.hlsl.copies import copy_arguments
 from assetkiln_shaders.hlsl.expressions import enclosing, follows_type
 from assetkiln_shaders.hlsl.fill import fill_casts
-from assetkiln_shaders.hlsl.outline import TECHNIQUES, Field, Item, Outline
+from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline, Variable
 from assetkiln_shaders.hlsl.source import PACK
 
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
@@ -201,12 +201,12 @@ def free_position_input(outline: Outline, edited: list[str], entry: Item) -> Non
         edited[outline.partners[entry.span.stop - 1]] += f" {start}"
 
 
-def _is_position(outline: Outline, field: Field) -> bool:
+def _is_position(outline: Outline, field: Variable) -> bool:
     semantic = "" if field.semantic is None else outline.tokens[field.semantic].upper()
     return semantic in ("SV_POSITION", "SV_POSITION0")
 
 
-def _twin_members(outline: Outline, edited: list[str], members: list[Field]) -> str:
+def _twin_members(outline: Outline, edited: list[str], members: list[Variable]) -> str:
     return " ".join(
         "POSITION" if at == member.semantic and _is_position(outline, member) else edited[at]
         for member in members

@@ -29,7 +29,7 @@ _MARK = "__line_"
 _SHOWN_WARNINGS = {15400, 15901}  # a macro redefined, and #warning
 
 
-class Files(Protocol):
+class FileReader(Protocol):
     """The part of a step's `Context` that reads."""
 
     def exists(self, path: str) -> bool: ...
@@ -59,8 +59,8 @@ def split(text: str) -> list[str]:
     return _SPACED.findall(text) if '"' in text else text.split()
 
 
-class Source:
-    def __init__(self, files: Files, path: str, include_dirs: Sequence[str] = ()):
+class ShaderSource:
+    def __init__(self, files: FileReader, path: str, include_dirs: Sequence[str] = ()):
         self.path = path
         # After the includer's own folder. Direct3D's compilers also try the first file's.
         self.folders = [posixpath.dirname(path) or ".", *include_dirs, "."]
@@ -140,7 +140,7 @@ class Source:
             for column in _columns(run, lines[path][line - 1])
         ]
 
-    def _run(self, defines: Mapping[str, str], marked: list[str] | None) -> libslang.Result:
+    def _run(self, defines: Mapping[str, str], marked: list[str] | None) -> libslang.SlangResult:
         spellings: dict[str, str] = {}
 
         def load(path: str) -> bytes | None:

@@ -16,7 +16,7 @@ from assetkiln_shaders.spirv.module import (
     Instruction,
     Module,
     Op,
-    Storage,
+    StorageClass,
     text_of,
 )
 
@@ -65,8 +65,8 @@ _STAGES = dict(enumerate(("vertex", "hull", "domain", "geometry", "pixel", "comp
 _STAGES |= {5267: "amplification", 5268: "mesh", 5364: "amplification", 5365: "mesh"}
 # Where each varying is an array with an element for each vertex.
 _PER_VERTEX = {
-    *((stage, Storage.Input) for stage in ("hull", "domain", "geometry")),
-    *((stage, Storage.Output) for stage in ("hull", "mesh")),
+    *((stage, StorageClass.Input) for stage in ("hull", "domain", "geometry")),
+    *((stage, StorageClass.Output) for stage in ("hull", "mesh")),
 }
 
 
@@ -152,7 +152,7 @@ def depth(module: Module, behaviour: Behaviour) -> Depth:
     """The order that the hardware picks for a pixel shader, and why."""
     modes = {item[2] for item in module.find(Op.ExecutionMode)}
     causes = ["discard"] * behaviour.discards
-    for variable in module.variables(Storage.Output):
+    for variable in module.variables(StorageClass.Output):
         cause = _BUILT_IN_CAUSES.get(module.number(variable, Decoration.BuiltIn) or 0)
         if cause == "depth write" and modes & _CONSERVATIVE_DEPTH:
             cause = "conservative depth write"

@@ -15,7 +15,7 @@ from assetkiln_shaders.spirv.module import (
     Instruction,
     Module,
     Op,
-    Storage,
+    StorageClass,
     text_of,
     words_of,
 )
@@ -27,7 +27,14 @@ _ROUND, _ROUND_EVEN = 1, 2
 _OLDER_CAPABILITIES = {69: 2, 70: 57}
 _VERTEX, _VIEWPORT_INDEX_LAYER = 0, 5254
 _SOURCE = frozenset(
-    {Op.SourceContinued, Op.Source, Op.SourceExtension, Op.Line, Op.NoLine, Op.ModuleProcessed}
+    {
+        Op.SourceContinued,
+        Op.Source,
+        Op.SourceExtension,
+        Op.Line,
+        Op.NoLine,
+        Op.ModuleProcessed,
+    }
 )
 _REFLECTING = frozenset({Decoration.CounterBuffer, Decoration.UserSemantic, Decoration.UserType})
 
@@ -50,8 +57,8 @@ def add_input(module: Module, varying: Varying) -> None:
         counter = _scalar(module, "uint")
         module.head.append([Op.Constant, counter, length, varying.count])
         kind = _type(module, Op.TypeArray, kind, length)
-    pointer, variable = _type(module, Op.TypePointer, Storage.Input, kind), module.new_id()
-    module.head.append([Op.Variable, pointer, variable, Storage.Input])
+    pointer, variable = _type(module, Op.TypePointer, StorageClass.Input, kind), module.new_id()
+    module.head.append([Op.Variable, pointer, variable, StorageClass.Input])
     module.find(Op.EntryPoint)[0].append(variable)
 
     _decorate(module, variable, Decoration.Location, varying.location)
@@ -92,7 +99,7 @@ def _decorate(module: Module, target: int, *operands: int) -> None:
 
 def flatten_integers(module: Module) -> None:
     """Vulkan wants a pixel shader's integer inputs flat. Slang forgets some system values."""
-    for variable in module.variables(Storage.Input):
+    for variable in module.variables(StorageClass.Input):
         is_integer = module.type_of(variable)[0] == Op.TypeInt
         if is_integer and module.decoration(variable, Decoration.BuiltIn):
             interpolate(module, variable, ["flat"])

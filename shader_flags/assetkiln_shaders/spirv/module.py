@@ -96,7 +96,7 @@ class Decoration(IntEnum):
     UserType = 5636
 
 
-class Storage(IntEnum):
+class StorageClass(IntEnum):
     UniformConstant = 0
     Input = 1
     Uniform = 2
@@ -110,7 +110,11 @@ INTERPOLATIONS = {
     "centroid": Decoration.Centroid,
     "sample": Decoration.Sample,
 }
-BOUND = (Storage.UniformConstant, Storage.Uniform, Storage.StorageBuffer)  # of resources
+BOUND = (
+    StorageClass.UniformConstant,
+    StorageClass.Uniform,
+    StorageClass.StorageBuffer,
+)  # of resources
 EARLY_FRAGMENT_TESTS = 9
 DECORATING = frozenset({Op.Decorate, Op.DecorateId, Op.DecorateString})
 TYPES = range(19, 39)

@@ -13,7 +13,7 @@ from assetkiln_shaders.spirv.module import (
     Instruction,
     Module,
     Op,
-    Storage,
+    StorageClass,
     text_of,
 )
 
@@ -109,7 +109,7 @@ def _sort(module: Module, variable: int, kind: Instruction) -> str:
         return f"rw-{shape}" if kind[7] == _WRITABLE_IMAGE else shape
     if kind[0] != Op.TypeStruct:
         return "acceleration-structure"
-    is_storage = module.definitions[variable][3] == Storage.StorageBuffer
+    is_storage = module.definitions[variable][3] == StorageClass.StorageBuffer
     if not (is_storage or module.decoration(kind[1], Decoration.BufferBlock)):
         return "constants"
     read_only = module.decoration(variable, Decoration.NonWritable) or module.decoration(

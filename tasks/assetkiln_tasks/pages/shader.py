@@ -5,11 +5,11 @@ from functools import reduce
 from operator import and_, or_
 from typing import Any, TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from assetkiln.report.sections import Cell, Section, Subject, Table, Tone, bar, code, number, tag
 from assetkiln.units import first_few
+from assetkiln_shaders.details import ShaderDetails
 from assetkiln_shaders.flags import DEFINES
 from assetkiln_shaders.permutations import spell
 from assetkiln_shaders.reflection import Reflection
@@ -39,7 +39,7 @@ class _Variant(Struct):
     reflection: Reflection | None
 
 
-class _Entry:
+class _EntryPoint:
     """One entry point. Sets of its permutations are bit masks, as there may be thousands."""
 
     def __init__(self, name: str, variants: list[_Variant]):
@@ -73,12 +73,17 @@ def _words(variant: _Variant) -> list[str]:
     return [f"{name}={spell(value) or 'off'}" for name, value in variant.defines.items()]
 
 
-def _entries(subject: Subject) -> list[_Entry]:
-    details = subject.record.details
-    reflections = dict(enumerate(details["reflections"]))
-    rows = [r | {"reflection": reflections.get(r["reflection"])} for r in details["permutations"]]
-    variants = msgspec.convert(rows, list[_Variant])
-    return [_Entry(*pair) for pair in _grouped((v.entry, v) for v in variants).items()]
+def _details(subject: Subject) -> ShaderDetails:
+    return subject.record.details_as(ShaderDetails)
+
+
+def _entries(subject: Subject) -> list[_EntryPoint]:
+    details = subject.once(_details)
+    variants = [
+        _Variant(row.entry, row.stage, row.defines, row.file, details.reflection_of(row))
+        for row in details.permutations
+    ]
+    return [_EntryPoint(*pair) for pair in _grouped((v.entry, v) for v in variants).items()]
 
 
 def _grouped(pairs: Iterable[tuple[Any, T]]) -> dict[Any, list[T]]:
@@ -163,13 +168,11 @@ def signatures(subject: Subject) -> Section | None:
 
 
 def flags(subject: Subject) -> Section:
-    details = subject.record.details
-    facts = {"Compiler": details["compiler"], "Target": details["target"]}
-    rows: list[Row] = [
-        [tag(flag), code(DEFINES.get(flag, "")), _FLAGS.get(flag, "")] for flag in details["flags"]
-    ]
+    details = subject.once(_details)
+    facts = {"Compiler": details.compiler, "Target": details.target}
+    rows: list[Row] = [[tag(flag), code(DEFINES[flag]), _FLAGS[flag]] for flag in details.flags]
     if not rows:
-        return Section("Flags", [facts | {"Flags": "none; set them in shader.flags"}], wide=True)
+        return Section("Flags", [{**facts, "Flags": "none; set them in shader.flags"}], wide=True)
     return Section("Flags", [facts, Table(["Flag", "Define", "Effect"], rows)], wide=True)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec import convert
+
 from assetkiln.model import Context, Cooked, Metric, Record, Step
 from assetkiln_shaders.settings import ShaderSettings
 
@@ -26,14 +28,15 @@ def inspect(context: Context, settings: ShaderSettings) -> Mapping[str, Any]:
 
 
 def summarize(records: Sequence[Record]) -> Mapping[str, Any]:
+    from assetkiln.shader_facts import STAGES, Entries
     from assetkiln_shaders.signatures import signature_groups
 
     return signature_groups(
         {
-            record.source: facts[0]
+            record.source: convert(facts[0], Entries)
             for record in records
             for topic, facts in record.facts.items()
-            if topic.startswith("shader-stages:")
+            if topic.startswith(STAGES)
         }
     )
 
@@ -63,6 +66,7 @@ STEP = Step(
         },
     },
     verify=verify,
+    details="assetkiln_shaders.details:ShaderDetails",
     page="assetkiln_tasks.pages.shader",
     inspect=inspect,
     output_suffixes=(".spv",),

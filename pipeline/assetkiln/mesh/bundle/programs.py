@@ -11,7 +11,7 @@ from assetkiln.mesh.scene import kind_of
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading.links import Link, links
 from assetkiln.mesh.shading.semantics import ENGINE, feeders, slot_of
-from assetkiln.mesh.shading.shaders import Stage
+from assetkiln.mesh.shading.shaders import EntryPoint
 from assetkiln.mesh.shading.techniques import Technique
 
 # Where no shader is named, these have the first registers, and other slots follow.
@@ -89,7 +89,7 @@ def named_program(technique: Technique, needs: Needs, settings: MeshSettings) ->
     )
 
 
-def _only(stages: list[Stage], setting: str) -> Stage | None:
+def _only(stages: list[EntryPoint], setting: str) -> EntryPoint | None:
     if len(stages) > 1:
         entries = " and ".join(stage.entry for stage in stages)
         raise AssetError(

@@ -17,7 +17,7 @@ from assetkiln.mesh.scene import Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading.needs import needed_by_gltf, needed_by_skin
 from assetkiln.mesh.shading.semantics import ENGINE, feeders
-from assetkiln.mesh.shading.shaders import Stage
+from assetkiln.mesh.shading.shaders import EntryPoint
 from assetkiln.mesh.shading.techniques import Technique, Techniques
 
 Drawn = tuple[Technique, ...]  # all that may draw one primitive
@@ -76,7 +76,7 @@ def fit(scene: Scene, techniques: Techniques, settings: MeshSettings, *, is_gltf
     return Fitted(scene, valid, _keeping(scene, fits, "lean") if differ else valid, fits)
 
 
-def _input_sets(drawn: Drawn) -> Iterator[tuple[Stage, list[Names]]]:
+def _input_sets(drawn: Drawn) -> Iterator[tuple[EntryPoint, list[Names]]]:
     for technique in drawn:
         for stage in (*technique.vertex, *technique.depth):
             yield stage, stage.input_sets(technique.defines)
@@ -114,7 +114,7 @@ def _decide(
 ) -> Fit:
     inputs: dict[str, str] = {}
     unfed: dict[tuple[str, str], None] = {}
-    by_stage: dict[Stage, set[str]] = defaultdict(set)
+    by_stage: dict[EntryPoint, set[str]] = defaultdict(set)
     for stage, sets in _input_sets(drawn):
         found = feeders(frozenset().union(*sets), primitive.attributes, settings.semantics)
         lacking = [sorted(name for name in each if not found[name]) for each in sets]
@@ -128,7 +128,7 @@ def _decide(
         inputs |= {name: source for name, source in found.items() if source}
         by_stage[stage] |= {source for source in found.values() if source and source != ENGINE}
 
-    def read_by(stages: Iterable[Stage]) -> Names:
+    def read_by(stages: Iterable[EntryPoint]) -> Names:
         return frozenset(["POSITION"]).union(*(by_stage[stage] for stage in stages))
 
     kept = read_by(by_stage) if all(t.vertex for t in drawn) else frozenset(primitive.attributes)

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.settings import Defines
-from assetkiln.mesh.shading.shaders import Interface, Stage, agree, spell
+from assetkiln.mesh.shading.shaders import EntryPoint, agree, spell
+from assetkiln.shader_facts import Interface
 
 _BETWEEN = ("geometry", "domain")  # stages that may write a pixel input in the vertex stage's place
 
@@ -21,7 +22,7 @@ class Link(Struct):
     defines: Defines  # of the first permutation that has both interfaces
 
 
-def links(vertex: Stage, pixel: Stage | None, defines: Defines) -> Iterator[Link]:
+def links(vertex: EntryPoint, pixel: EntryPoint | None, defines: Defines) -> Iterator[Link]:
     """Each pair of interfaces that can draw together, the default permutation's first."""
     if pixel is None:
         alone = vertex.interfaces(defines)
@@ -37,7 +38,7 @@ def links(vertex: Stage, pixel: Stage | None, defines: Defines) -> Iterator[Link
                     yield Link(writer, reader, both)
 
 
-def check_link(vertices: list[Stage], pixel: Stage, defines: Defines) -> None:
+def check_link(vertices: list[EntryPoint], pixel: EntryPoint, defines: Defines) -> None:
     """Raises `AssetError` unless one of `vertices` feeds every permutation of `pixel`."""
     feeders = pixel.file.brief.feeds[pixel.entry]
     if any(vertex.file is pixel.file and vertex.entry in feeders for vertex in vertices):
@@ -48,7 +49,7 @@ def check_link(vertices: list[Stage], pixel: Stage, defines: Defines) -> None:
 
 
 class _Pairing:
-    def __init__(self, vertex: Stage, pixel: Stage, defines: Defines) -> None:
+    def __init__(self, vertex: EntryPoint, pixel: EntryPoint, defines: Defines) -> None:
         self._vertex, self._pixel, self._defines = vertex, pixel, defines
         self._shared = sorted(vertex.file.default.keys() & pixel.file.default.keys())
         entries = [*vertex.file.entries.values(), *pixel.file.entries.values()]

@@ -1,8 +1,4 @@
-"""What a model learns of the shaders that its settings name.
-
-A model is rebuilt when a fact that it asked for changes, so it asks for the briefest that will do:
-the vertex inputs; then what each permutation reads and writes; and for a bundle, pixel state too.
-"""
+"""What a model learns of the shaders that its settings name, by the briefest fact that will do."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -14,40 +10,18 @@ from assetkiln.errors import AssetError, suggest
 from assetkiln.mesh.settings import Defines
 from assetkiln.model import Context
 from assetkiln.paths import fold
-
-
-class Interface(Struct, eq=False):
-    """What some permutations of one entry point have in common."""
-
-    permutations: list[Defines]  # the default one first
-    reads: dict[str, int] = {}  # semantics, with their locations
-    writes: dict[str, int] = {}
-    signature: str = ""
-    preserved_signature: str = ""
-    preserves_inputs: bool = False
-    textures: dict[str, int] = {}  # variables, with their registers
-    discards: bool = False
-
-
-class _Entry(Struct):
-    stage: str
-    interfaces: list[Interface]
-
-
-class _Brief(Struct):
-    reads: dict[str, list[frozenset[str]]] = {}  # by vertex entry point
-    feeds: dict[str, list[str]] = {}  # by pixel entry point
+from assetkiln.shader_facts import BRIEF, LINKS, STAGES, Brief, Entries, Interface
 
 
 class ShaderFile:
     def __init__(self, context: Context, path: str, is_for_bundle: bool) -> None:
         self._context = context
-        self._topic = ("shader-stages:" if is_for_bundle else "shader-links:") + fold(path)
+        self._topic = (STAGES if is_for_bundle else LINKS) + fold(path)
         self.path = context.asset(path) or path
-        facts = context.ask("shader:" + fold(path))
+        facts = context.ask(BRIEF + fold(path))
         if not facts:
             raise AssetError(self._why_unknown())
-        self.brief = msgspec.convert(facts[0], _Brief)
+        self.brief = msgspec.convert(facts[0], Brief)
 
     def _why_unknown(self) -> str:
         if not self._context.exists(self.path):
@@ -60,11 +34,10 @@ class ShaderFile:
         )
 
     @cached_property
-    def entries(self) -> dict[str, _Entry]:
-        fact = self._context.ask(self._topic)[0]
-        return msgspec.convert(fact["entries"], dict[str, _Entry])
+    def entries(self) -> Entries:
+        return msgspec.convert(self._context.ask(self._topic)[0], Entries)
 
-    def stages(self, stage: str, entry: str = "") -> list["Stage"]:
+    def stages(self, stage: str, entry: str = "") -> list["EntryPoint"]:
         """The named entry point, or else all those of a stage, which is "vertex" or "pixel"."""
         known = list(self.brief.reads if stage == "vertex" else self.brief.feeds)
         if entry and entry not in known:
@@ -72,14 +45,14 @@ class ShaderFile:
                 f"its shader '{self.path}' has no {stage} entry point '{entry}'. "
                 + suggest(entry, known)
             )
-        return [Stage(self, name) for name in ([entry] if entry else known)]
+        return [EntryPoint(self, name) for name in ([entry] if entry else known)]
 
     @property
     def default(self) -> Defines:
         return next(i.permutations[0] for e in self.entries.values() for i in e.interfaces)
 
 
-class Stage(Struct, frozen=True):
+class EntryPoint(Struct, frozen=True):
     file: ShaderFile
     entry: str
 
@@ -102,7 +75,7 @@ class Stage(Struct, frozen=True):
     def input_sets(self, defines: Defines) -> list[frozenset[str]]:
         """Each set of semantics that some permutation of a vertex stage reads."""
         if not defines:
-            return self.file.brief.reads[self.entry]
+            return list(map(frozenset, self.file.brief.reads[self.entry]))
         return [frozenset(interface.reads) for interface in self.interfaces(defines)]
 
 
@@ -114,7 +87,7 @@ def spell(defines: Defines) -> str:
     return " ".join(f"{name}={value}" for name, value in defines.items())
 
 
-def check_defines(defines: Defines, stages: Iterable[Stage]) -> None:
+def check_defines(defines: Defines, stages: Iterable[EntryPoint]) -> None:
     if defines:
         known = {name for stage in stages for name in stage.file.default}
         if unknown := sorted(defines.keys() - known):

@@ -10,7 +10,7 @@ from assetkiln.mesh.document.materials import materials_of
 from assetkiln.mesh.scene import Json, Primitive
 from assetkiln.mesh.settings import Defines, MaterialSettings, MeshSettings, split_entry
 from assetkiln.mesh.shading.links import check_link
-from assetkiln.mesh.shading.shaders import ShaderFile, Stage, check_defines
+from assetkiln.mesh.shading.shaders import EntryPoint, ShaderFile, check_defines
 from assetkiln.model import Context
 from assetkiln.paths import fold
 
@@ -18,9 +18,9 @@ from assetkiln.paths import fold
 class Technique(Struct, eq=False):
     """A list is empty if no shader is named, and longer than one if no entry point is."""
 
-    vertex: list[Stage]
-    pixel: list[Stage]
-    depth: list[Stage]
+    vertex: list[EntryPoint]
+    pixel: list[EntryPoint]
+    depth: list[EntryPoint]
     defines: Defines
 
 
@@ -90,7 +90,7 @@ class Techniques:
                 check_link(depth, stage, defines)
         return Technique(vertex, pixel, depth, defines)
 
-    def _stages(self, written: str, stage: str) -> list[Stage]:
+    def _stages(self, written: str, stage: str) -> list[EntryPoint]:
         if not written:
             return []
         path, entry = split_entry(written)

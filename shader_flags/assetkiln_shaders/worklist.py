@@ -14,7 +14,7 @@ from assetkiln_shaders.compilers.base import Unit, preprocessor_defines
 from assetkiln_shaders.flags import Flags
 from assetkiln_shaders.hlsl import entries
 from assetkiln_shaders.hlsl.outline import Outline
-from assetkiln_shaders.hlsl.source import CompileError, Source, split
+from assetkiln_shaders.hlsl.source import CompileError, ShaderSource, split
 from assetkiln_shaders.permutations import Permutation, as_defines
 from assetkiln_shaders.settings import ShaderSettings, Stage
 
@@ -24,8 +24,8 @@ class Wanted(Struct):
     unit: Unit
 
 
-class Plan:
-    def __init__(self, source: Source, settings: ShaderSettings):
+class Worklist:
+    def __init__(self, source: ShaderSource, settings: ShaderSettings):
         self.source, self.settings = source, settings
         self.flags = Flags.of(settings)
         self.warnings: set[str] = set()
