@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.mesh.bundle.bake import bake
 from assetkiln.mesh.kmesh.repack import repack
 from assetkiln.mesh.kmesh.write import kmesh_tables
@@ -103,7 +103,7 @@ def _scene(rng: np.random.Generator, count: int) -> Builder:
 
 def _bake_seconds(source: Path, runs: int) -> float:
     context, settings = (
-        AssetContext(str(source.parent), source.name, "mesh", Outsider()),
+        AssetContext(str(source.parent), source.name, "mesh", RestOfBuild()),
         MeshSettings(),
     )
     scene = load(context, settings)

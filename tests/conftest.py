@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from assetkiln.engine import steps
-from assetkiln.engine.crew import START_METHOD
+from assetkiln.engine.pool import START_METHOD
 from support.studio import PLUGIN, Studio
 
 settings.register_profile(

@@ -43,26 +43,26 @@ def build(
         return build_once(session, listener or Listener())
 
 
-def build_once(session: Session, listener: Listener, *, hasty: bool = False) -> Result:
-    """A `hasty` build may meet files in mid-save, so it publishes successes and nothing else."""
+def build_once(session: Session, listener: Listener, *, provisional: bool = False) -> Result:
+    """A `provisional` build may meet files in mid-save, so it publishes only successes."""
     result, folder = Result(), session.folder
     config = session.configure()
     plan = session.plan(config, result.warn)
     with folder.locked(listener.waiting) as waited:
-        if not hasty:
+        if not provisional:
             folder.refresh()
         if waited:
             plan = session.plan(config, result.warn)
-        result.removed = [] if hasty else session.deleted(plan)
+        result.removed = [] if provisional else session.deleted(plan)
         first = first_stale(plan)
         origin = Origin(printable(session.source), session.options.profile, session.options.effort)
         if first or result.removed or not folder.is_tidy() or origin != folder.state.origin:
             from assetkiln_tasks.cooking import Cooking
 
             folder.state.origin = origin
-            Cooking(session, plan, result, listener, hasty).run(first)
+            Cooking(session, plan, result, listener, provisional).run(first)
         _conclude(session, plan, result)
-        if not hasty:
+        if not provisional:
             _review(session, plan, result, remember=True)
     return result
 

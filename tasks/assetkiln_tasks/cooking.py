@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import structs
 
 from assetkiln.engine.context import as_json
-from assetkiln.engine.cook import Kitchen, Outcome, failure, remedy
-from assetkiln.engine.crew import Lost
+from assetkiln.engine.cook import JobRunner, Outcome, failure, remedy
 from assetkiln.engine.plan import Job, Plan, plain
+from assetkiln.engine.pool import Lost
 from assetkiln.engine.state import Entry
 from assetkiln.engine.steps import running_version
 from assetkiln.engine.urls import locate_cache
@@ -26,7 +26,7 @@ from assetkiln_tasks.session import Session
 
 class Cooking:
     def __init__(
-        self, session: Session, plan: Plan, result: Result, listener: Listener, hasty: bool
+        self, session: Session, plan: Plan, result: Result, listener: Listener, provisional: bool
     ):
         self.session = session
         self.plan = plan
@@ -34,14 +34,14 @@ class Cooking:
         self.finished = False
         self._folder = session.folder
         self._listener = listener
-        self._hasty = hasty
+        self._provisional = provisional
         self._stale: dict[str, list[Job]] = {}
         self._done: set[str] = set()
         self._settled: set[str] = set()  # kinds
         self._under_way: dict[str, Generator[Job, None, None]] = {}
         cache, read_only = session.options.cache, session.options.cache_read_only
         location = locate_cache(cache) if cache else None
-        self._kitchen = Kitchen(session.root, self._folder.staging, location, read_only)
+        self._runner = JobRunner(session.root, self._folder.staging, location, read_only)
         self._root, self._out = os.path.realpath(session.root), os.path.realpath(session.out)
         self.scheduler_url = session.options.scheduler_url  # None, once it has let us down
 
@@ -67,8 +67,8 @@ class Cooking:
 
     def _start_workers(self, first: list[Job]) -> None:
         step = self.session.steps[first[0].recipe.kind]
-        modules = () if self._kitchen.cache else step.preload
-        self.session.crew.hire(len(first), partial(_import_all, modules))
+        modules = () if self._runner.cache else step.preload
+        self.session.pool.start(len(first), partial(_import_all, modules))
         self._queue(step.name, first)
 
     def stale(self, kind: str) -> list[Job]:
@@ -102,9 +102,9 @@ class Cooking:
     def cook(
         self, jobs: Sequence[Job], more: Callable[[], Sequence[Job]] = tuple
     ) -> Generator[Job, None, None]:
-        """Cook and publish jobs, and yield each when it is done. See `Crew.run` for `more`."""
-        crew, limits = self.session.crew, self.plan.config.build
-        with closing(crew.run(self._kitchen, jobs, self.plan.answer, limits, more)) as results:
+        """Cook and publish jobs, and yield each when done. See `WorkerPool.run` for `more`."""
+        pool, limits = self.session.pool, self.plan.config.build
+        with closing(pool.run(self._runner, jobs, self.plan.answer, limits, more)) as results:
             for job, outcome in results:
                 if isinstance(outcome, Lost):
                     outcome = self._lost(job, outcome)
@@ -138,12 +138,12 @@ class Cooking:
         self._folder.sources.seen |= record.inputs  # The worker looked more recently.
         if trouble := outcome.cache_trouble:
             self.result.warn(str(trouble))
-            self._kitchen.give_up_on(trouble)
-        if self._hasty and record.status == "failed":
+            self._runner.give_up_on(trouble)
+        if self._provisional and record.status == "failed":
             return
-        self.session.lapses.pop(job.source, None)
+        self.session.crashes.pop(job.source, None)
         if record.inputs and not record.recipe:
-            self.session.lapses[job.source] = job.recipe.digest, self.plan.config.build
+            self.session.crashes[job.source] = job.recipe.digest, self.plan.config.build
         if job.facts_only:
             self._folder.state.surveys[job.source] = Entry.pack(record)
         else:
@@ -226,7 +226,7 @@ def warm_up(session: Session) -> None:
     for step in session.steps.values():
         running_version(step, session.folder.sources)
     modules = [module for step in session.steps.values() for module in step.preload]
-    session.crew.hire(session.crew.size, partial(_import_all, modules))
+    session.pool.start(session.pool.size, partial(_import_all, modules))
     import_luigi()
     _import_all(["assetkiln_tasks.graph"])
 

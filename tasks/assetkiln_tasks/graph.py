@@ -1,7 +1,7 @@
 """The Luigi tasks of a build: a few shards of each asset kind, then the manifest.
 
 Luigi's scheduling is quadratic in its tasks, hence shards. Its tasks run in this process and hand
-their assets to the crew, because a process per task costs up to 185 ms under spawn, and dies
+their assets to the pool, because a process per task costs up to 185 ms under spawn, and dies
 without saying which asset killed it. Success is read from our records, never from Luigi.
 """
 
@@ -76,7 +76,7 @@ def run_graph(cooking: "Cooking", kinds: Sequence[str]) -> None:
             count = min(MOST_SHARDS, -(-assets // SHARD_ASSETS))
             if cooking.scheduler_url:
                 count = min(count, 1)  # luigid deals out shards of its own.
-            # Kinds come in the order of their facts, and have the crew to themselves in turn.
+            # Kinds come in the order of their facts, and have the pool to themselves in turn.
             before = before + [
                 family(kind).make(
                     f"{at + 1} of {count}", partial(_cook, cooking, kind, at, count), before, errors

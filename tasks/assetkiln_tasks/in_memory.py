@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.scan import kind_finder
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import UsageError
@@ -27,7 +27,7 @@ def cook_file(path: str | os.PathLike[str], **settings: Any) -> Cooked:
     def keep(output: str, parts: Sequence[Bytes]) -> None:
         outputs[output] = memoryview(b"".join(parts))
 
-    context = AssetContext(root, name, kind, Outsider(), keep)
+    context = AssetContext(root, name, kind, RestOfBuild(), keep)
     typed = convert(settings, steps[kind].settings, kind, lambda wanted, path: wanted(path))
     steps[kind].cook(context, typed)
     return Cooked(context.record, outputs.__getitem__)

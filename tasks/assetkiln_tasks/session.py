@@ -20,7 +20,7 @@ from assetkiln.paths import fold, is_within
 from assetkiln.patterns import matcher
 
 if TYPE_CHECKING:
-    from assetkiln.engine.crew import Crew
+    from assetkiln.engine.pool import WorkerPool
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -38,11 +38,11 @@ class Options(Struct, frozen=True, kw_only=True):
     scheduler_url: str | None = None
 
 
-def hire_crew(jobs: int | None) -> "Crew":
-    from assetkiln.engine.crew import Crew
+def open_pool(jobs: int | None) -> "WorkerPool":
+    from assetkiln.engine.pool import WorkerPool
 
     # Windows waits on at most 64 handles at once.
-    return Crew(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
+    return WorkerPool(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
 
 
 class Session:
@@ -55,8 +55,8 @@ class Session:
         self.root = self.source if self.is_tree else os.path.dirname(self.source)
         self._check()
         self.folder = OutputFolder(self.out, self.root)
-        self.lapses: dict[str, tuple[str, BuildSettings]] = {}  # see `plan.Lapses`
-        self._crew: Crew | None = None
+        self.crashes: dict[str, tuple[str, BuildSettings]] = {}  # see `plan.Crashes`
+        self._pool: WorkerPool | None = None
 
     @classmethod
     def reopen(cls, options: Options) -> Self:
@@ -90,10 +90,10 @@ class Session:
                 raise UsageError(f"there is no asset kind '{kind}'. {suggest(kind, self.steps)}")
 
     @property
-    def crew(self) -> "Crew":
-        if self._crew is None:
-            self._crew = hire_crew(self.options.jobs)
-        return self._crew
+    def pool(self) -> "WorkerPool":
+        if self._pool is None:
+            self._pool = open_pool(self.options.jobs)
+        return self._pool
 
     def configure(self) -> Config:
         return load_config(self.root, self.steps, self.options.profile, self.options.effort)
@@ -108,7 +108,7 @@ class Session:
             patterns = ", ".join(self.options.only)
             raise UsageError(f"no source matches {patterns}. Patterns start in the source folder.")
         kinds = self.options.kinds or self.steps
-        return Plan(config, self.folder, sources, selected, kinds, self.lapses)
+        return Plan(config, self.folder, sources, selected, kinds, self.crashes)
 
     def _hidden_by_out(self, config: Config) -> dict[str, str]:
         """The sources in a folder of the tree that is about to become the output folder."""
@@ -144,5 +144,5 @@ class Session:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._crew:
-            self._crew.close()
+        if self._pool:
+            self._pool.close()

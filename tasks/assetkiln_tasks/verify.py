@@ -5,11 +5,11 @@ from contextlib import closing
 
 from msgspec import Struct
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.cook import explain
-from assetkiln.engine.crew import Lost
 from assetkiln.engine.files import digest_of, load
 from assetkiln.engine.plan import Job
+from assetkiln.engine.pool import Lost
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import AssetError
 from assetkiln.manifest import read_manifest
@@ -47,7 +47,7 @@ def verify(session: Session) -> Verdict:
 
     jobs.sort(key=lambda job: -sum(output.bytes for output in records[job.source].outputs))
     work = _Inspector(session.root, session.out)
-    with closing(session.crew.run(work, jobs, plan.answer, plan.config.build)) as results:
+    with closing(session.pool.run(work, jobs, plan.answer, plan.config.build)) as results:
         for job, problem in results:
             if problem:
                 verdict.failed[job.source] = (
@@ -65,7 +65,7 @@ class _Inspector(Struct):
     root: str
     out: str
 
-    def __call__(self, job: Job, project: Outsider) -> str:
+    def __call__(self, job: Job, project: RestOfBuild) -> str:
         """What is wrong with an asset, or nothing."""
         assert isinstance(job, _Check) and job.record
         step = installed_steps()[job.recipe.kind]

@@ -1,8 +1,8 @@
 """Rebuilds on save, with the workers, the state and the digests kept warm.
 
-A save starts a hasty build, which looks again only at the files that were reported, and keeps quiet
-about failures and deletions: the file may be half written, or in the middle of a rename. Once the
-folder has been still for a moment, an ordinary build follows and has the last word.
+A save starts a provisional build, which looks again only at the files that were reported, and keeps
+quiet about failures and deletions: the file may be half written, or in the middle of a rename. Once
+the folder has been still for a moment, an ordinary build follows and has the last word.
 
 Events only make it quick. No system reports everything (links, shares, files outside the folder, an
 overflowing queue), so an idle watch also checks the whole tree now and then.
@@ -52,7 +52,9 @@ class _Rounds:
     def __init__(self, session: Session, listener: Listener):
         self._session = session
         self._listener = listener
-        self._hasty: Result | None = Result()  # what this round has cooked; None between rounds
+        self._provisional: Result | None = (
+            Result()
+        )  # what this round has cooked; None between rounds
         self._due = 0.0
         self._error = ""  # how the last round ended
         self._config: object = None  # the file that it used
@@ -61,12 +63,12 @@ class _Rounds:
         session = self._session
         session.folder.sources.forget(changed)
         for path in changed:  # Saving again is how an artist asks for another try.
-            session.lapses.pop(path, None)
-        self._hasty = self._hasty or Result()
+            session.crashes.pop(path, None)
+        self._provisional = self._provisional or Result()
         with suppress(KilnError):
-            result = build_once(session, self._listener, hasty=True)
-            result.absorb(self._hasty)
-            self._hasty = result
+            result = build_once(session, self._listener, provisional=True)
+            result.absorb(self._provisional)
+            self._provisional = result
         self._due = time.monotonic() + _STILL
 
     def rest(self) -> Result | KilnError | None:
@@ -74,7 +76,7 @@ class _Rounds:
         start = time.monotonic()
         if start < self._due:
             return None
-        if self._hasty or self._error:
+        if self._provisional or self._error:
             ending = self._settle()
             # A build's time says little of a check's, but one that fails is itself the check.
             effort = time.monotonic() - start if self._error else 0
@@ -87,15 +89,15 @@ class _Rounds:
         return ending
 
     def _settle(self) -> Result | KilnError | None:
-        hasty, self._hasty = self._hasty, None
+        provisional, self._provisional = self._provisional, None
         self._config = self._config_now()
         try:
             result = build_once(self._session, self._listener)
         except KilnError as error:
-            is_news, self._error = hasty or str(error) != self._error, str(error)
+            is_news, self._error = provisional or str(error) != self._error, str(error)
             return error if is_news else None
         self._error = ""
-        result.absorb(hasty or Result())
+        result.absorb(provisional or Result())
         return result
 
     def _has_drifted(self) -> bool:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.model import Cooked
 
 
-class Project(Outsider):
+class Project(RestOfBuild):
     """Stands in for the rest of a build."""
 
     def __init__(self, facts=None, others=None, assets=()):

@@ -15,7 +15,7 @@ from assetkiln.paths import fold, is_portable, join
 Sink = Callable[[str, Sequence[Bytes]], None]
 
 
-class Outsider:
+class RestOfBuild:
     """The rest of the build, as a step sees it. This one is for a step that runs alone."""
 
     def answer(self, question: str) -> Any:
@@ -44,7 +44,7 @@ class AssetContext:
         root: str,
         source: str,
         kind: str,
-        project: Outsider,
+        project: RestOfBuild,
         sink: Sink | None = None,
         *,
         facts_only: bool = False,

@@ -9,7 +9,7 @@ from itertools import count
 
 from msgspec import Struct
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.files import Files, Stamps, load
 from assetkiln.engine.plan import Job, changed_answer
 from assetkiln.engine.steps import installed_steps
@@ -29,7 +29,7 @@ class Outcome(Struct):
     cache_trouble: CacheError | None = None
 
 
-class Kitchen(Struct):
+class JobRunner(Struct):
     """The part of a build that workers need. Calling it does one job."""
 
     root: str
@@ -37,7 +37,7 @@ class Kitchen(Struct):
     cache: str | None = None
     cache_read_only: bool = False
 
-    def __call__(self, job: Job, project: Outsider) -> Outcome:
+    def __call__(self, job: Job, project: RestOfBuild) -> Outcome:
         if self.cache is None or job.facts_only:
             return self._cook(job, project)
         trouble = None
@@ -59,7 +59,7 @@ class Kitchen(Struct):
         outcome.cache_trouble = trouble
         return outcome
 
-    def _fetch(self, store: Store, job: Job, project: Outsider) -> Outcome | None:
+    def _fetch(self, store: Store, job: Job, project: RestOfBuild) -> Outcome | None:
         files = Files(self.root)
         for record in store.records(job.source, job.recipe.digest, files.digest(job.source)):
             if files.first_unlike(record.inputs):
@@ -86,7 +86,7 @@ class Kitchen(Struct):
         elif trouble.fault == "unwritable":
             self.cache_read_only = True
 
-    def _cook(self, job: Job, project: Outsider) -> Outcome:
+    def _cook(self, job: Job, project: RestOfBuild) -> Outcome:
         for _ in range(_ATTEMPTS):
             outcome, disturbed = self._attempt(job, project)
             if not disturbed:
@@ -94,7 +94,7 @@ class Kitchen(Struct):
             time.sleep(0.05)
         return Outcome(failure(job, "it kept changing while it was read. Build again."))
 
-    def _attempt(self, job: Job, project: Outsider) -> tuple[Outcome, bool]:
+    def _attempt(self, job: Job, project: RestOfBuild) -> tuple[Outcome, bool]:
         staged: dict[str, str] = {}
 
         def stage(path: str, parts: Sequence[Bytes]) -> None:

@@ -19,7 +19,7 @@ from assetkiln.model import Settings
 from assetkiln.paths import fold
 
 # The recipe and limits under which each source has crashed or hung in this session.
-Lapses = Mapping[str, tuple[str, BuildSettings]]
+Crashes = Mapping[str, tuple[str, BuildSettings]]
 UNFINISHED = "its last attempt did not finish"
 
 
@@ -44,7 +44,7 @@ class Plan:
         sources: Mapping[str, str],
         selected: Mapping[str, str],
         kinds: Collection[str],
-        lapses: Lapses | None = None,
+        crashes: Crashes | None = None,
     ):
         self.config = config
         self.sources = sources  # every source's kind, by path
@@ -53,7 +53,7 @@ class Plan:
         self.recipes: dict[tuple[str, tuple[int, ...]], Recipe] = {}
         self._folder = folder
         self._kinds = kinds
-        self._lapses = lapses or {}
+        self._crashes = crashes or {}
         self._versions: dict[str, str] = {}
         self._facts: dict[str, dict[str, list[Any]]] = {}
         self._spellings: dict[str, str] = {}
@@ -149,9 +149,9 @@ class Plan:
 
     def _why_retry(self, source: str, recipe: Recipe) -> str:
         """A session does not repeat a crash or a hang, or every save in `watch` would wait."""
-        if source not in self._lapses:
+        if source not in self._crashes:
             return UNFINISHED
-        same = self._lapses[source] == (recipe.digest, self.config.build)
+        same = self._crashes[source] == (recipe.digest, self.config.build)
         return "" if same else "its settings changed"
 
     def _changed_answer(self, source: str, entry: Entry) -> str:

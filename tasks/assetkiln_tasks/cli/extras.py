@@ -14,7 +14,7 @@ def write_extras(arguments: Namespace, session: Session, result: Result) -> None
     if arguments.report:
         from assetkiln_tasks.cli.report import write_and_tell
 
-        write_and_tell(arguments.out, session.crew, quiet=arguments.json)
+        write_and_tell(arguments.out, session.pool, quiet=arguments.json)
 
 
 def _write_junit(path: str, result: Result) -> None:

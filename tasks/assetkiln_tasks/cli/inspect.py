@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from assetkiln.config import load_config
-from assetkiln.engine.context import AssetContext, Outsider, as_json
+from assetkiln.engine.context import AssetContext, RestOfBuild, as_json
 from assetkiln.engine.cook import explain
-from assetkiln.engine.crew import Crew, Lost
 from assetkiln.engine.plan import Job, Recipe
+from assetkiln.engine.pool import Lost, WorkerPool
 from assetkiln.engine.scan import kind_finder
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import AssetError, UsageError
@@ -35,11 +35,11 @@ def run(arguments: Namespace) -> int:
     config = load_config(root, steps)
     job = Job(name, Recipe(kind, config.settings(kind, config.rules_for(name)), ""))
 
-    crew = Crew(core_count())  # A damaged file may crash a native reader.
+    pool = WorkerPool(core_count())  # A damaged file may crash a native reader.
     try:
-        [(_, figures)] = crew.run(_Reader(root), [job], _alone, config.build)
+        [(_, figures)] = pool.run(_Reader(root), [job], _alone, config.build)
     finally:
-        crew.close()
+        pool.close()
     if isinstance(figures, Lost):
         raise AssetError(f"{arguments.file}: {figures.message}")
     if arguments.json:
@@ -50,13 +50,13 @@ def run(arguments: Namespace) -> int:
 
 
 def _alone(source: str, kind: str, question: str) -> tuple[Any, None]:
-    return Outsider().answer(question), None
+    return RestOfBuild().answer(question), None
 
 
 class _Reader(Struct):
     root: str
 
-    def __call__(self, job: Job, project: Outsider) -> dict[str, Any] | Lost:
+    def __call__(self, job: Job, project: RestOfBuild) -> dict[str, Any] | Lost:
         step = installed_steps()[job.recipe.kind]
         context = AssetContext(self.root, job.source, step.name, project)
         try:

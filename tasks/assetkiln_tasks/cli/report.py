@@ -5,12 +5,12 @@ import time
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from assetkiln.engine.crew import Crew
+from assetkiln.engine.pool import WorkerPool
 from assetkiln.errors import UsageError
 from assetkiln.units import count
 from assetkiln_tasks.cli import console
 from assetkiln_tasks.report import Report, write_report
-from assetkiln_tasks.session import hire_crew
+from assetkiln_tasks.session import open_pool
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,18 +25,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.jobs is not None and arguments.jobs < 1:
         raise UsageError("the number of jobs must be at least 1.")
-    with closing(hire_crew(arguments.jobs)) as crew:
-        report = write_and_tell(arguments.out, crew, quiet=arguments.json)
+    with closing(open_pool(arguments.jobs)) as pool:
+        report = write_and_tell(arguments.out, pool, quiet=arguments.json)
     if arguments.json:
         console.print_json(report)
     return 0
 
 
-def write_and_tell(out: str, crew: Crew, *, quiet: bool) -> Report:
+def write_and_tell(out: str, pool: WorkerPool, *, quiet: bool) -> Report:
     """Write the report, with progress and warnings on standard error."""
     start = time.perf_counter()
     waiting = console.Console(explain=False).waiting
-    report = write_report(out, crew, on_wait=waiting, on_page=_show_progress)
+    report = write_report(out, pool, on_wait=waiting, on_page=_show_progress)
     for warning in report.warnings:
         console.say(f"warning: {warning}")
     if not quiet:

@@ -14,9 +14,9 @@ from msgspec import Struct, structs
 
 from assetkiln import manifest
 from assetkiln.budgets import Budget
-from assetkiln.engine.crew import Crew, Lost
 from assetkiln.engine.files import digest_of, digest_of_value
 from assetkiln.engine.plan import Recipe
+from assetkiln.engine.pool import Lost, WorkerPool
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.engine.steps import installed_steps, version_of
 from assetkiln.errors import UsageError
@@ -28,7 +28,7 @@ from assetkiln.units import count
 from assetkiln_tasks.report.author import Author, PageJob
 from assetkiln_tasks.report.folder import Made, ReportFolder, icon_name, page_name
 from assetkiln_tasks.report.sources import Sources
-from assetkiln_tasks.session import hire_crew
+from assetkiln_tasks.session import open_pool
 
 _CODE = ("assetkiln.report", "assetkiln.units", "assetkiln_tasks.pages", "assetkiln_tasks.report")
 
@@ -42,12 +42,12 @@ class Report(Struct):
 
 def write_report(
     out: str | os.PathLike[str],
-    crew: Crew | None = None,
+    pool: WorkerPool | None = None,
     *,
     on_wait: Callable[[str], None] = lambda holder: None,
     on_page: Callable[[int, int], None] = lambda done, of: None,
 ) -> Report:
-    """Bring OUT/report up to date with OUT/manifest.json. `crew` has workers to reuse."""
+    """Bring OUT/report up to date with OUT/manifest.json. `pool` has workers to reuse."""
     path = os.path.abspath(out)
     if not os.path.isfile(os.path.join(path, manifest.FILE_NAME)):
         raise UsageError(f"{out} holds no {manifest.FILE_NAME}. Name the output folder of a build.")
@@ -58,8 +58,8 @@ def write_report(
         folder = ReportFolder(output, build.sources.root)
         jobs = [job for job in build.jobs() if not folder.has(job.source, job.made)]
         stack.callback(folder.remember)  # even after Ctrl-C, so that finished pages are kept
-        crew = crew or stack.enter_context(closing(hire_crew(None)))
-        warnings = _make_pages(build, jobs, folder, crew, on_page)
+        pool = pool or stack.enter_context(closing(open_pool(None)))
+        warnings = _make_pages(build, jobs, folder, pool, on_page)
         warnings += build.missing(folder.made)
         folder.finish(build.index(folder.made), build.records)
 
@@ -148,13 +148,13 @@ def _make_pages(
     build: _Build,
     jobs: Sequence[PageJob],
     folder: ReportFolder,
-    crew: Crew,
+    pool: WorkerPool,
     on_page: Callable[[int, int], None],
 ) -> list[str]:
     """Returns what went wrong. A page that cannot be made whole says so, and stops no other."""
     author, sources, warnings = Author(build.sources.root, build.output.path), build.sources, []
     largest_first = sorted(jobs, key=lambda job: -_size(build.records[job.source]))
-    with closing(crew.run(author, largest_first, sources.answer, sources.limits)) as results:
+    with closing(pool.run(author, largest_first, sources.answer, sources.limits)) as results:
         for done, (job, result) in enumerate(results, 1):
             assert isinstance(job, PageJob)
             page = author.bare(job, result.message) if isinstance(result, Lost) else result

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from assetkiln import manifest
 from assetkiln.budgets import Budget
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.cook import explain
 from assetkiln.engine.plan import Job
 from assetkiln.engine.steps import installed_steps
@@ -46,14 +46,14 @@ class Author(Struct):
     root: str
     out: str
 
-    def __call__(self, job: Job, project: Outsider) -> Page:
+    def __call__(self, job: Job, project: RestOfBuild) -> Page:
         assert isinstance(job, PageJob)
         try:
             return self._full(job, project)
         except Exception as error:
             return self.bare(job, printable(explain(error)))
 
-    def _full(self, job: PageJob, project: Outsider) -> Page:
+    def _full(self, job: PageJob, project: RestOfBuild) -> Page:
         record, step = manifest.decode_line(job.line), installed_steps().get(job.recipe.kind)
         if record.status == "failed" or not (step and step.page):
             return self.bare(job)

@@ -9,7 +9,7 @@ from typing import Any
 
 from assetkiln.budgets import Budget, weigh_budgets
 from assetkiln.config import BuildSettings
-from assetkiln.engine.context import Outsider
+from assetkiln.engine.context import RestOfBuild
 from assetkiln.engine.plan import Plan, Recipe
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.errors import UsageError
@@ -68,5 +68,5 @@ class Sources:
 
     def answer(self, source: str, kind: str, question: str) -> tuple[Any, str | None]:
         if self._plan is None:
-            return Outsider().answer(question), None
+            return RestOfBuild().answer(question), None
         return self._plan.answer(source, kind, question)

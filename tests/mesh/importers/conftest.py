@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from assetkiln.engine.context import AssetContext, Outsider
+from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.mesh.load import load
 from assetkiln.mesh.settings import MeshSettings
 
@@ -10,7 +10,7 @@ class Loaded:
     """A model as the optimizer receives it."""
 
     def __init__(self, root, source, settings):
-        context = AssetContext(str(root), source, "mesh", Outsider())
+        context = AssetContext(str(root), source, "mesh", RestOfBuild())
         self.scene = load(context, MeshSettings(**settings))
         self.json = self.scene.document
         self.record = context.record

@@ -20,13 +20,13 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from assetkiln.config import BuildSettings
-from assetkiln.engine.context import Outsider
+from assetkiln.engine.context import RestOfBuild
 from assetkiln.engine.plan import Job
 from assetkiln.parallel import set_threads
 from assetkiln.units import parse_size
 
 T = TypeVar("T")
-Work = Callable[[Job, Outsider], T]
+Work = Callable[[Job, RestOfBuild], T]
 Answerer = Callable[[str, str, str], tuple[Any, str | None]]
 
 START_METHOD = "ASSETKILN_START_METHOD"
@@ -41,13 +41,13 @@ class Lost(Struct):
     inputs: dict[str, str] = {}  # the digests of what it had read, besides its source
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, size: int):
         self.size = size
         self._idle: list[_Worker] = []
         self._busy: dict[Connection, _Worker] = {}
 
-    def hire(self, count: int, warm_up: Callable[[], object] | None = None) -> None:
+    def start(self, count: int, warm_up: Callable[[], object] | None = None) -> None:
         """Start workers early: they can import NumPy while the parent imports Luigi."""
         while len(self._idle) < min(count, self.size):
             self._idle.append(_Worker(warm_up))
@@ -238,7 +238,7 @@ def _stops_held(start_method: str) -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _Parent(Outsider):
+class _Parent(RestOfBuild):
     """A worker's end of the pipe, for one job."""
 
     def __init__(self, pipe: Connection):
