@@ -31,7 +31,7 @@ def formats(subject: Subject) -> Section:
         rows.append(
             [
                 name,
-                code(was if changed else "", "faint"),
+                code(was if was and changed else "", "faint"),
                 code(target.format, "good" if changed else ""),
                 number(target.bytes, "bytes"),
                 bar(share, f"{share:.0%}") if share else "",
