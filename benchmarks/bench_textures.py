@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from assetkiln.parallel import core_count
-from assetkiln.texture.dds import read_header
+from assetkiln.texture import containers
 from benchmarks.harness import Bench, Command, compare, measure, note
 from tools.samples.textures import noise, ramp
 
@@ -46,9 +46,9 @@ def configure(folder: Path, format: str) -> None:
 
 def top_mip(dds: bytes) -> np.ndarray:
     """Pillow decodes the blocks, though it does not open the sRGB kinds of BC1 and BC3."""
-    header = read_header(dds)
-    number = int(header.format.name[2])
-    return np.asarray(Image.frombytes("RGBA", (SIDE, SIDE), dds[header.size :], "bcn", number))
+    file = containers.read(dds)
+    number = int(file.header.format.name[2])
+    return np.asarray(Image.frombytes("RGBA", (SIDE, SIDE), file.texels(0, 0), "bcn", number))
 
 
 def psnr(source: Path, out: Path) -> float:

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from assetkiln.texture import dds
+from assetkiln.texture.containers import dds
 from assetkiln.texture.formats import BY_NAME
+from assetkiln.texture.header import Header
 from assetkiln_tasks.steps.texture import STEP
 from support import cooking
 from support.reports import pixels, rows, sections
@@ -91,6 +92,6 @@ def test_a_copied_dds_is_shown_if_its_format_can_be(tmp_path):
     page = page_of(tmp_path, encoded(Image.fromarray(texels), "DDS"), "image.dds")
     assert np.array_equal(pictures(page["Result"])[0], texels)
 
-    header = dds.write_header(dds.Header(BY_NAME["R10G10B10A2_UNORM"], 4, 4))
+    header = dds.write_header(Header(BY_NAME["R10G10B10A2_UNORM"], 4, 4))
     page = page_of(tmp_path, header + bytes(64), "image.dds")
     assert "no preview" in page["Result"].blocks[0]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from assetkiln.errors import AssetError
-from assetkiln.texture import dds
+from assetkiln.texture.containers import dds
 from assetkiln.texture.formats import BY_CODE
+from assetkiln.texture.header import Header, full_chain
 from support.textures import Built, encoded, photo
 
 
@@ -30,23 +31,23 @@ def test_the_format_table_agrees_with_pillows():
     st.sampled_from(dds.ALPHA_MODES),
 )
 def test_a_header_comes_back_as_written(format, width, height, count, cube, alpha):
-    mips, layers = dds.full_chain(width, height), count * (6 if cube else 1)
-    header = dds.Header(format, width, height, mips, layers, cube, alpha_mode=alpha)
+    mips, layers = full_chain(width, height), count * (6 if cube else 1)
+    header = Header(format, width, height, mips, layers, cube, alpha_mode=alpha)
     file = dds.write_header(header) + bytes(header.gpu_bytes)
-    assert dds.read_header(file) == header
+    assert dds.read(file).header == header
     with pytest.raises(AssetError, match="damaged"):
-        dds.read_header(file[:-1])
+        dds.read(file[:-1])
 
 
 @given(st.integers(4, 147), st.binary(min_size=1, max_size=4))
 def test_a_damaged_header_is_read_or_refused(place, damage):
-    file = bytearray(dds.write_header(dds.Header(BY_CODE[98], 8, 8, 4)) + bytes(112))
+    file = bytearray(dds.write_header(Header(BY_CODE[98], 8, 8, 4)) + bytes(112))
     file[place : place + len(damage)] = damage
     try:
-        header = dds.read_header(file)
+        header = dds.read(file).header
     except AssetError:
         return
-    assert header.size + header.gpu_bytes <= len(file)
+    assert 128 + header.gpu_bytes <= len(file)
 
 
 @pytest.mark.parametrize("options", [{}, {"role": "normal"}, {"role": "hdr"}, {"format": "bc4"}])
@@ -77,10 +78,10 @@ def test_an_existing_dds_passes_through(tmp_path, channels, options, format, siz
 def test_a_legacy_cube_and_volume_are_sized_in_full():
     file = bytearray(encoded(photo(8, channels=4), "DDS", pixel_format="DXT1") + bytes(999))
     struct.pack_into("<I", file, 112, 0xFE00)
-    assert dds.read_header(file).gpu_bytes == 6 * 32
+    assert dds.read(file).header.gpu_bytes == 6 * 32
     struct.pack_into("<I", file, 112, 0x200000)
     struct.pack_into("<2I", file, 24, 4, 2)
-    assert dds.read_header(file).gpu_bytes == 4 * 32 + 2 * 8
+    assert dds.read(file).header.gpu_bytes == 4 * 32 + 2 * 8
 
 
 def test_a_dds_that_direct3d_would_refuse_is_named(tmp_path):

@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln import srgb
-from assetkiln.texture import mips, surface
+from assetkiln.texture import mips, strips
 from assetkiln.texture.resample import resized
-from assetkiln.texture.surface import Surface
+from assetkiln.texture.strips import Strips
 from support.textures import Built, normal_map, photo
 
 MASK = {"slot": "baseColorTexture", "alpha": "mask", "cutoff": 0.5}
@@ -142,7 +142,7 @@ def test_a_maximum_size_keeps_the_proportions(tmp_path, limit, size):
 def test_strips_and_recomputed_mips_change_nothing(tmp_path, monkeypatch):
     source = np.dstack([photo(90), disc(90)[..., 3]])
     whole = Built(tmp_path, source, uses=[MASK]).dds
-    monkeypatch.setattr(surface, "STRIP_TEXELS", 200)
+    monkeypatch.setattr(strips, "STRIP_TEXELS", 200)
     monkeypatch.setattr(mips, "_KEPT_TEXELS", 200)
     assert Built(tmp_path, source, uses=[MASK]).dds == whole
 
@@ -151,7 +151,7 @@ def test_strips_and_recomputed_mips_change_nothing(tmp_path, monkeypatch):
 @given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 99))
 def test_halving_keeps_the_mean_at_any_size(width, height, seed):
     values = np.random.default_rng(seed).random((height, 2, width), np.float32)
-    whole = Surface(width, height, lambda top, bottom: values[top:bottom])
+    whole = Strips(width, height, lambda top, bottom: values[top:bottom])
     half = resized(whole, max(width // 2, 1), max(height // 2, 1)).array()
     assert np.allclose(half.mean(axis=(0, 2)), values.mean(axis=(0, 2)), atol=1e-5)
 
@@ -160,7 +160,7 @@ def test_halving_keeps_the_mean_at_any_size(width, height, seed):
 @given(*[st.integers(1, 60)] * 4)
 def test_resizing_never_overshoots(width, height, new_width, new_height):
     values = np.random.default_rng(width).integers(0, 2, (height, 1, width)).astype(np.float32)
-    whole = Surface(width, height, lambda top, bottom: values[top:bottom])
+    whole = Strips(width, height, lambda top, bottom: values[top:bottom])
     result = resized(whole, new_width, new_height).array()
     assert result.shape == (new_height, 1, new_width)
     assert result.min() >= 0 and result.max() <= 1 + 1e-5

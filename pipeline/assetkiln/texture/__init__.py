@@ -1,1 +1,1 @@
-"""Textures: read an image, make its mips, compress them and write DDS."""
+"""Textures: read an image, make its mips, compress them and write a texture file."""

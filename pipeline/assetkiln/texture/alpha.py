@@ -4,19 +4,19 @@ import math
 
 import numpy as np
 
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.values import unit
 
 _MARGIN = 20  # of 255: alpha stays further from the cutoff than BC3 can move it
 
 
-def coverage(texels: Surface, cutoff: float) -> float:
+def coverage(texels: Strips, cutoff: float) -> float:
     """The share of texels that pass the alpha test."""
     passing = texels.each(lambda rows, _: np.count_nonzero(unit(rows[..., -1]) >= cutoff))
     return float(sum(passing) / (texels.width * texels.height))
 
 
-def with_coverage(values: Surface, cutoff: float, share: float) -> Array:
+def with_coverage(values: Strips, cutoff: float, share: float) -> Array:
     """The uint8 alpha of a mip, remapped so that `share` of it passes the test.
 
     Scaling alone fails on fine regular detail, whose mips are so even that all of it passes or
@@ -38,7 +38,7 @@ def with_coverage(values: Surface, cutoff: float, share: float) -> Array:
     table = curve.repeat(256)
     table[:first_in] = np.minimum(table[:first_in], max(edge - _MARGIN, 0))
     table[first_in:] = np.maximum(table[first_in:], min(edge + _MARGIN, 255))
-    return Surface.of(ranks).then(lambda rows, _: table.take(rows)).array()
+    return Strips.of(ranks).then(lambda rows, _: table.take(rows)).array()
 
 
 def _after(ordered: Array, rank: int) -> int:
@@ -54,7 +54,7 @@ def _ranks(alpha: Array, top: int) -> Array:
     return ranks
 
 
-def bled(texels: Surface, smaller: Array) -> Surface:
+def bled(texels: Strips, smaller: Array) -> Strips:
     """Give clear RGBA8 texels a visible neighbour's colour, as the GPU's filter will mix it in.
 
     `smaller` is the next mip, already bled, so colour spreads any distance.

@@ -14,7 +14,7 @@ import numpy as np
 from ispc_texcomp import BC7EncSettings, RGBASurface, compress_blocks_bc7
 
 from assetkiln.model import Effort
-from assetkiln.texture.surface import Array
+from assetkiln.texture.strips import Array
 
 # The mean squared error of a block, over three channels, up to which the quick pass will do.
 # These are 33 dB, 40 dB and exact.

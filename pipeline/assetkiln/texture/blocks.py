@@ -12,11 +12,13 @@ import numpy as np
 
 from assetkiln.model import Bytes, Effort
 from assetkiln.texture import bc7
-from assetkiln.texture.formats import Format, whole_blocks
-from assetkiln.texture.surface import Array
+from assetkiln.texture.formats import TextureFormat, whole_blocks
+from assetkiln.texture.strips import Array
 
 
-def encode(texels: Array, format: Format, effort: Effort = "normal", cutoff: float = 0.5) -> bytes:
+def encode(
+    texels: Array, format: TextureFormat, effort: Effort = "normal", cutoff: float = 0.5
+) -> bytes:
     """(rows, columns, format.channels) of format.dtype. BC1 drops texels below `cutoff`."""
     if not format.codec:
         return texels.tobytes()
@@ -38,7 +40,7 @@ def encode(texels: Array, format: Format, effort: Effort = "normal", cutoff: flo
 
 
 def encode_together(
-    images: Sequence[Array], format: Format, effort: Effort, cutoff: float
+    images: Sequence[Array], format: TextureFormat, effort: Effort, cutoff: float
 ) -> list[bytes]:
     """`encode` of each, as one row of blocks. On a small mip, a call costs more than its work."""
     if not format.codec:
@@ -49,7 +51,7 @@ def encode_together(
     return [data.read(format.bytes(row.shape[1], 4)) for row in rows]
 
 
-def decode(data: Bytes, format: Format, width: int, height: int) -> Array:
+def decode(data: Bytes, format: TextureFormat, width: int, height: int) -> Array:
     """The inverse of `encode`, except that BC6H has three channels."""
     if not format.codec:
         return np.frombuffer(data, format.dtype).reshape(height, width, format.channels)

@@ -10,10 +10,11 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.model import Diagnostic
-from assetkiln.texture.dds import full_chain
-from assetkiln.texture.formats import BY_NAME, Format, whole_blocks
-from assetkiln.texture.plan import Alpha, Plan
-from assetkiln.texture.read.picture import Picture
+from assetkiln.texture.details import RoleOrigin
+from assetkiln.texture.formats import BY_NAME, TextureFormat, whole_blocks
+from assetkiln.texture.header import full_chain
+from assetkiln.texture.plan import Alpha, TexturePlan
+from assetkiln.texture.read.decoded import DecodedImage
 from assetkiln.texture.read.viewed import is_tagged_linear
 from assetkiln.texture.roles import (
     Use,
@@ -45,10 +46,11 @@ class Request(Struct):
         self.notes.append(Diagnostic("advice", message))
 
 
-def choose_role(request: Request, picture: Picture) -> tuple[Role, str]:
+def choose_role(request: Request, picture: DecodedImage) -> tuple[Role, RoleOrigin]:
     """The role, and where it came from."""
     settings, survey = request.settings, Survey([picture.texels])
     role: Role
+    origin: RoleOrigin
     if settings.role != "auto":
         role, origin = settings.role, "rule"
     elif roles := roles_of_uses(request.uses):
@@ -88,7 +90,7 @@ def _named_role(name: str, survey: Survey) -> Role | None:
     return role
 
 
-def choose_plan(request: Request, survey: Survey, role: Role) -> Plan:
+def choose_plan(request: Request, survey: Survey, role: Role) -> TexturePlan:
     settings = request.settings
     alpha = _alpha(request, survey, role)
     signed = _is_signed(request, survey, role)
@@ -101,7 +103,7 @@ def choose_plan(request: Request, survey: Survey, role: Role) -> Plan:
     cutoff = cutoff or (0.5 if format.codec == "bc1" else None)
     premultiply = settings.premultiply and alpha == "opacity" and role in ("color", "hdr")
     can_bleed = alpha == "opacity" and format.dtype == "uint8" and not premultiply
-    return Plan(
+    return TexturePlan(
         role,
         format,
         width,
@@ -163,7 +165,9 @@ def _is_signed(request: Request, survey: Survey, role: Role) -> bool:
     return least < -0.01 if role == "data" or survey.colors == 1 else share > 0.01
 
 
-def _format(request: Request, survey: Survey, role: Role, alpha: Alpha, signed: bool) -> Format:
+def _format(
+    request: Request, survey: Survey, role: Role, alpha: Alpha, signed: bool
+) -> TextureFormat:
     wanted: str = request.settings.format
     is_numbers = role == "data" or (role == "hdr" and signed)
     single = is_numbers and alpha == "none" and _reads_only_red(request) and survey.is_grey
@@ -225,7 +229,7 @@ def _fits_two_channels(request: Request, survey: Survey, alpha: Alpha, signed: b
 
 
 def _fit_alpha(
-    request: Request, survey: Survey, format: Format, alpha: Alpha, cutoff: float | None
+    request: Request, survey: Survey, format: TextureFormat, alpha: Alpha, cutoff: float | None
 ) -> Alpha:
     if alpha == "none":
         return alpha
@@ -240,7 +244,7 @@ def _fit_alpha(
 
 
 def _check_losses(
-    request: Request, survey: Survey, role: Role, format: Format, signed: bool
+    request: Request, survey: Survey, role: Role, format: TextureFormat, signed: bool
 ) -> None:
     if format.codec == "bc4" and not survey.is_grey:
         request.warn(
@@ -273,7 +277,7 @@ def _check_losses(
         )
 
 
-def _size(width: int, height: int, limit: int, format: Format) -> tuple[int, int]:
+def _size(width: int, height: int, limit: int, format: TextureFormat) -> tuple[int, int]:
     """Direct3D wants whole blocks at the top. Stretching keeps UVs, where padding would not."""
     scale = min(limit / max(width, height), 1)
 

@@ -1,4 +1,4 @@
-"""The texture recipe: an image file in, a DDS out, and the check of one against the other."""
+"""The texture recipe: an image in, a texture file out, and the check of one against the other."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -8,48 +8,53 @@ from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes, Effort
-from assetkiln.texture import blocks, dds, layers
+from assetkiln.texture import blocks, containers, layers
 from assetkiln.texture.choose import Request, choose_plan, choose_role
+from assetkiln.texture.details import AlphaMode, RoleOrigin
 from assetkiln.texture.formats import BY_NAME
+from assetkiln.texture.header import Header, Mips, full_chain
 from assetkiln.texture.mips import mip_chain
-from assetkiln.texture.plan import Plan
-from assetkiln.texture.quality import Error, compare
+from assetkiln.texture.plan import TexturePlan
+from assetkiln.texture.quality import Loss, compare
+from assetkiln.texture.read.decoded import DecodedImage, Reserve
 from assetkiln.texture.read.image import read_image
-from assetkiln.texture.read.picture import Picture, Reserve
 from assetkiln.texture.read.viewed import in_srgb, upright
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.survey import Survey
 
 _POOR_PSNR = 30
 _SMALL_TEXELS = 128 * 128
+_ALPHA_MODES: dict[str, AlphaMode] = {"none": "opaque", "opacity": "straight", "data": "custom"}
 
-Strip = tuple[bytes, Error]
+Strip = tuple[bytes, Loss]
 
 
-class Source(Struct):
+class TextureSource(Struct):
     """A decoded image, and what is to be made of it."""
 
     request: Request
     layers: list[Array]
-    plan: Plan
-    role_from: str
+    plan: TexturePlan
+    role_from: RoleOrigin
 
     @property
     def gpu_bytes(self) -> int:
         """What it would take uploaded as it is, with mips if we make them. GPUs have no RGB."""
         height, width, channels = self.layers[0].shape
-        mips = dds.full_chain(width, height) if self.request.settings.mips else 1
-        texels = dds.Header(BY_NAME["R8_UNORM"], width, height, mips, len(self.layers)).gpu_bytes
+        mips = full_chain(width, height) if self.request.settings.mips else 1
+        texels = Header(BY_NAME["R8_UNORM"], width, height, mips, len(self.layers)).gpu_bytes
         return int(texels * (4 if channels == 3 else channels) * min(self.layers[0].itemsize, 2))
 
 
 class Texture(Struct):
-    header: dds.Header
-    parts: list[bytes]  # of the DDS file
-    errors: list[Error]  # of each mip
+    header: Header
+    parts: list[bytes]  # of the file
+    errors: list[Loss]  # of each mip
 
 
-def load(request: Request, files: Sequence[Bytes], reserve: Reserve = lambda size: None) -> Source:
+def load(
+    request: Request, files: Sequence[Bytes], reserve: Reserve = lambda size: None
+) -> TextureSource:
     """`files` holds the image, and then any further layers."""
     pictures = [read_image(files[0], lambda size: reserve(size * len(files)))]
     pictures += map(read_image, files[1:])
@@ -64,10 +69,10 @@ def load(request: Request, files: Sequence[Bytes], reserve: Reserve = lambda siz
             "Save it upright, so that every program shows it alike."
         )
     parts = layers.split(images, request.settings)
-    return Source(request, parts, choose_plan(request, Survey(parts), role), role_from)
+    return TextureSource(request, parts, choose_plan(request, Survey(parts), role), role_from)
 
 
-def _as_viewed(request: Request, picture: Picture, is_color: bool) -> Array:
+def _as_viewed(request: Request, picture: DecodedImage, is_color: bool) -> Array:
     texels = in_srgb(picture) if is_color else picture.texels
     if texels is not picture.texels:
         request.advise(
@@ -77,7 +82,7 @@ def _as_viewed(request: Request, picture: Picture, is_color: bool) -> Array:
     return upright(texels, picture.orientation)
 
 
-def compress(source: Source) -> Texture:
+def compress(source: TextureSource) -> Texture:
     request, plan, floor = source.request, source.plan, source.request.settings.min_psnr
     if floor and (smaller := _smaller(source)):
         texture = _encode(source, smaller)
@@ -94,7 +99,7 @@ def compress(source: Source) -> Texture:
     return texture
 
 
-def _smaller(source: Source) -> Plan | None:
+def _smaller(source: TextureSource) -> TexturePlan | None:
     """The plan in half the bytes, if there is a format for that."""
     plan = source.plan
     is_open = source.request.settings.format == "auto" and plan.role != "normal"
@@ -103,27 +108,27 @@ def _smaller(source: Source) -> Plan | None:
     return replace(plan, format=BY_NAME[plan.format.name.replace("BC7", "BC1")])
 
 
-def _header(source: Source, plan: Plan) -> dds.Header:
-    mode = {"none": "opaque", "opacity": "straight", "data": "custom"}[plan.alpha]
-    return dds.Header(
+def _header(source: TextureSource, plan: TexturePlan) -> Header:
+    return Header(
         *(plan.format, plan.width, plan.height, plan.mips, len(source.layers)),
         cube=source.request.settings.shape == "cube",
-        alpha_mode="premultiplied" if plan.premultiply else mode,
+        alpha_mode="premultiplied" if plan.premultiply else _ALPHA_MODES[plan.alpha],
     )
 
 
-def _encode(source: Source, plan: Plan) -> Texture:
-    header = _header(source, plan)
-    texture = Texture(header, [dds.write_header(header)], [Error()] * plan.mips)
+def _encode(source: TextureSource, plan: TexturePlan) -> Texture:
+    header, settings = _header(source, plan), source.request.settings
+    texels: Mips = []
+    errors = [Loss()] * plan.mips
     for layer in source.layers:
-        mips = _encode_chain(mip_chain(layer, plan), plan, source.request.settings.effort)
-        for mip, strips in enumerate(reversed(mips)):
-            texture.parts += [data for data, _ in strips]
-            texture.errors[mip] = sum((error for _, error in strips), texture.errors[mip])
-    return texture
+        mips = _encode_chain(mip_chain(layer, plan), plan, settings.effort)[::-1]
+        texels.append([[data for data, _ in strips] for strips in mips])
+        for mip, strips in enumerate(mips):
+            errors[mip] = sum((error for _, error in strips), errors[mip])
+    return Texture(header, containers.write(settings, header, texels), errors)
 
 
-def _encode_chain(chain: Iterable[Surface], plan: Plan, effort: Effort) -> list[list[Strip]]:
+def _encode_chain(chain: Iterable[Strips], plan: TexturePlan, effort: Effort) -> list[list[Strip]]:
     """The strips of each mip, from the smallest up."""
     how = plan.format, effort, plan.cutoff or 0.5
 
@@ -140,39 +145,40 @@ def _encode_chain(chain: Iterable[Surface], plan: Plan, effort: Effort) -> list[
     return [[strip] for strip in map(measured, small, encoded)] + large
 
 
-def _measure(rows: Array, data: Bytes, plan: Plan) -> Error:
+def _measure(rows: Array, data: Bytes, plan: TexturePlan) -> Loss:
     got = blocks.decode(data, plan.format, rows.shape[1], len(rows))
     if plan.alpha == "none" and got.shape[2] == 4 and not np.array_equal(got[..., 3], rows[..., 3]):
-        raise AssetError("The texture is opaque, but its DDS does not decode as opaque.")
+        raise AssetError("The texture is opaque, but it does not decode as opaque.")
     return compare(rows, got, plan)
 
 
-def measure(source: Source, file: Bytes) -> list[Error]:
-    """The error of each mip of a DDS. `AssetError` if it is not laid out as the source needs."""
-    header = dds.read_header(file)
+def measure(source: TextureSource, file: Bytes) -> list[Loss]:
+    """The error of each mip of a file. `AssetError` if it is not laid out as the source needs."""
+    stored = containers.read(file)
+    header = stored.header
     smaller = _smaller(source) if source.request.settings.min_psnr else None
     plan = smaller if smaller and smaller.format == header.format else source.plan
     expected = _header(source, plan)
-    if header != expected or len(file) != header.size + header.gpu_bytes:
-        raise AssetError(f"The DDS is {_outline(header)}, but should be {_outline(expected)}.")
+    if header != expected or stored.spare:
+        raise AssetError(f"The texture is {_outline(header)}, but should be {_outline(expected)}.")
 
-    errors = [Error()] * plan.mips
+    errors = [Loss()] * plan.mips
     for index, layer in enumerate(source.layers):
-        stored = list(enumerate(header.surfaces(file, index)))
-        for texels, (mip, data) in zip(mip_chain(layer, plan), reversed(stored), strict=True):
+        for texels, mip in zip(mip_chain(layer, plan), reversed(range(plan.mips)), strict=True):
+            data = stored.texels(index, mip)
             errors[mip] = sum(texels.each(_against(data, plan)), errors[mip])
     return errors
 
 
-def _against(data: memoryview, plan: Plan) -> Callable[[Array, int], Error]:
-    def measure_strip(rows: Array, top: int) -> Error:
+def _against(data: memoryview, plan: TexturePlan) -> Callable[[Array, int], Loss]:
+    def measure_strip(rows: Array, top: int) -> Loss:
         start, stop = (plan.format.bytes(rows.shape[1], row) for row in (top, top + len(rows)))
         return _measure(rows, data[start:stop], plan)
 
     return measure_strip
 
 
-def _outline(header: dds.Header) -> str:
+def _outline(header: Header) -> str:
     return (
         f"{header.format.name} of {header.width}x{header.height}x{header.layers} with "
         f"{header.mips} mips and {header.alpha_mode} alpha"

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 
-class Format(Struct, frozen=True):
+class TextureFormat(Struct, frozen=True):
     name: str  # without DXGI_FORMAT_
-    code: int
-    bits: int  # per texel
+    code: int  # 0 if Direct3D 11 has no such format
+    bits: int  # per texel; 0 if unknown
 
     @property
     def codec(self) -> str | None:
@@ -79,7 +79,7 @@ _RUNS = (
 )
 
 BY_CODE = {
-    code: Format(f"{layout}_{kind}", code, bits)
+    code: TextureFormat(f"{layout}_{kind}", code, bits)
     for first, layout, bits, kinds in _RUNS
     for code, kind in enumerate(kinds.split(), first)
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from assetkiln.errors import AssetError
 from assetkiln.texture.settings import MAX_LAYERS, TextureSettings
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 
 # Which tiles of each cross are the faces, by its columns and rows.
 _CROSSES = {(4, 3): (6, 4, 1, 9, 5, 7), (3, 4): (5, 3, 1, 7, 4, 10)}
@@ -113,4 +113,4 @@ def _panorama_face(image: Array, face: int) -> Array:
                 result += np.nan_to_num(texels) * weight[..., None]
         return (np.rint(result) if image.dtype.kind == "u" else result).astype(image.dtype)
 
-    return Surface(side, side, rows).array()
+    return Strips(side, side, rows).array()

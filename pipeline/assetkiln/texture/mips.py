@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from assetkiln.texture import alpha
-from assetkiln.texture.dds import full_chain
-from assetkiln.texture.plan import Plan
+from assetkiln.texture.header import full_chain
+from assetkiln.texture.plan import TexturePlan
 from assetkiln.texture.resample import resized
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.values import to_texels, to_values, unchanged
 
 _KEPT_TEXELS = 2048 * 2048  # the floats of a larger mip are computed again rather than held
 
 
-def mip_chain(source: Array, plan: Plan) -> Iterator[Surface]:
+def mip_chain(source: Array, plan: TexturePlan) -> Iterator[Strips]:
     """The texels of each mip in the plan's format, from the smallest up."""
-    stored = Surface.of(source)
+    stored = Strips.of(source)
     share = alpha.coverage(stored, plan.cutoff) if plan.cutoff else None
     chain = _filtered(stored, plan)
     smaller = None
@@ -29,12 +29,12 @@ def mip_chain(source: Array, plan: Plan) -> Iterator[Surface]:
             texels = texels if smaller is None else alpha.bled(texels, smaller)
             if mip:
                 smaller = texels.array()
-                texels = Surface.of(smaller)
+                texels = Strips.of(smaller)
         if mip < plan.mips:
             yield texels
 
 
-def _filtered(stored: Surface, plan: Plan) -> list[Surface]:
+def _filtered(stored: Strips, plan: TexturePlan) -> list[Strips]:
     chain = [resized(stored.then(lambda rows, _: to_values(rows, plan)), plan.width, plan.height)]
     count = full_chain(plan.width, plan.height) if plan.bleed else plan.mips
     if (plan.width, plan.height) != (stored.width, stored.height):
@@ -45,11 +45,11 @@ def _filtered(stored: Surface, plan: Plan) -> list[Surface]:
     return chain
 
 
-def _kept_if_small(values: Surface) -> Surface:
+def _kept_if_small(values: Strips) -> Strips:
     return values.kept() if values.width * values.height <= _KEPT_TEXELS else values
 
 
-def _is_ready(source: Array, plan: Plan) -> bool:
+def _is_ready(source: Array, plan: TexturePlan) -> bool:
     """Whether the source's own numbers are the ones to store."""
     return (
         source.dtype.kind == "u"
@@ -59,7 +59,7 @@ def _is_ready(source: Array, plan: Plan) -> bool:
     )
 
 
-def _finished(values: Surface, plan: Plan, share: float | None) -> Surface:
+def _finished(values: Strips, plan: TexturePlan, share: float | None) -> Strips:
     if share is None or plan.cutoff is None:
         return values.then(lambda rows, _: to_texels(rows, plan))
     tested = alpha.with_coverage(values, plan.cutoff, share)

@@ -4,15 +4,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from assetkiln.texture.formats import Format
+from assetkiln.texture.formats import TextureFormat
 from assetkiln.texture.settings import Role
 
 Alpha = Literal["none", "opacity", "data"]
 
 
-class Plan(Struct, frozen=True):
+class TexturePlan(Struct, frozen=True):
     role: Role
-    format: Format
+    format: TextureFormat
     width: int
     height: int
     mips: int

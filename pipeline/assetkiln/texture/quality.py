@@ -8,23 +8,23 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.texture.plan import Plan
-from assetkiln.texture.surface import Array
+from assetkiln.texture.plan import TexturePlan
+from assetkiln.texture.strips import Array
 from assetkiln.texture.values import unit
 
 LOSSLESS = 99.0  # the PSNR that stands for no error, as JSON has no infinity
 _ONLY_ALPHA = np.array([0, 0, 0, 1], np.uint8)
 
 
-class Error(Struct, frozen=True):
+class Loss(Struct, frozen=True):
     """Sums, so that strips and layers add up."""
 
     texels: int = 0
     squared: float = 0  # in 8-bit steps, averaged over the channels that matter
     degrees: float = 0
 
-    def __add__(self, other: "Error") -> "Error":
-        return Error(
+    def __add__(self, other: "Loss") -> "Loss":
+        return Loss(
             self.texels + other.texels, self.squared + other.squared, self.degrees + other.degrees
         )
 
@@ -39,20 +39,20 @@ class Error(Struct, frozen=True):
         return round(self.degrees / self.texels, 2)
 
 
-def compare(wanted: Array, got: Array, plan: Plan) -> Error:
+def compare(wanted: Array, got: Array, plan: TexturePlan) -> Loss:
     count = len(wanted) * wanted.shape[1]
     channels = min(got.shape[2], 3 if plan.alpha == "none" else 4)
     if plan.format.codec == "bc1" and plan.alpha != "none":
         wanted = np.where(got[..., 3:] == 0, wanted * _ONLY_ALPHA, wanted)  # holes are black
     if not plan.format.codec and np.array_equal(wanted, got):
-        return Error(count)
+        return Loss(count)
     degrees = _degrees(wanted, got) if plan.role == "normal" and channels > 1 else 0
     if wanted.dtype != np.uint8:
         wanted, got = tone_mapped(wanted[..., :channels]), tone_mapped(got[..., :channels])
     difference = np.subtract(wanted, got, dtype=np.int16).view(np.uint16)
     difference *= difference  # wraps around to the right square
     squared = difference.reshape(len(wanted), -1).sum(axis=1, dtype=np.uint32).sum(dtype=np.uint64)
-    return Error(count, int(squared) / channels, degrees)
+    return Loss(count, int(squared) / channels, degrees)
 
 
 def tone_mapped(texels: Array) -> Array:

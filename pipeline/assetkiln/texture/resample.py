@@ -7,31 +7,31 @@ clamped textures alike.
 
 import numpy as np
 
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 
 _PIECE_TEXELS = 1 << 17
 
 
-def resized(surface: Surface, width: int, height: int) -> Surface:
+def resized(image: Strips, width: int, height: int) -> Strips:
     # Halving first bounds the number of taps, however far the image shrinks.
-    if surface.width > 4 * width or surface.height > 4 * height:
-        halved = max(surface.width // 2, width), max(surface.height // 2, height)
-        return resized(resized(surface, *halved), width, height)
-    if (width, height) == (surface.width, surface.height):
-        return surface
-    across, down = _Axis(surface.width, width), _Axis(surface.height, height)
+    if image.width > 4 * width or image.height > 4 * height:
+        halved = max(image.width // 2, width), max(image.height // 2, height)
+        return resized(resized(image, *halved), width, height)
+    if (width, height) == (image.width, image.height):
+        return image
+    across, down = _Axis(image.width, width), _Axis(image.height, height)
 
     def piece(top: int, bottom: int) -> Array:
-        shorter = down.apply(surface.rows(*down.reach(top, bottom)), 0, top, bottom)
+        shorter = down.apply(image.rows(*down.reach(top, bottom)), 0, top, bottom)
         return across.apply(shorter, 2, 0, width)
 
     def rows(top: int, bottom: int) -> Array:
         # The rows beneath come in pieces, or each halving in a chain would double them.
-        step = max(_PIECE_TEXELS // surface.width, 1)
+        step = max(_PIECE_TEXELS // image.width, 1)
         pieces = [piece(row, min(row + step, bottom)) for row in range(top, bottom, step)]
         return np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
 
-    return Surface(width, height, rows)
+    return Strips(width, height, rows)
 
 
 class _Axis:

@@ -136,14 +136,14 @@ def roles_of_uses(uses: Sequence[Use]) -> list[Role]:
 
 
 def by_file(uses: Sequence[Use], main: Role | None = None) -> dict[str, list[Use]]:
-    """The uses that each DDS of one image serves, by its suffix.
+    """The uses that each file of one image serves, by what its name adds: "" or ".data", say.
 
     No one file is right as both colour and data, so each role after the first gets its own.
     `main` is the first role, if a use elsewhere outranks all of these.
     """
-    files: dict[str, list[Use]] = {".dds": []}
+    files: dict[str, list[Use]] = {"": []}
     others = roles_of_uses(uses)[0 if main else 1 :]
     for use in uses:
         apart = use.role in others and use.channels != "a"
-        files.setdefault(f".{use.role}.dds" if apart else ".dds", []).append(use)
+        files.setdefault(f".{use.role}" if apart else "", []).append(use)
     return files

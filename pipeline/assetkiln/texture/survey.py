@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.values import unit
 
 T = TypeVar("T")
@@ -26,8 +26,8 @@ class Survey:
         self.colors = 1 if self.channels < 3 else 3
 
     def _strips(self, function: Callable[[Array], T]) -> list[T]:
-        surfaces = map(Surface.of, self.layers)
-        return [found for s in surfaces for found in s.each(lambda rows, _: function(rows))]
+        layers = map(Strips.of, self.layers)
+        return [found for s in layers for found in s.each(lambda rows, _: function(rows))]
 
     @cached_property
     def _sample(self) -> Array:

@@ -8,14 +8,14 @@ vectors for normals and plain numbers for data, and where alpha is opacity it we
 import numpy as np
 
 from assetkiln import srgb
-from assetkiln.texture.plan import Plan
-from assetkiln.texture.surface import Array
+from assetkiln.texture.plan import TexturePlan
+from assetkiln.texture.strips import Array
 
 _HALF_MAX = 65504.0
 _FAINT = np.float32(1e-8)  # the weight of a clear texel, so that a clear region keeps its colour
 
 
-def to_values(texels: Array, plan: Plan) -> Array:
+def to_values(texels: Array, plan: TexturePlan) -> Array:
     colors = 1 if texels.shape[2] < 3 else 3
     values = np.empty((len(texels), colors + (plan.alpha != "none"), texels.shape[1]), np.float32)
     is_srgb = plan.role in ("color", "hdr") and texels.dtype.kind == "u"
@@ -34,7 +34,7 @@ def to_values(texels: Array, plan: Plan) -> Array:
     return values
 
 
-def to_texels(values: Array, plan: Plan, alpha: Array | None = None) -> Array:
+def to_texels(values: Array, plan: TexturePlan, alpha: Array | None = None) -> Array:
     """What the plan's format stores. `alpha` (uint8) stands in for the filtered one."""
     color, own_alpha = (values, None) if plan.alpha == "none" else (values[:, :-1], values[:, -1])
     if plan.alpha == "opacity":
@@ -52,7 +52,7 @@ def to_texels(values: Array, plan: Plan, alpha: Array | None = None) -> Array:
     return _interleave(stored.transpose(0, 2, 1), opacity, plan.format.channels)
 
 
-def unchanged(texels: Array, plan: Plan) -> Array:
+def unchanged(texels: Array, plan: TexturePlan) -> Array:
     """What the plan's format stores, for texels that need only their channels laid out."""
     if texels.shape[2] == plan.format.channels == 4 and plan.alpha != "none":
         return texels
@@ -90,7 +90,7 @@ def _interleave(color: Array, alpha: Array | None, channels: int) -> Array:
     return texels
 
 
-def _to_vectors(values: Array, plan: Plan) -> Array:
+def _to_vectors(values: Array, plan: TexturePlan) -> Array:
     if values.shape[1] < 3:
         values = values[:, [0, 0, 0, -1][: values.shape[1] + 2]]
     vectors = values[:, :3]

@@ -1,10 +1,11 @@
-"""Images become DDS files. Every build imports this file, so the work is imported only to do it."""
+"""Images become textures. Every build imports this file, so the work is imported only to do it."""
 
 from typing import TYPE_CHECKING, Any
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Context, Cooked, Metric, Step
 from assetkiln.paths import fold
+from assetkiln.texture import containers
 from assetkiln.texture.settings import TextureSettings
 
 if TYPE_CHECKING:
@@ -18,18 +19,18 @@ def cook(context: Context, settings: TextureSettings) -> None:
     main, *variants = [asset.cook(context, suffix, context.read(), r) for suffix, r in requests]
     asset.report(context, requests[0][1].notes)
     entries = [main, *variants]
-    context.measure("gpu_bytes", sum(e["gpu_bytes"] for e in entries), main["source_gpu_bytes"])
-    context.measure("texture_size", max(main["size"]), max(main["source_size"]))
-    if "psnr" in main:
-        context.measure("psnr", main["psnr"][0])
-    if "angle_error" in main:
-        context.measure("angle_error", main["angle_error"])
-    context.describe(**main)
+    context.measure("gpu_bytes", sum(e.gpu_bytes for e in entries), main.source_gpu_bytes)
+    context.measure("texture_size", max(main.size), max(main.source_size))
+    if main.psnr:
+        context.measure("psnr", main.psnr[0])
+    if main.angle_error is not None:
+        context.measure("angle_error", main.angle_error)
+    main.variants = variants
+    context.describe(main)
     if variants:
-        context.describe(variants=variants)
         context.warn(
             "Materials use it in ways that no one DDS can serve, so it is also built as "
-            f"{' and '.join(entry['dds'] for entry in variants)}. Bind that for "
+            f"{' and '.join(entry.file for entry in variants)}. Bind that for "
             f"{', '.join(sorted({use.slot for _, r in requests[1:] for use in r.uses}))}, "
             "or give each use an image of its own."
         )
@@ -37,9 +38,10 @@ def cook(context: Context, settings: TextureSettings) -> None:
 
 def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
     from assetkiln.texture import asset
+    from assetkiln.texture.details import TextureDetails
 
-    requests, details = requests_of(context, settings), cooked.record.details
-    entries = [details, *details.get("variants", [])]
+    requests, details = requests_of(context, settings), cooked.record.details_as(TextureDetails)
+    entries = [details, *details.variants]
     if len(entries) != len(requests):
         raise AssetError("Materials now use it in other ways. Build again.")
     for entry, (_, request) in zip(entries, requests, strict=True):
@@ -47,16 +49,16 @@ def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
 
 
 def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
-    from assetkiln.texture import asset, dds
-    from assetkiln.texture.read.image import kind_of
+    from assetkiln.image_types import image_type
+    from assetkiln.texture import asset
 
     data = context.read()
-    if dds.is_dds(data):
-        return asset.describe(dds.read_header(data))
+    if containers.name_of(data):
+        return asset.describe(containers.read(data).header)
     source = asset.load(context, data, requests_of(context, settings)[0][1])
     height, width, channels = source.layers[0].shape
     return {
-        "container": kind_of(data),
+        "container": image_type(data),
         "size": [width, height],
         "channels": channels,
         "bits": source.layers[0].itemsize * 8,
@@ -76,18 +78,19 @@ def requests_of(context: Context, settings: TextureSettings) -> "list[tuple[str,
     uses = [Use(**fact) for fact in context.ask("texture-use:" + fold(context.source))]
     bound = [use for use in uses if use != INGREDIENT]  # no slot needs a DDS of an ingredient
     request = Request(context.source, settings, bound or uses)
-    return [("", request)] if fold(context.source).endswith(".dds") else [*asset.requests(request)]
+    is_copied = fold(context.source).endswith(containers.SUFFIXES)
+    return [("", request)] if is_copied else [*asset.requests(request)]
 
 
 STEP = Step(
     name="texture",
     suffixes=(
         *(".png", ".jpg", ".jpeg", ".tga", ".bmp", ".tif", ".tiff", ".webp"),
-        *(".hdr", ".exr", ".dds"),
+        *(".hdr", ".exr", *containers.SUFFIXES),
     ),
     settings=TextureSettings,
     cook=cook,
-    code=("assetkiln.srgb", "assetkiln.texture"),
+    code=("assetkiln.image_types", "assetkiln.srgb", "assetkiln.texture"),
     libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
     preload=("assetkiln.texture.asset",),
@@ -98,7 +101,8 @@ STEP = Step(
         "angle_error": Metric("Mean normal error", "°", total="max"),
     },
     verify=verify,
+    details="assetkiln.texture.details:TextureDetails",
     page="assetkiln_tasks.pages.texture",
     inspect=inspect,
-    output_suffixes=(".dds",),
+    output_suffixes=containers.SUFFIXES,
 )

@@ -8,29 +8,9 @@ import re
 from collections.abc import Callable
 
 from assetkiln.errors import AssetError
+from assetkiln.image_types import media_type
 from assetkiln.mesh.scene import Image
-from assetkiln.model import Bytes, Context
-
-_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/webp": rb"RIFF....WEBP",
-    "image/ktx2": rb"\xabKTX 20\xbb",
-    "image/avif": rb"....ftypavi[fs]",
-    "image/vnd-ms.dds": rb"DDS \x7c\0\0\0",
-    "image/bmp": rb"BM....\0\0\0\0",
-    "image/gif": rb"GIF8[79]a",
-    "image/tiff": rb"II\*\0|MM\0\*",
-    "image/x-exr": rb"v/1\x01",
-    "image/vnd.radiance": rb"#\?(RADIANCE|RGBE)",
-    "image/x-tga": rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01\x09]).{13}[\x08\x0f\x10\x18\x20]",
-}
-
-
-def media_type(data: Bytes) -> str | None:
-    """The kind of image that `data` is, if it is one."""
-    head = bytes(data[:20])
-    return next((kind for kind, sign in _SIGNATURES.items() if re.match(sign, head, re.S)), None)
+from assetkiln.model import Context
 
 
 def is_url(reference: str) -> bool:

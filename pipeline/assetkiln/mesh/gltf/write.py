@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from assetkiln.image_types import media_type
 from assetkiln.mesh.arrays.batch import Runs, batches, concatenated
 from assetkiln.mesh.arrays.blocks import map_by_size
 from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.document import extensions, schema
-from assetkiln.mesh.document.references import media_type
 from assetkiln.mesh.gltf.container import wrap
 from assetkiln.mesh.gltf.store import INDICES, VERTICES, Store, describe, extent
 from assetkiln.mesh.optimize import Geometry, Optimized

@@ -16,7 +16,8 @@ from msgspec import Struct
 
 from assetkiln import paths
 from assetkiln.errors import AssetError
-from assetkiln.mesh.document.references import is_url, media_type, read_image
+from assetkiln.image_types import media_type
+from assetkiln.mesh.document.references import is_url, read_image
 from assetkiln.mesh.scene import Image, Scene
 from assetkiln.model import Bytes, Context
 

@@ -12,8 +12,8 @@ import OpenEXR
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes
-from assetkiln.texture.read.picture import Picture, Reserve, admit
-from assetkiln.texture.surface import Array
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
+from assetkiln.texture.strips import Array
 
 # The x and y of red, green, blue and white.
 _REC_709 = (0.64, 0.33, 0.3, 0.6, 0.15, 0.06, 0.3127, 0.329)
@@ -35,7 +35,7 @@ def _silence() -> Iterator[None]:
 
 
 @_silence()
-def read(data: Bytes, reserve: Reserve) -> Picture:
+def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     content = bytes(data)
     headers = [part.header for part in OpenEXR.File(io.BytesIO(content), header_only=True).parts]
     header = headers[0]
@@ -57,7 +57,7 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     texels = _displayed([found.get(name) for name in names], header)
     to_rec_709 = np.linalg.solve(_to_xyz(_REC_709), to_xyz)
     same = np.allclose(to_rec_709, np.eye(3), atol=0.01)
-    return Picture(texels, primaries=None if same else to_rec_709.astype(np.float32))
+    return DecodedImage(texels, primaries=None if same else to_rec_709.astype(np.float32))
 
 
 def _size(window: Any) -> tuple[int, int]:
@@ -105,7 +105,7 @@ def _from_chroma(planes: list[Array], shares: Array) -> list[Array]:
 
 
 def _color_channels(names: Collection[str]) -> list[str]:
-    """In the order of a `Picture`'s. One that the file lacks stays zero."""
+    """In the order of a `DecodedImage`'s. One that the file lacks stays zero."""
     if len(names) == 1:
         return list(names)
     layers = {name[: name.rfind(".") + 1] for name in names}

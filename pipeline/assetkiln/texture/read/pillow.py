@@ -16,11 +16,11 @@ from PIL import (
     WebPImagePlugin,
 )
 
+from assetkiln.image_types import image_type
 from assetkiln.model import Bytes
-from assetkiln.texture.read.image import kind_of
-from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 from assetkiln.texture.settings import MAX_SIDE
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 
 # `Image.open` would refuse a large image before we could see its size.
 _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
@@ -32,9 +32,9 @@ _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
 }
 
 
-def read(data: Bytes, reserve: Reserve) -> Picture:
+def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
-        image = _OPENERS[kind_of(data)](io.BytesIO(data))
+        image = _OPENERS[image_type(data)](io.BytesIO(data))
         admit(image.width, image.height, 12 if image.format == "WEBP" else 8, reserve)
         image = _loaded(image, data)
     if image.mode.startswith(("I", "F")):
@@ -43,14 +43,14 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     if image.mode == "CMYK" and profile:  # inks mean little without their profile
         from assetkiln.texture.read.viewed import to_srgb
 
-        return Picture(_texels(to_srgb(image, profile)), orientation)
+        return DecodedImage(_texels(to_srgb(image, profile)), orientation)
 
     texels = _texels(image)
     if image.format in ("TGA", "BMP") and texels.shape[2] == 4 and not texels[..., 3].any():
         texels[..., 3] = 255  # many programs write padding where alpha would be
     elif image.format == "TGA" and data[16] == 16 and image.mode == "RGBA":
         texels[..., 3] = _tga_attribute_bit(texels[..., 3], data[17])
-    return Picture(texels, orientation, profile)
+    return DecodedImage(texels, orientation, profile)
 
 
 def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:
@@ -105,4 +105,4 @@ def _texels(image: Image.Image) -> Array:
         strip = image.crop((0, top, image.width, bottom))
         return np.atleast_3d(np.array(strip if strip.mode == mode else strip.convert(mode)))
 
-    return Surface(image.width, image.height, rows).array()
+    return Strips(image.width, image.height, rows).array()

@@ -14,7 +14,7 @@ import imagecodecs
 import numpy as np
 
 from assetkiln.model import Bytes
-from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 
 _MAX_PROFILE = 1 << 24
 _CHUNK_BYTES = 1 << 20
@@ -24,7 +24,7 @@ _CHANNELS = {2: 3, 4: 2, 6: 4}  # by colour type, where there are several
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())
 
 
-def read(data: Bytes, reserve: Reserve) -> Picture:
+def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     width, height, bits, color = struct.unpack_from(">2I2B", data, 16)
     admit(width, height, 16 if bits == 16 else 8, reserve)
     file = memoryview(data)
@@ -33,7 +33,7 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     most = (width * min(bits, 16) * _CHANNELS.get(color, 1) // 8 + 8) * (height + 8)
     with suppress(imagecodecs.DeflateError):  # libpng forgives more, and says what is wrong
         data = _inflated(file, start, most)
-    picture = Picture(np.atleast_3d(imagecodecs.png_decode(data)))
+    picture = DecodedImage(np.atleast_3d(imagecodecs.png_decode(data)))
     if b"eXIf" in chunks:
         from assetkiln.texture.read.pillow import orientation_of
 

@@ -6,13 +6,13 @@ import imagecodecs
 import numpy as np
 
 from assetkiln.model import Bytes
-from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 
 _RESOLUTION = re.compile(rb"\n\r?\n([-+])([XY]) +(\d{1,9}) +([-+])[XY] +(\d{1,9}) *\r?\n")
 _MAX_HEADER = 1 << 16
 
 
-def read(data: Bytes, reserve: Reserve) -> Picture:
+def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     found = _RESOLUTION.search(head := bytes(data[:_MAX_HEADER]))
     if not found:
         raise ValueError("its header gives no size")
@@ -26,4 +26,4 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     texels = np.reshape(texels, (int(lines), int(length), 3))
     if axis == b"X":
         texels, outer, inner = texels.transpose(1, 0, 2), inner, outer
-    return Picture(texels[:: 1 if outer == b"-" else -1, :: 1 if inner == b"+" else -1])
+    return DecodedImage(texels[:: 1 if outer == b"-" else -1, :: 1 if inner == b"+" else -1])

@@ -12,15 +12,15 @@ from PIL import TiffImagePlugin as Tags
 
 from assetkiln.model import Bytes
 from assetkiln.texture.read import pillow
-from assetkiln.texture.read.picture import Picture, Reserve, admit
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 from assetkiln.texture.read.viewed import upright
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 
 _GREY, _RGB = 1, 2
 _ORIENTATION = 274
 
 
-def read(data: Bytes, reserve: Reserve) -> Picture:
+def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     tags = _first_directory(data)
     bits, space = np.max(tags.get(Tags.BITSPERSAMPLE, 1)), tags.get(Tags.PHOTOMETRIC_INTERPRETATION)
     if space not in (_GREY, _RGB) or bits not in (8, 16, 32, 64):
@@ -41,9 +41,11 @@ def read(data: Bytes, reserve: Reserve) -> Picture:
     elif texels.dtype.kind == "i":  # heights in metres, say
         texels = texels.astype(np.float32)
     if texels.dtype.kind == "u" and tags.get(Tags.EXTRASAMPLES, ())[:1] == (1,):
-        texels = Surface.of(texels).then(lambda rows, _: _unmultiplied(rows)).array()
+        texels = Strips.of(texels).then(lambda rows, _: _unmultiplied(rows)).array()
     # Here the orientation is part of the layout, as a TGA's origin is.
-    return Picture(upright(texels, tags.get(_ORIENTATION, 1)), profile=tags.get(Tags.ICCPROFILE))
+    return DecodedImage(
+        upright(texels, tags.get(_ORIENTATION, 1)), profile=tags.get(Tags.ICCPROFILE)
+    )
 
 
 def _first_directory(data: Bytes) -> Tags.ImageFileDirectory_v2:

@@ -12,8 +12,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from assetkiln import srgb
-from assetkiln.texture.read.picture import Picture
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.read.decoded import DecodedImage
+from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.values import unit
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def upright(texels: Array, orientation: int) -> Array:
     return texels[::down, ::across]
 
 
-def in_srgb(picture: Picture) -> Array:
+def in_srgb(picture: DecodedImage) -> Array:
     """The picture's own array if it is in sRGB already, as nearly all are."""
     texels, profile, gamma = picture.texels, picture.profile, picture.gamma
     colors = 1 if texels.shape[2] < 3 else 3
@@ -37,7 +37,7 @@ def in_srgb(picture: Picture) -> Array:
         matrix = picture.primaries
         if matrix is None or colors == 1:
             return texels
-        return Surface.of(texels).then(lambda rows, _: _mixed(rows, matrix)).array()
+        return Strips.of(texels).then(lambda rows, _: _mixed(rows, matrix)).array()
     top = np.iinfo(texels.dtype).max
     if profile and (transform := _transform(profile, "L" if colors == 1 else "RGB")):
         from PIL import Image
@@ -60,7 +60,7 @@ def in_srgb(picture: Picture) -> Array:
         alpha = (strip[..., colors:] >> top.bit_length() - 8).astype(np.uint8)
         return np.concatenate([convert(strip[..., :colors]), alpha], axis=2)
 
-    return Surface.of(texels).then(rows).array()
+    return Strips.of(texels).then(rows).array()
 
 
 def _mixed(texels: Array, matrix: Array) -> Array:
@@ -70,7 +70,7 @@ def _mixed(texels: Array, matrix: Array) -> Array:
     return np.maximum(result, 0)
 
 
-def is_tagged_linear(picture: Picture) -> bool:
+def is_tagged_linear(picture: DecodedImage) -> bool:
     grey = np.full((1, 1, picture.texels.shape[2]), 128, np.uint8)
     return abs(int(in_srgb(replace(picture, texels=grey))[0, 0, 0]) - 188) <= 2
 

@@ -12,7 +12,8 @@ from assetkiln.report.sections import (
     code,
     number,
 )
-from assetkiln.texture import asset, dds
+from assetkiln.texture import asset, containers
+from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.quality import LOSSLESS
 from assetkiln_tasks.pages.texture import views
 from assetkiln_tasks.steps.texture import requests_of
@@ -28,14 +29,13 @@ _ROLE_ORIGINS = {
 _DIFFERENCE = f"Difference × {views.GAIN}"
 
 
-def _texture(subject: Subject) -> views.Texture | None:
-    details = subject.record.details
-    file = subject.read(details["dds"])
-    header = dds.read_header(file)
-    if not views.can_show(header.format):
+def _texture(subject: Subject) -> views.Preview | None:
+    details = subject.record.details_as(TextureDetails)
+    file = containers.read(subject.read(details.file))
+    if not views.can_show(file.header.format):
         return None
-    texture = views.Texture(header, file, details.get("role") == "normal")
-    if not details.get("copied") and (settings := subject.source_settings()):
+    texture = views.Preview(file, details.role == "normal")
+    if not details.copied and (settings := subject.source_settings()):
         request = requests_of(subject.context, settings)[0][1]
         texture.compare_with(asset.load(subject.context, subject.context.read(), request))
     return texture
@@ -47,22 +47,22 @@ def _overview(subject: Subject) -> views.Comparison | None:
 
 
 def comparison(subject: Subject) -> Section:
-    details, whole = subject.record.details, subject.once(_overview)
+    details, whole = subject.record.details_as(TextureDetails), subject.once(_overview)
     if whole is None:
-        return Section("Result", [f"There is no preview of {details['format']}."], wide=True)
+        return Section("Result", [f"There is no preview of {details.format}."], wide=True)
     notes = {
-        "The DDS was copied as it is, so there is no difference.": details.get("copied"),
+        "The DDS was copied as it is, so there is no difference.": details.copied,
         "The source is shown resized, as the encoder was given it.": whole.source
-        and details["size"] != details["source_size"],
-        "Normals are shown at unit length.": details.get("role") == "normal",
-        "High dynamic range is tone-mapped.": "BC6H" in details["format"],
-        f"These are the first {views.MOST_LAYERS} layers.": details["layers"] > views.MOST_LAYERS,
+        and details.size != details.source_size,
+        "Normals are shown at unit length.": details.role == "normal",
+        "High dynamic range is tone-mapped.": "BC6H" in details.format,
+        f"These are the first {views.MOST_LAYERS} layers.": details.layers > views.MOST_LAYERS,
         "The difference is black where nothing changed. If it shows where it matters, raise "
         "`texture.effort` or choose another `texture.format`.": whole.source,
     }
     return Section(
         "Source, result and difference" if whole.source else "Result",
-        [_gallery(whole, details["format"])],
+        [_gallery(whole, details.format)],
         " ".join(note for note, applies in notes.items() if applies),
         wide=True,
         icon=whole.result.copy(),
@@ -103,11 +103,11 @@ def mips(subject: Subject) -> Section | None:
 
 
 def quality(subject: Subject) -> Section | None:
-    details = subject.record.details
-    width, height = details["size"][:2]
+    details = subject.record.details_as(TextureDetails)
+    width, height = details.size[:2]
     rows: list[list[Cell | str]] = [
         [str(mip), f"{max(width >> mip, 1)} × {max(height >> mip, 1)}", _psnr(psnr)]
-        for mip, psnr in enumerate(details.get("psnr", ()))
+        for mip, psnr in enumerate(details.psnr)
     ]
     note = "Higher is better. Above 40 dB a difference is hard to see; below 30 it often shows."
     return Section("PSNR", [Table(["Mip", "Size", "PSNR"], rows)], note) if rows else None
@@ -119,27 +119,27 @@ def _psnr(psnr: float) -> Cell:
 
 
 def format(subject: Subject) -> Section:
-    details = subject.record.details
+    details = subject.record.details_as(TextureDetails)
     facts: dict[str, Cell | str] = {
-        "Format": code(details["format"]),
-        "Size": " × ".join(map(str, details["size"])),
-        "Source size": " × ".join(map(str, details["source_size"])),
-        "Mips": str(details["mips"]),
-        "Shape": details["shape"] + f", {details['layers']} layers" * (details["layers"] > 1),
-        "Alpha": details["alpha"],
+        "Format": code(details.format),
+        "Size": " × ".join(map(str, details.size)),
+        "Source size": " × ".join(map(str, details.source_size)),
+        "Mips": str(details.mips),
+        "Shape": details.shape + f", {details.layers} layers" * (details.layers > 1),
+        "Alpha": details.alpha,
     }
-    if "alpha_cutoff" in details:
-        facts["Alpha cutoff"] = number(details["alpha_cutoff"])
-    if "role" in details:
-        origin = details["role_from"]
-        facts["Role"] = f"{details['role']}, {_ROLE_ORIGINS.get(origin, origin)}"
+    if details.alpha_cutoff:
+        facts["Alpha cutoff"] = number(details.alpha_cutoff)
+    if details.role_from:
+        facts["Role"] = f"{details.role}, {_ROLE_ORIGINS[details.role_from]}"
     blocks: list[Block] = [facts]
-    if rows := [
-        [code(v["dds"]), v["role"], code(v["format"])] for v in details.get("variants", ())
-    ]:
+    rows: list[list[Cell | str]] = [
+        [code(v.file), str(v.role), code(v.format)] for v in details.variants
+    ]
+    if rows:
         blocks.append(Table(["Also built as", "Role", "Format"], rows))
     note = "The role decides the format. If it is wrong, set `texture.role` in a rule."
-    return Section("Format", blocks, note if "role" in details else "", wide=True)
+    return Section("Format", blocks, note if details.role else "", wide=True)
 
 
 SECTIONS = (comparison, close_up, format, mips, quality)

@@ -18,12 +18,13 @@ from PIL import Image
 from assetkiln.errors import AssetError
 from assetkiln.parallel import parallel_map
 from assetkiln.report.sections import Picture
-from assetkiln.texture import blocks, dds
-from assetkiln.texture.convert import Source
-from assetkiln.texture.formats import Format
+from assetkiln.texture import blocks
+from assetkiln.texture.convert import TextureSource
+from assetkiln.texture.formats import TextureFormat
+from assetkiln.texture.header import TextureFile
 from assetkiln.texture.mips import mip_chain
 from assetkiln.texture.quality import tone_mapped
-from assetkiln.texture.surface import Array, Surface
+from assetkiln.texture.strips import Array, Strips
 
 GAIN = 8
 MOST_LAYERS = 6
@@ -45,7 +46,7 @@ class Comparison(Struct):
     worst: tuple[int, int, int] = (0, 0, 0)  # the layer, x and y of the largest difference
 
 
-def can_show(format: Format) -> bool:
+def can_show(format: TextureFormat) -> bool:
     """A copied DDS may be in any format, and we decode only those like our own."""
     if any(word in format.name for word in ("SNORM", "SF16", "INT")):
         return False
@@ -54,12 +55,12 @@ def can_show(format: Format) -> bool:
     return bool(format.codec) or (plain and fits)
 
 
-class Texture:
-    def __init__(self, header: dds.Header, file: memoryview, is_normal: bool):
-        self.header, self._file, self._is_normal = header, file, is_normal
-        self._sources: list[Surface] = []
+class Preview:
+    def __init__(self, file: TextureFile, is_normal: bool):
+        self.header, self._file, self._is_normal = file.header, file, is_normal
+        self._sources: list[Strips] = []
 
-    def compare_with(self, source: Source) -> None:
+    def compare_with(self, source: TextureSource) -> None:
         plan, header = replace(source.plan, mips=1, bleed=False), self.header
         shape = (plan.width, plan.height, plan.format.dtype, len(source.layers))
         if shape != (header.width, header.height, header.format.dtype, header.layers):
@@ -110,7 +111,7 @@ class Texture:
     def _decoded(self, layer: int, mip: int, top: int, bottom: int) -> Array:
         """`top` is a multiple of 4."""
         format, (width, _) = self.header.format, self.header.mip_sizes()[mip]
-        data = [*self.header.surfaces(self._file, layer)][mip]
+        data = self._file.texels(layer, mip)
         data = data[format.bytes(width, top) : format.bytes(width, bottom)]
         return self._as_rgba(blocks.decode(data, format, width, bottom - top))
 

@@ -50,6 +50,7 @@ STEP = Step(
     inspect=inspect,
     output_suffixes=(".kmesh",),
     code=(
+        "assetkiln.image_types",
         "assetkiln.mesh",
         "assetkiln.srgb",
         "assetkiln.texture.roles",

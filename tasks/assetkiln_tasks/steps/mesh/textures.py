@@ -10,11 +10,13 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from assetkiln.errors import AssetError
+from assetkiln.image_types import media_type
 from assetkiln.mesh.document.materials import TextureUse, texture_uses
-from assetkiln.mesh.document.references import media_type
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import fold
+from assetkiln.texture import containers
+from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.roles import INGREDIENT, PRECEDENCE, Use, by_file, roles_of_uses
 from assetkiln.texture.settings import Role, TextureSettings
 
@@ -45,7 +47,7 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
 
 
 def cook_model_textures(context: Context, scene: Scene) -> ModelTextures:
-    entries: list[Json] = []
+    entries: list[TextureDetails] = []
     files: dict[tuple[int, Use], str] = {}
     slots = _slots(scene)
     for index, uses in _wanted(scene, slots).items():
@@ -55,7 +57,7 @@ def cook_model_textures(context: Context, scene: Scene) -> ModelTextures:
         elif settings := context.settings_of("texture"):
             for entry, served in _cook_image(context, scene, index, settings, uses):
                 entries.append(entry)
-                files |= {(index, use): entry["dds"] for use in served}
+                files |= {(index, use): entry.file for use in served}
 
     materials: list[Json] = [{} for _ in scene.document.get("materials", ())]
     if files:
@@ -63,18 +65,19 @@ def cook_model_textures(context: Context, scene: Scene) -> ModelTextures:
             if file := files.get((slot.image, _use(slot))):
                 materials[slot.material][slot.slot] = file
         context.describe(material_textures=materials)
-    sizes = {entry["dds"]: entry["gpu_bytes"] for entry in entries}
-    sources = {entry["image"]: entry["source_gpu_bytes"] for entry in entries}  # one may make two
+    sizes = {entry.file: entry.gpu_bytes for entry in entries}
+    sources = {entry.image: entry.source_gpu_bytes for entry in entries}  # one may make two
     textures = ModelTextures(materials, sizes, sum(sources.values()))
     if entries:
         context.describe(textures=entries)
         context.measure("texture_bytes", textures.gpu_bytes, textures.source_gpu_bytes)
-        context.measure("texture_size", max(max(entry["size"]) for entry in entries))
+        context.measure("texture_size", max(max(entry.size) for entry in entries))
     return textures
 
 
 def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> None:
-    entries = {entry["dds"]: entry for entry in cooked.record.details.get("textures", [])}
+    listed = msgspec.convert(cooked.record.details.get("textures", []), list[TextureDetails])
+    entries = {entry.file: entry for entry in listed}
     if not entries or not (settings := context.settings_of("texture")):
         return
     from assetkiln.texture import asset
@@ -90,7 +93,7 @@ def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> Non
 
 def _cook_image(
     context: Context, scene: Scene, index: int, settings: TextureSettings, uses: list[Use]
-) -> Iterator[tuple[Json, list[Use]]]:
+) -> Iterator[tuple[TextureDetails, list[Use]]]:
     """Each DDS's entry, and the uses that it serves. The geometry is worth having without it."""
     from assetkiln.texture import asset
     from assetkiln.texture.choose import Request
@@ -99,7 +102,7 @@ def _cook_image(
     try:
         for suffix, request in asset.requests(whole):
             entry = asset.cook(context, f".image{index}{suffix}", data, request)
-            yield {"image": index, **entry}, list(request.uses)
+            yield msgspec.structs.replace(entry, image=index), list(request.uses)
     except AssetError as error:
         whole.warn(f"It has no DDS. {error}")
     label = f"Image {index} ('{whole.name}')" if whole.name else f"Image {index}"
@@ -108,9 +111,11 @@ def _cook_image(
 
 def _files_of_asset(context: Context, path: str, uses: list[Use]) -> dict[str, list[Use]]:
     """What the texture step will write for these uses, by suffix."""
-    if fold(path).endswith(".dds"):
+    if fold(path).endswith(containers.SUFFIXES):
         return {"": uses}
-    return by_file(uses, _outranking_role(context, path, uses))
+    container = containers.name(TextureSettings())
+    files = by_file(uses, _outranking_role(context, path, uses))
+    return {f"{variant}.{container}": served for variant, served in files.items()}
 
 
 def _outranking_role(context: Context, path: str, uses: list[Use]) -> Role | None:

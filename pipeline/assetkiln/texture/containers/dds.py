@@ -4,13 +4,12 @@ The texels follow the header layer by layer, each layer with its mips from the l
 """
 
 import struct
-from collections.abc import Iterator
-
-from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes
-from assetkiln.texture.formats import BY_CODE, Format
+from assetkiln.texture.details import AlphaMode
+from assetkiln.texture.formats import BY_CODE, TextureFormat
+from assetkiln.texture.header import Header, Mips, TextureFile, full_chain
 from assetkiln.texture.settings import MAX_LAYERS, MAX_SIDE
 
 # Magic, size, flags, height, width, pitch, depth, mips; the pixel format's size, flags, FourCC,
@@ -24,7 +23,7 @@ _COMPLEX, _TEXTURE, _MIPMAP = 0x8, 0x1000, 0x400000
 _CUBE, _ALL_FACES, _VOLUME = 0x200, 0xFC00, 0x200000
 _TEXTURE_2D, _TEXTURE_3D, _MISC_CUBE = 3, 4, 0x4
 
-ALPHA_MODES = ("unknown", "straight", "premultiplied", "opaque", "custom")
+ALPHA_MODES: tuple[AlphaMode, ...] = ("unknown", "straight", "premultiplied", "opaque", "custom")
 
 # Direct3D 9's own numbers for its wide formats, which stand in place of a FourCC.
 _WIDE = {36: 11, 110: 13, 111: 54, 112: 34, 113: 10, 114: 41, 115: 16, 116: 2}
@@ -57,46 +56,8 @@ _MASKS = {  # by bit count and the masks of red and alpha
 }
 
 
-class Header(Struct, frozen=True):
-    format: Format  # code 0 if Direct3D 11 has no such format, and 0 bits if its size is unknown
-    width: int
-    height: int
-    mips: int = 1
-    layers: int = 1  # a cube has six
-    cube: bool = False
-    depth: int = 1
-    alpha_mode: str = "unknown"
-    size: int = _HEADER.size + _DX10.size
-
-    def mip_sizes(self) -> list[tuple[int, int]]:
-        return [(max(self.width >> n, 1), max(self.height >> n, 1)) for n in range(self.mips)]
-
-    def mip_bytes(self) -> list[int]:
-        return [
-            self.format.bytes(*size) * max(self.depth >> mip, 1)
-            for mip, size in enumerate(self.mip_sizes())
-        ]
-
-    @property
-    def gpu_bytes(self) -> int:
-        return sum(self.mip_bytes()) * self.layers
-
-    def surfaces(self, file: Bytes, layer: int = 0) -> Iterator[memoryview]:
-        """The bytes of each mip of one layer."""
-        sizes = self.mip_bytes()
-        start = self.size + layer * sum(sizes)
-        for size in sizes:
-            yield memoryview(file)[start : start + size]
-            start += size
-
-
-def full_chain(*sides: int) -> int:
-    """The number of mips down to a single texel."""
-    return max(sides).bit_length()
-
-
-def is_dds(data: Bytes) -> bool:
-    return data[:4] == b"DDS "
+def write(header: Header, mips: Mips) -> list[bytes]:
+    return [write_header(header), *(strip for layer in mips for mip in layer for strip in mip)]
 
 
 def write_header(header: Header) -> bytes:
@@ -117,10 +78,10 @@ def write_header(header: Header) -> bytes:
     )
 
 
-def read_header(data: Bytes) -> Header:
-    """The header, once it is known that Direct3D allows its sizes and that the texels are there."""
+def read(data: Bytes) -> TextureFile:
+    """The file, once it is known that Direct3D allows its sizes and that the texels are there."""
     try:
-        header = _parse(data)
+        header, start = _parse(data)
     except struct.error:
         raise _damaged("it ends within its header") from None
     sides = (header.width, header.height, header.depth)
@@ -131,12 +92,19 @@ def read_header(data: Bytes) -> Header:
         )
     if header.mips > full_chain(*sides):
         raise _damaged(f"it claims {header.mips} mips, more than its size allows")
-    if len(data) < header.size + header.gpu_bytes:
-        raise _damaged(f"it has {len(data):,} of its {header.size + header.gpu_bytes:,} bytes")
-    return header
+    if len(data) < start + header.gpu_bytes:
+        raise _damaged(f"it has {len(data):,} of its {start + header.gpu_bytes:,} bytes")
+    sizes = header.mip_bytes()
+
+    def texels(layer: int, mip: int) -> memoryview:
+        first = start + layer * sum(sizes) + sum(sizes[:mip])
+        return memoryview(data)[first : first + sizes[mip]]
+
+    return TextureFile(header, texels, len(data) - start - header.gpu_bytes)
 
 
-def _parse(data: Bytes) -> Header:
+def _parse(data: Bytes) -> tuple[Header, int]:
+    """The header, and where the texels start."""
     fields = _HEADER.unpack_from(data)
     magic, size, _, height, width, _, depth, mips = fields[:8]
     _, flags, fourcc, bits, red, _, _, alpha, _, caps2 = fields[8:]
@@ -146,21 +114,22 @@ def _parse(data: Bytes) -> Header:
 
     if flags & _FOURCC and fourcc == b"DX10":
         code, dimension, misc, count, mode = _DX10.unpack_from(data, _HEADER.size)
-        format = BY_CODE.get(code, Format(f"DXGI_{code}", code, 0))
+        format = BY_CODE.get(code, TextureFormat(f"DXGI_{code}", code, 0))
         cube, depth = bool(misc & _MISC_CUBE), depth if dimension == _TEXTURE_3D else 1
         alpha_mode = dict(enumerate(ALPHA_MODES)).get(mode & 7, "unknown")
         layers = max(count, 1) * (6 if cube else 1)
-        return Header(format, width, height, mips, layers, cube, depth, alpha_mode)
+        header = Header(format, width, height, mips, layers, cube, depth, alpha_mode)
+        return header, _HEADER.size + _DX10.size
 
     if flags & _FOURCC:
-        format = BY_CODE.get(_FOURCCS.get(fourcc, 0), Format("LEGACY_FOURCC", 0, 0))
+        format = BY_CODE.get(_FOURCCS.get(fourcc, 0), TextureFormat("LEGACY_FOURCC", 0, 0))
     else:
-        unknown = Format(f"LEGACY_{bits}_BIT", 0, bits)
+        unknown = TextureFormat(f"LEGACY_{bits}_BIT", 0, bits)
         format = BY_CODE.get(_MASKS.get((bits, red, alpha), 0), unknown)
     cube, depth = bool(caps2 & _CUBE), depth if caps2 & _VOLUME else 1
     layers = (caps2 & _ALL_FACES).bit_count() if cube else 1
     alpha_mode = "premultiplied" if fourcc in (b"DXT2", b"DXT4") else "unknown"
-    return Header(format, width, height, mips, layers, cube, depth, alpha_mode, _HEADER.size)
+    return Header(format, width, height, mips, layers, cube, depth, alpha_mode), _HEADER.size
 
 
 def _damaged(why: str) -> AssetError:

@@ -18,38 +18,38 @@ T = TypeVar("T")
 STRIP_TEXELS = 1 << 16  # a strip's floats then stay in the CPU's cache
 
 
-class Surface(Struct, frozen=True):
+class Strips(Struct, frozen=True):
     width: int
     height: int
     rows: Callable[[int, int], Array]  # from `top` up to `bottom`, on axis 0; not to be modified
 
     @staticmethod
-    def of(texels: Array) -> "Surface":
-        """The surface of an array of (height, width, channels)."""
-        return Surface(texels.shape[1], texels.shape[0], lambda top, bottom: texels[top:bottom])
+    def of(texels: Array) -> "Strips":
+        """The strips of an array of (height, width, channels)."""
+        return Strips(texels.shape[1], texels.shape[0], lambda top, bottom: texels[top:bottom])
 
-    def strips(self) -> list[tuple[int, int]]:
+    def ranges(self) -> list[tuple[int, int]]:
         """Ranges of rows that hold whole blocks."""
         step = max(STRIP_TEXELS // self.width // 4, 1) * 4
         return [(top, min(top + step, self.height)) for top in range(0, self.height, step)]
 
     def each(self, function: Callable[[Array, int], T]) -> list[T]:
         """`function(rows, top)` of every strip, on all cores."""
-        return parallel_map(lambda strip: function(self.rows(*strip), strip[0]), self.strips())
+        return parallel_map(lambda strip: function(self.rows(*strip), strip[0]), self.ranges())
 
-    def then(self, function: Callable[[Array, int], Array]) -> "Surface":
-        """The surface whose strips are `function(rows, top)`."""
-        return Surface(self.width, self.height, lambda a, b: function(self.rows(a, b), a))
+    def then(self, function: Callable[[Array, int], Array]) -> "Strips":
+        """The image whose strips are `function(rows, top)`."""
+        return Strips(self.width, self.height, lambda a, b: function(self.rows(a, b), a))
 
     def array(self) -> Array:
-        if len(self.strips()) == 1:
+        if len(self.ranges()) == 1:
             return self.rows(0, self.height)
         first = self.rows(0, 1)
         whole = np.empty((self.height, *first.shape[1:]), first.dtype)
         self.each(lambda rows, top: np.copyto(whole[top : top + len(rows)], rows))
         return whole
 
-    def kept(self) -> "Surface":
-        """The same surface, computed once and now."""
+    def kept(self) -> "Strips":
+        """The same image, computed once and now."""
         whole = self.array()
-        return Surface(self.width, self.height, lambda top, bottom: whole[top:bottom])
+        return Strips(self.width, self.height, lambda top, bottom: whole[top:bottom])

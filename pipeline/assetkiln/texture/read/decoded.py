@@ -6,12 +6,12 @@ from msgspec import Struct
 
 from assetkiln.errors import AssetError
 from assetkiln.texture.settings import MAX_SIDE
-from assetkiln.texture.surface import Array
+from assetkiln.texture.strips import Array
 
 Reserve = Callable[[int], object]  # told how many bytes the work will take
 
 
-class Picture(Struct):
+class DecodedImage(Struct):
     # (rows, columns, channels) from the top left: grey, grey and alpha, RGB or RGBA.
     # uint8, uint16, or floats, which are linear.
     texels: Array

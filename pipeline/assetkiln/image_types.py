@@ -1,0 +1,32 @@
+"""The kinds of image file, told by their first bytes, since a name can say anything."""
+
+import re
+
+from assetkiln.model import Bytes
+
+# Each kind's media type and signature. TGA has no signature, so it goes last, by a likely header.
+_TYPES = {
+    "PNG": ("image/png", rb"\x89PNG\r\n\x1a\n"),
+    "JPEG": ("image/jpeg", rb"\xff\xd8\xff"),
+    "WEBP": ("image/webp", rb"RIFF....WEBP"),
+    "KTX2": ("image/ktx2", rb"\xabKTX 20\xbb"),
+    "AVIF": ("image/avif", rb"....ftypavi[fs]"),
+    "DDS": ("image/vnd-ms.dds", rb"DDS "),
+    "BMP": ("image/bmp", rb"BM.{13}\0\0\0"),
+    "GIF": ("image/gif", rb"GIF8[79]a"),
+    "TIFF": ("image/tiff", rb"II[*+]\0|MM\0[*+]"),
+    "EXR": ("image/x-exr", rb"v/1\x01"),
+    "HDR": ("image/vnd.radiance", rb"#\?"),
+    "TGA": ("image/x-tga", rb".[\0\1][\1\2\3\x09-\x0b].{13}[\1\x08\x0f\x10\x18\x20]"),
+}
+
+
+def image_type(data: Bytes) -> str | None:
+    """The usual name of the kind of image that `data` is, such as "PNG", if it is one."""
+    head = bytes(data[:20])
+    return next((name for name, (_, sign) in _TYPES.items() if re.match(sign, head, re.S)), None)
+
+
+def media_type(data: Bytes) -> str | None:
+    name = image_type(data)
+    return _TYPES[name][0] if name else None
