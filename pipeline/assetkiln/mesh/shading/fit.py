@@ -49,13 +49,10 @@ class Fitted(Struct):
     fits: dict[Primitive, Fit]  # for the primitives of all three
 
 
-def fit(scene: Scene, techniques: Techniques, settings: MeshSettings, *, is_gltf: bool) -> Fitted:
-    """`scene` is loaded, but not completed. It gains the normals and tangents that are wanted."""
-    drawn = {p: techniques.of_primitive(p) for mesh in scene.meshes for p in mesh}
+def fit(scene: Scene, techniques: Techniques, settings: MeshSettings) -> Fitted:
+    """`scene` has been through `complete_for_shaders`."""
+    drawn = {p: techniques.of_primitive(p) for p in scene.primitives()}
     had = {p: frozenset(n for n, a in p.attributes.items() if not a.generated) for p in drawn}
-    with np.errstate(all="ignore"):
-        _generate(scene, drawn, settings, is_gltf)
-
     skinned = {node.get("mesh") for node in scene.document.get("nodes", ()) if "skin" in node}
     fits: dict[Primitive, Fit] = {}
     known: dict[tuple[object, ...], Fit] = {}
@@ -82,12 +79,14 @@ def _input_sets(drawn: Drawn) -> Iterator[tuple[EntryPoint, list[Names]]]:
             yield stage, stage.input_sets(technique.defines)
 
 
-def _generate(
-    scene: Scene, drawn: dict[Primitive, Drawn], settings: MeshSettings, is_gltf: bool
+@np.errstate(all="ignore")
+def complete_for_shaders(
+    scene: Scene, known: Techniques, settings: MeshSettings, *, is_gltf: bool
 ) -> None:
+    """Gives a scene that is loaded, but not completed, the normals and tangents that are read."""
     groups: dict[Drawn, list[Primitive]] = defaultdict(list)
-    for primitive, techniques in drawn.items():
-        groups[techniques].append(primitive)
+    for primitive in scene.primitives():
+        groups[known.of_primitive(primitive)].append(primitive)
     alike: dict[tuple[bool, ...], list[Primitive]] = defaultdict(list)
     for techniques, primitives in groups.items():
         semantics = {name for _, sets in _input_sets(techniques) for each in sets for name in each}

@@ -27,7 +27,8 @@ def as_written(document: Json) -> Json:
 
 
 def compare_documents(source: Scene, output: Scene) -> None:
-    _compare_json(_essence(source), _essence(output))
+    if difference := json_difference(_essence(source), _essence(output)):
+        raise Mismatch(difference)
     for index, accessor in source.accessors.items():
         if index not in output.accessors or not _equal(accessor, output.accessors[index]):
             raise Mismatch(f"accessor {index}, of an animation, a skin or an extension, differs")
@@ -58,16 +59,17 @@ def _essence(scene: Scene) -> Json:
     return {key: value for key, value in document.items() if value != []}
 
 
-def _compare_json(expected: Any, found: Any) -> None:
+def json_difference(expected: Any, found: Any) -> str | None:
     pointer = ""
     while expected != found:
         if type(expected) is list and type(found) is list:
             expected, found = dict(enumerate(expected)), dict(enumerate(found))
         if type(expected) is not dict or type(found) is not dict:
-            raise Mismatch(f"{pointer} was {_shown(expected)} and is {_shown(found)}")
+            return f"{pointer} was {_shown(expected)} and is {_shown(found)}"
         key = next(k for k in expected | found if expected.get(k, _ABSENT) != found.get(k, _ABSENT))
         pointer += f"/{key}"
         expected, found = expected.get(key, _ABSENT), found.get(key, _ABSENT)
+    return None
 
 
 def _shown(value: Any) -> str:

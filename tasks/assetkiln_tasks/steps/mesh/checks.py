@@ -6,14 +6,16 @@ from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.compare import compare, working_memory
 from assetkiln.mesh.verify.kmesh import compare_kmesh
 from assetkiln.mesh.verify.lods import without_lods
+from assetkiln.mesh.verify.passes import check_passes
 from assetkiln.model import Context, Cooked
-from assetkiln_tasks.steps.mesh.recipe import load_model
+from assetkiln_tasks.steps.mesh.model import fit_to_shaders, load_source
 from assetkiln_tasks.steps.mesh.textures import verify_model_textures
 
 
 def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
-    model = load_model(context, settings)
-    context.reserve(working_memory(model.scene))
+    source, shaded = load_source(context, settings)
+    context.reserve(working_memory(source))
+    model = fit_to_shaders(check_passes(source, settings), shaded)
     for output in cooked.record.outputs:
         if output.path.lower().endswith(".glb"):
             written = read_gltf(context, cooked.read(output.path))

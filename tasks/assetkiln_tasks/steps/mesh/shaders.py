@@ -12,7 +12,7 @@ from assetkiln.mesh.load import load
 from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.shading import record
-from assetkiln.mesh.shading.fit import fit
+from assetkiln.mesh.shading.fit import Fitted, complete_for_shaders, fit
 from assetkiln.mesh.shading.techniques import Techniques
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import join
@@ -27,13 +27,20 @@ SUFFIX = ".bundle.json"
 class Shaded:
     """A model that is loaded for its shaders."""
 
+    fitted: Fitted  # once `fit` has been called
+
     def __init__(self, context: Context, settings: MeshSettings) -> None:
         self._context, self._settings = context, settings
         self._kmesh_name = posixpath.basename(context.source) + ".kmesh"
-        scene = load(context, settings, completed=False)
-        self._techniques = Techniques(context, scene.document, settings)
+        self.source = load(context, settings, completed=False)
+        self._techniques = Techniques(context, self.source.document, settings)
         is_gltf = context.source.lower().endswith(GLTF_SUFFIXES)
-        self.fitted = fit(scene, self._techniques, settings, is_gltf=is_gltf)
+        complete_for_shaders(self.source, self._techniques, settings, is_gltf=is_gltf)
+
+    def fit(self, scene: Scene) -> Fitted:
+        """`scene` is what the passes made of `source`."""
+        self.fitted = fit(scene, self._techniques, self._settings)
+        return self.fitted
 
     def report(self) -> None:
         if rows := record.describe(self.fitted):
