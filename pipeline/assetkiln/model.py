@@ -218,7 +218,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     inspect: Callable[[Context, S], Mapping[str, Any]] | None = None
     output_suffixes: tuple[str, ...] = ()
     # Findings across all assets of this kind, for the manifest's `summary`.
-    summarize: Callable[[Sequence[Record]], Mapping[str, Any]] | None = None
+    summarize: Callable[[Sequence[Record]], Struct | Mapping[str, Any]] | None = None
+    summary: str | None = None  # the struct that `summarize` returns, as "module:Class"
     # If set, `summarize` gets only the sources, of any kind, that were told on this topic.
     summary_topic: str = ""
     # The struct that its assets `describe`, as "module:Class", for the manifest's schema.

@@ -1,5 +1,6 @@
 """JSON Schemas of assetkiln.toml and manifest.json, derived from the types and installed steps."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 import msgspec
@@ -43,8 +44,14 @@ def _budget(steps: Steps) -> Schema:
 
 
 def manifest_schema(steps: Steps) -> Schema:
-    """Objects stay open: each kind adds keys of its own, and later versions may add more."""
-    _, definitions = msgspec.json.schema_components([Record])
+    """Objects stay open: a plugin need not declare its keys, and later versions may add more."""
+    details = {kind: step.details for kind, step in sorted(steps.items()) if step.details}
+    summaries = {kind: step.summary for kind, step in sorted(steps.items()) if step.summary}
+    structs = [*details.values(), *summaries.values()]
+    (_, *references), definitions = msgspec.json.schema_components(
+        [Record, *map(resolve_name, structs)]
+    )
+    schema_of = dict(zip(structs, references, strict=True))
     fields = definitions.pop("Record")["properties"]
     asset = {name: fields[name] for name in manifest.PUBLIC}
     asset["kind"] |= {"examples": sorted(steps)}
@@ -54,13 +61,25 @@ def manifest_schema(steps: Steps) -> Schema:
         for name, metric in sorted(step.metrics.items())
     }
     definitions["Asset"] = {"type": "object", "properties": asset, "required": list(asset)}
+    if details:  # A failed asset has only the keys that all kinds share.
+        definitions["Asset"]["allOf"] = [
+            {
+                "if": {"properties": {"kind": {"const": kind}, "status": {"const": "ok"}}},
+                "then": schema_of[struct],
+            }
+            for kind, struct in details.items()
+        ]
     return {
         "$schema": _DIALECT,
         "title": manifest.FILE_NAME,
         "type": "object",
         "properties": {
             "format": {"const": manifest.FORMAT},
-            "summary": {"type": "object", "description": "Findings across assets, by kind."},
+            "summary": {
+                "type": "object",
+                "description": "Findings across assets, by kind.",
+                "properties": {kind: schema_of[struct] for kind, struct in summaries.items()},
+            },
             "assets": _list_of(_reference("Asset")),
         },
         "required": ["format", "assets"],

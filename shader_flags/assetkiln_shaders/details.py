@@ -26,3 +26,27 @@ class ShaderDetails(Struct):
 
     def reflection_of(self, row: ModuleRow) -> Reflection | None:
         return None if row.reflection is None else self.reflections[row.reflection]
+
+
+class SignatureGroup(Struct):
+    """Pixel shaders with one input signature, and what preserve-inputs would do to them."""
+
+    signature: str
+    shaders: list[str]
+    preserve_inputs: str
+
+
+class SignatureMerge(Struct):
+    """Groups that would become one under preserve-inputs."""
+
+    signature: str
+    groups: int
+    shaders: list[str]
+
+
+class ShaderSummary(Struct):
+    """The manifest's findings across all shaders."""
+
+    signature_groups: list[SignatureGroup]
+    groups_with_preserve_inputs: int
+    preserve_inputs_would_merge: list[SignatureMerge]

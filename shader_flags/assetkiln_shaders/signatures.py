@@ -4,12 +4,12 @@ The parent process runs this on every build, so it imports no compiler.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 from assetkiln.shader_facts import Entries
+from assetkiln_shaders.details import ShaderSummary, SignatureGroup, SignatureMerge
 
 
-def signature_groups(facts: Mapping[str, Entries]) -> dict[str, Any]:
+def signature_groups(facts: Mapping[str, Entries]) -> ShaderSummary:
     """Pixel shaders by input signature, and what preserve-inputs would do to those groups.
 
     `facts` has what each source told on `shader_facts.STAGES`.
@@ -29,11 +29,7 @@ def signature_groups(facts: Mapping[str, Entries]) -> dict[str, Any]:
         groups.setdefault(now, set()).add(name)
         declaring.setdefault(declared, {}).setdefault(now, set()).add(name)
     merges = [
-        {
-            "signature": declared,
-            "groups": len(parts),
-            "shaders": sorted(set().union(*parts.values())),
-        }
+        SignatureMerge(declared, len(parts), sorted(set().union(*parts.values())))
         for declared, parts in sorted(declaring.items())
         if len(parts) > 1
     ]
@@ -46,11 +42,5 @@ def signature_groups(facts: Mapping[str, Entries]) -> dict[str, Any]:
             return "merges it with a group that declares the same inputs"
         return "changes nothing: no other group declares the same inputs"
 
-    return {
-        "signature_groups": [
-            {"signature": signature, "shaders": sorted(names), "preserve_inputs": effect(signature)}
-            for signature, names in sorted(groups.items())
-        ],
-        "groups_with_preserve_inputs": len(declaring),
-        "preserve_inputs_would_merge": merges,
-    }
+    listed = [SignatureGroup(key, sorted(groups[key]), effect(key)) for key in sorted(groups)]
+    return ShaderSummary(listed, len(declaring), merges)

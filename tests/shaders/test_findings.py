@@ -1,4 +1,5 @@
 import pytest
+from msgspec import to_builtins
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Cooked
@@ -45,14 +46,16 @@ def test_groups_say_where_preserve_inputs_merges_and_where_it_does_not(tmp_path)
         ).record
 
     both = "float a : TEXCOORD0, float b : COLOR"
-    summary = STEP.summarize(
-        [
-            record("a_ps.hlsl", both, "a"),
-            record("b_ps.hlsl", both, "b"),
-            record("c_ps.hlsl", "float n : NORMAL", "n"),
-            record("d_ps.hlsl", "float t : TANGENT", "t"),
-            record("e_ps.hlsl", "float t : TANGENT, float b : COLOR", "t"),
-        ]
+    summary = to_builtins(
+        STEP.summarize(
+            [
+                record("a_ps.hlsl", both, "a"),
+                record("b_ps.hlsl", both, "b"),
+                record("c_ps.hlsl", "float n : NORMAL", "n"),
+                record("d_ps.hlsl", "float t : TANGENT", "t"),
+                record("e_ps.hlsl", "float t : TANGENT, float b : COLOR", "t"),
+            ]
+        )
     )
     effects = {
         "".join(name[0] for name in group["shaders"]): group["preserve_inputs"].split()[0]

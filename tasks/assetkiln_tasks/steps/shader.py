@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from msgspec import convert
+from msgspec import Struct, convert
 
 from assetkiln.model import Context, Cooked, Metric, Record, Step
 from assetkiln_shaders.settings import ShaderSettings
@@ -27,7 +27,7 @@ def inspect(context: Context, settings: ShaderSettings) -> Mapping[str, Any]:
     return outputs.inspect(context, settings)
 
 
-def summarize(records: Sequence[Record]) -> Mapping[str, Any]:
+def summarize(records: Sequence[Record]) -> Struct:
     from assetkiln.shader_facts import STAGES, Entries
     from assetkiln_shaders.signatures import signature_groups
 
@@ -71,4 +71,5 @@ STEP = Step(
     inspect=inspect,
     output_suffixes=(".spv",),
     summarize=summarize,
+    summary="assetkiln_shaders.details:ShaderSummary",
 )

@@ -6,6 +6,8 @@ import pytest
 from assetkiln.errors import AssetError
 from assetkiln.mesh.bundle import items
 from assetkiln.mesh.kmesh.read import Kmesh
+from assetkiln.model import Cooked
+from assetkiln.report.sections import Subject
 from assetkiln_tasks.pages.mesh import bundle as page
 from support import kmesh
 from support.bundles import VISIBILITY, calls
@@ -68,7 +70,7 @@ def test_rolls_are_given_with_and_without_preserve_inputs(shop, model):
     assert result.figure("context_rolls_preserved") == (0, 0)
     assert result.figure("context_rolls_unpreserved") == (4, 1)
 
-    section = page.bundle(type("Subject", (), {"record": result.record, "share": None}))
+    section = page.bundle(Subject(Cooked(result.record, None), None, None, None))
     assert [cell.text for cell in section.blocks[0].rows[-1][1:]] == ["4", "1"]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from assetkiln.mesh.bundle import codes
+from assetkiln.mesh.details import BundleMemory
 from assetkiln.mesh.kmesh.format import NONE
 from assetkiln.mesh.kmesh.tables import text_at
 from assetkiln.mesh.scene import Array, Json
@@ -13,7 +14,7 @@ from assetkiln.mesh.scene import Array, Json
 FORMAT = 1
 
 
-def to_json(tables: Mapping[str, Array], kmesh: str, memory: Json) -> bytes:
+def to_json(tables: Mapping[str, Array], kmesh: str, memory: BundleMemory) -> bytes:
     text = tables["strings"].tobytes()
     binds = tables["binds"].tolist()
 

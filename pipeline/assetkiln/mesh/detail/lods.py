@@ -18,11 +18,12 @@ from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.chunking.order import order_triangles
 from assetkiln.mesh.detail import extents
 from assetkiln.mesh.detail.simplify import Surface
+from assetkiln.mesh.details import LodChain
 from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.document.materials import is_blended
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.quantize.decode import decode_table
-from assetkiln.mesh.scene import Array, Floats, Json, mesh_label
+from assetkiln.mesh.scene import Array, Floats, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 
 _BATCH = 100_000  # triangles: a batch takes more chunks until it has this many
@@ -85,13 +86,13 @@ def triangle_counts(optimized: Optimized, lods: Lods, mesh: int) -> list[int]:
     return [sum(len(level.indices_of(chunk)) for chunk in chunks) for level in levels]
 
 
-def describe_lods(optimized: Optimized, lods: Lods) -> list[Json]:
+def describe_lods(optimized: Optimized, lods: Lods) -> list[LodChain]:
     return [
-        {
-            "mesh": mesh,
-            "triangles": triangle_counts(optimized, lods, mesh),
-            "errors": [0, *(float(f"{level.error:.4g}") for level in chain)],
-        }
+        LodChain(
+            mesh,
+            triangle_counts(optimized, lods, mesh),
+            [0, *(float(f"{level.error:.4g}") for level in chain)],
+        )
         for mesh, chain in lods.items()
     ]
 

@@ -8,17 +8,23 @@ from functools import cache
 
 import numpy as np
 
+from assetkiln.mesh.details import (
+    DecodeEntry,
+    GeometryDetails,
+    LayoutElement,
+    MeshEntry,
+    PrimitiveEntry,
+    WorstError,
+)
 from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.document.hierarchy import instances
 from assetkiln.mesh.measure.tally import as_read, stride_of
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.quantize.precision import TEXELS
-from assetkiln.mesh.scene import Array, Json, Tally, kind_of
+from assetkiln.mesh.scene import Array, Tally, kind_of
 
 _UNITS = {"POSITION": "m", "NORMAL": "degrees", "TANGENT": "degrees", "TEXCOORD": "texels at 4096"}
-
-_Row = tuple[str, str, int, str, int]  # a name, and its format and bytes after and before
 
 
 def format_name(values: Array, shape: tuple[int, ...], normalized: bool) -> str:
@@ -63,16 +69,16 @@ def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
     return figures
 
 
-def details(optimized: Optimized) -> Json:
+def details(optimized: Optimized) -> GeometryDetails:
     """Each mesh's chunks, the distinct vertex layouts, and the worst error of each format."""
     users: dict[Stream, list[tuple[Geometry, float]]] = {}  # by batch, with their meshes' scales
     for geometries, placement in zip(optimized.meshes, optimized.placements, strict=True):
         for geometry in geometries:
             users.setdefault(geometry.streams[0], []).append((geometry, placement.scale))
 
-    layouts: dict[tuple[_Row, ...], int] = {}
+    layouts: dict[tuple[LayoutElement, ...], int] = {}
     numbers: dict[Stream, int] = {}
-    attributes: dict[tuple[str, bool, str, str], Json] = {}
+    attributes: dict[tuple[str, bool, str, str], WorstError] = {}
     for first, batch in users.items():
         members, scales = np.array([g.member for g, _ in batch]), np.array([s for _, s in batch])
         rows = [(stream, _layout_row(stream)) for stream in batch[0][0].streams]
@@ -81,22 +87,17 @@ def details(optimized: Optimized) -> Json:
         layout = tuple(row for stream, row in rows if stream.target is None)
         numbers[first] = layouts.setdefault(layout, len(layouts))
 
-    meshes = []
-    for index, geometries in enumerate(optimized.meshes):
-        name = optimized.scene.document["meshes"][index].get("name")
-        mesh: Json = {"name": name} if name else {}
-        mesh["primitives"] = [
-            {"chunks": len(g.chunks), "layout": numbers[g.streams[0]]} for g in geometries
-        ]
-        if decode := _folded_decode(optimized, index):
-            mesh["decode"] = decode
-        meshes.append(mesh)
-    keys = ("name", "format", "bytes", "source_format", "source_bytes")
-    return {
-        "meshes": meshes,
-        "layouts": [[dict(zip(keys, row, strict=True)) for row in layout] for layout in layouts],
-        "attributes": list(attributes.values()),
-    }
+    meshes = [
+        MeshEntry(
+            name=optimized.scene.document["meshes"][index].get("name") or "",
+            primitives=[PrimitiveEntry(len(g.chunks), numbers[g.streams[0]]) for g in geometries],
+            decode=_folded_decode(optimized, index),
+        )
+        for index, geometries in enumerate(optimized.meshes)
+    ]
+    return GeometryDetails(
+        meshes=meshes, layouts=list(map(list, layouts)), attributes=list(attributes.values())
+    )
 
 
 def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
@@ -128,12 +129,12 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
         )
 
 
-def _folded_decode(optimized: Optimized, mesh: int) -> Json | None:
+def _folded_decode(optimized: Optimized, mesh: int) -> DecodeEntry | None:
     """A decode in a skin's or in instances' matrices, from which it cannot be read back."""
     scene, decode = optimized.scene, optimized.decodes[mesh]
     nodes = (scene.document["nodes"][index] for index in optimized.placements[mesh].nodes)
     if decode and any("skin" in node or instances(scene, node) for node in nodes):
-        return {"origin": list(decode.origin), "step": decode.step}
+        return DecodeEntry(decode.origin, decode.step)
     return None
 
 
@@ -160,24 +161,24 @@ def _tally(geometries: list[Geometry]) -> Tally:
     return total
 
 
-def _layout_row(stream: Stream) -> _Row:
+def _layout_row(stream: Stream) -> LayoutElement:
     source, shape = stream.source, stream.shape
     after = stream.label or format_name(stream.data, shape, stream.normalized)
     if source.generated:
-        return stream.name, after, stream.stride, "generated", 0
+        return LayoutElement(stream.name, after, stream.stride, "generated", 0)
     before = format_name(source.values, shape, source.normalized)
-    return stream.name, after, stream.stride, before, stride_of(source.values)
+    return LayoutElement(stream.name, after, stream.stride, before, stride_of(source.values))
 
 
 def _note_error(
-    attributes: dict[tuple[str, bool, str, str], Json],
+    attributes: dict[tuple[str, bool, str, str], WorstError],
     stream: Stream,
-    row: _Row,
+    row: LayoutElement,
     members: Array,
     scales: Array,
 ) -> None:
     """Keep the worst error of each format, in the units of the settings."""
-    name, after, _, before, _ = row
+    name, after, before = row.name, row.format, row.source_format
     kind, is_morph = kind_of(name), stream.target is not None
     factor = scales if kind == "POSITION" else TEXELS if kind == "TEXCOORD" else 1
     errors, tolerances = (
@@ -185,13 +186,13 @@ def _note_error(
     )
     error, tolerance = errors.max(), tolerances[errors.argmax()]
     worst = attributes.get((name, is_morph, after, before))
-    if worst is None or error > worst["error"]:
-        attributes[name, is_morph, after, before] = {
-            "name": name,
-            **({"morph": True} if is_morph else {}),
-            "format": after,
-            "source_format": before,
-            "error": float(f"{error:.4g}"),
-            "tolerance": float(f"{tolerance:.4g}"),
-            "unit": _UNITS.get(kind, ""),
-        }
+    if worst is None or error > worst.error:
+        attributes[name, is_morph, after, before] = WorstError(
+            name=name,
+            morph=is_morph,
+            format=after,
+            source_format=before,
+            error=float(f"{error:.4g}"),
+            tolerance=float(f"{tolerance:.4g}"),
+            unit=_UNITS.get(kind, ""),
+        )

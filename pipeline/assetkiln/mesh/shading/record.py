@@ -3,20 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from assetkiln.mesh.scene import Json, mesh_label
+from assetkiln.mesh.details import Shading
+from assetkiln.mesh.scene import mesh_label
 from assetkiln.mesh.shading.fit import Fit, Fitted
 from assetkiln.mesh.shading.needs import needed_by_skin
 
 Places = list[tuple[int, int]]  # the numbers of meshes, and of primitives in them
 
 
-def describe(fitted: Fitted) -> list[Json]:
+def describe(fitted: Fitted) -> list[Shading]:
     """One row for each distinct outcome, with the primitives that have it."""
-    rows = [
-        _outcome(fitted, fit, places) | {"primitives": places}
-        for fit, places in _places(fitted).items()
-    ]
-    return [row for row in rows if "shaders" in row or "depth_shaders" in row]
+    rows = [_outcome(fitted, fit, places) for fit, places in _places(fitted).items()]
+    return [row for row in rows if row.shaders or row.depth_shaders]
 
 
 def findings(fitted: Fitted, *, is_bundled: bool) -> Iterator[str]:
@@ -39,33 +37,33 @@ def _places(fitted: Fitted) -> dict[Fit, Places]:
     return places
 
 
-def _outcome(fitted: Fitted, fit: Fit, places: Places) -> Json:
+def _outcome(fitted: Fitted, fit: Fit, places: Places) -> Shading:
     mesh, number = places[0]
     widest, leanest = (scene.meshes[mesh][number] for scene in (fitted.valid, fitted.lean))
     is_named = all(technique.vertex for technique in fit.drawn)
-    row = {
-        "shaders": [str(stage) for t in fit.drawn for stage in (*t.vertex, *t.pixel)],
-        "depth_shaders": [str(stage) for t in fit.drawn for stage in t.depth],
-        "inputs": dict(fit.inputs),
-        "dropped": sorted(fit.had - leanest.attributes.keys()),
-        "kept_in_glb": sorted(widest.attributes.keys() - fit.lean),
-        "kept_for_skin": sorted(needed_by_skin(leanest) & fit.lean - fit.read) * is_named,
-        "generated": sorted(widest.attributes.keys() - fit.had),
-        "depth_stream": sorted(fit.depth or ()),
-        "unfed": sorted({semantic for _, semantic in fit.unfed}),
-    }
-    return {key: value for key, value in row.items() if value}
+    return Shading(
+        shaders=[str(stage) for t in fit.drawn for stage in (*t.vertex, *t.pixel)],
+        depth_shaders=[str(stage) for t in fit.drawn for stage in t.depth],
+        inputs=dict(fit.inputs),
+        dropped=sorted(fit.had - leanest.attributes.keys()),
+        kept_in_glb=sorted(widest.attributes.keys() - fit.lean),
+        kept_for_skin=sorted(needed_by_skin(leanest) & fit.lean - fit.read) * is_named,
+        generated=sorted(widest.attributes.keys() - fit.had),
+        depth_stream=sorted(fit.depth or ()),
+        unfed=sorted({semantic for _, semantic in fit.unfed}),
+        primitives=places,
+    )
 
 
-def _findings(fit: Fit, outcome: Json) -> Iterator[str]:
+def _findings(fit: Fit, outcome: Shading) -> Iterator[str]:
     shaders = " or ".join(f"'{stage}'" for t in fit.drawn for stage in t.vertex)
-    if dropped := outcome.get("dropped"):
-        where = " where glTF allows" if set(dropped) & set(outcome.get("kept_in_glb", ())) else ""
+    if dropped := outcome.dropped:
+        where = " where glTF allows" if set(dropped) & set(outcome.kept_in_glb) else ""
         yield (
             f"no permutation of {shaders} reads {', '.join(dropped)}, so that is dropped{where}. "
             "To keep an attribute, read it in the shader."
         )
-    if "kept_for_skin" in outcome:
+    if outcome.kept_for_skin:
         yield (
             f"{shaders} does not read all the joints and weights of the skin. They are kept. "
             "Unless the engine skins in an earlier pass, name a shader that does."

@@ -3,9 +3,11 @@
 The source has been through `repair`. The output is not repaired, as that would hide its faults.
 """
 
-import numpy as np
-from msgspec import convert
+from collections.abc import Sequence
 
+import numpy as np
+
+from assetkiln.mesh.details import MeshEntry
 from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.document.materials import materials_of, uv_magnification
 from assetkiln.mesh.quantize.decode import Decode
@@ -26,10 +28,11 @@ _TEXELS = 4096
 _WEIGHT_STEP = 1 / 255
 
 
-def compare(source: Scene, output: Scene, settings: MeshSettings, details: Json) -> None:
-    """Geometry and all else. `details`, from the manifest, may list the position decodes."""
-    meshes = enumerate(details.get("meshes", ()))
-    decodes = {i: convert(mesh["decode"], Decode) for i, mesh in meshes if "decode" in mesh}
+def compare(
+    source: Scene, output: Scene, settings: MeshSettings, listed: Sequence[MeshEntry]
+) -> None:
+    """Geometry and all else. `listed`, from the manifest, may have the position decodes."""
+    decodes = {i: Decode(m.decode.origin, m.decode.step) for i, m in enumerate(listed) if m.decode}
     with np.errstate(all="ignore"):
         for index, primitives in enumerate(output.meshes):
             for primitive in primitives:

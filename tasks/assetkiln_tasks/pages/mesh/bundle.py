@@ -3,7 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import convert
+
+from assetkiln.mesh.details import ContentMemory
 from assetkiln.report.sections import Block, Cell, Section, Subject, Table, bar, code, number
+from assetkiln_tasks.pages.mesh.scenes import details_of
 
 _CALLS = {
     "draws": "Draw calls",
@@ -22,19 +26,18 @@ _OUTCOMES = {
 
 def share(summary: Mapping[str, Any]) -> Mapping[str, Any]:
     """Each bundled model's GPU memory, with the textures that it shares."""
-    totals: Mapping[str, Any] = summary.get("bundles", {})
-    return totals
+    return convert(summary, ContentMemory).bundles
 
 
 def shading(subject: Subject) -> Section | None:
-    if not (rows := subject.record.details.get("shading")):
+    if not (rows := subject.once(details_of).shading):
         return None
-    keys = [key for key in _OUTCOMES if any(key in row for row in rows)]
+    keys = [key for key in _OUTCOMES if any(getattr(row, key) for row in rows)]
     cells = [
         [
-            code(", ".join(row.get("shaders") or row["depth_shaders"])),
-            number(len(row["primitives"])),
-            *(code(", ".join(row.get(key, ()))) for key in keys),
+            code(", ".join(row.shaders or row.depth_shaders)),
+            number(len(row.primitives)),
+            *(code(", ".join(getattr(row, key))) for key in keys),
         ]
         for row in rows
     ]
@@ -44,23 +47,23 @@ def shading(subject: Subject) -> Section | None:
 
 
 def bundle(subject: Subject) -> Section | None:
-    if not (entry := subject.record.details.get("bundle")):
+    if not (entry := subject.once(details_of).bundle):
         return None
     figures = {label: subject.record.metrics[name] for name, label in _CALLS.items()}
     calls: list[tuple[Cell | str, ...]] = [
         (label, number(each.before), number(each.after)) for label, each in figures.items()
     ]
-    memory = entry["memory"]
+    memory = entry.memory
     blocks: list[Block] = [
         Table(["Each frame", "Node by node", "Bundle"], calls),
         {
-            "Instances": number(entry["placements"]),
-            "Left for the engine to sort": number(entry["loose"]),
-            "Constant ring": number(memory["ring_bytes"], "bytes"),
-            "GPU memory, aligned": number(subject.share or memory["gpu_bytes"], "bytes"),
+            "Instances": number(entry.placements),
+            "Left for the engine to sort": number(entry.loose),
+            "Constant ring": number(memory.ring_bytes, "bytes"),
+            "GPU memory, aligned": number(subject.share or memory.gpu_bytes, "bytes"),
         },
     ]
-    if len(costs := entry["list_costs"]) > 1:
+    if len(costs := entry.list_costs) > 1:
         bars = [[number(at), bar(cost / max(costs), f"{cost:,}")] for at, cost in enumerate(costs)]
         blocks.append(Table(["List", "Cost to record"], bars))
     note = "Context rolls and the cost of a list are models, not measurements of a GPU."

@@ -7,7 +7,7 @@ from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.model import Figure, Metric
 from assetkiln.report.page import figure_row
 from assetkiln.report.sections import Block, Section, Subject, Table
-from assetkiln_tasks.pages.mesh.scenes import joined, output_scene, source_scene
+from assetkiln_tasks.pages.mesh.scenes import details_of, joined, output_scene, source_scene
 
 _MOST_MESHES = 16  # whose overdraw is measured, the largest first
 _MOST_PIXELS = 2e8  # that the analyzer may visit for one mesh
@@ -27,7 +27,7 @@ def efficiency(subject: Subject) -> Section | None:
     if "acmr" not in subject.record.metrics:
         return None
     output, source = subject.once(output_scene), subject.once(source_scene)
-    meshes = _triangle_meshes(output, len(subject.record.details["meshes"]))
+    meshes = _triangle_meshes(output, len(subject.once(details_of).meshes))
     largest = sorted(meshes, key=lambda m: -sum(len(p.indices) for p in meshes[m]))[:_MOST_MESHES]
     sides = [meshes, _triangle_meshes(source, len(source.meshes)) if source else {}]
     after, before = (measure(side, largest) for side in sides)

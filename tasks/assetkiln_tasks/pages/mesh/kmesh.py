@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from assetkiln.report.sections import Block, Field, Section, Strips, Subject, number
+from assetkiln_tasks.pages.mesh.scenes import details_of
 
 if TYPE_CHECKING:
     from assetkiln.mesh.kmesh.read import Kmesh, Record
@@ -13,11 +14,11 @@ _MOST_LAYOUTS = 6
 
 
 def kmesh(subject: Subject) -> Section | None:
-    if not (entry := subject.record.details.get("kmesh")):
+    if not (entry := subject.once(details_of).kmesh):
         return None
     from assetkiln.mesh.kmesh.read import Kmesh
 
-    file = Kmesh(subject.read(entry["path"]))
+    file = Kmesh(subject.read(entry.path))
     layouts = file.tables["layouts"]
     largest = np.argsort(-layouts["vertex_count"].astype(int), kind="stable")[:_MOST_LAYOUTS]
     groups = {
@@ -27,7 +28,7 @@ def kmesh(subject: Subject) -> Section | None:
         }
         for index in sorted(largest)
     }
-    facts = {"GPU bytes": number(entry["gpu_bytes"], "bytes"), "Draws": number(entry["draws"])}
+    facts = {"GPU bytes": number(entry.gpu_bytes, "bytes"), "Draws": number(entry.draws)}
     blocks: list[Block] = [facts, Strips(groups)] if groups else [facts]
     more = len(layouts) - len(groups)
     note = f"`assetkiln inspect` lists {more:,} more layouts." if more else ""

@@ -6,6 +6,11 @@ from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.load import load
 from assetkiln.mesh.scene import Floats, Indices, Primitive, Scene
 from assetkiln.report.sections import Subject
+from assetkiln_tasks.steps.mesh.details import MeshDetails
+
+
+def details_of(subject: Subject) -> MeshDetails:
+    return subject.record.details_as(MeshDetails)
 
 
 def output_scene(subject: Subject) -> Scene:
@@ -17,7 +22,9 @@ def output_scene(subject: Subject) -> Scene:
             return read_gltf(subject.context, subject.read(output.path))
     from assetkiln.mesh.kmesh.read import Kmesh
 
-    return Kmesh(subject.read(record.details["kmesh"]["path"])).scene()
+    entry = subject.once(details_of).kmesh
+    assert entry
+    return Kmesh(subject.read(entry.path)).scene()
 
 
 def source_scene(subject: Subject) -> Scene | None:

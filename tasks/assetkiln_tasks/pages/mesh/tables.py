@@ -1,8 +1,8 @@
 """The parts of a model's page that its record gives."""
 
 from collections import Counter
-from typing import Any
 
+from assetkiln.mesh.details import WorstError
 from assetkiln.report.sections import (
     Block,
     Cell,
@@ -16,9 +16,10 @@ from assetkiln.report.sections import (
     number,
 )
 from assetkiln.units import count, show
+from assetkiln_tasks.pages.mesh.scenes import details_of
+from assetkiln_tasks.steps.mesh.details import MeshDetails
 
 Row = list[Cell | str]
-Json = dict[str, Any]
 
 _MOST_LAYOUTS = 6
 _SETTINGS = {
@@ -32,15 +33,15 @@ _SETTINGS = {
 
 
 def layouts(subject: Subject) -> Section | None:
-    details = subject.record.details
-    uses = Counter(p["layout"] for mesh in details["meshes"] for p in mesh["primitives"])
+    details = subject.once(details_of)
+    uses = Counter(p.layout for mesh in details.meshes for p in mesh.primitives)
     groups = {}
     for index, primitives in sorted(uses.most_common(_MOST_LAYOUTS)):
         title = f"Layout {index}, in {count(primitives, 'primitive')}" if len(uses) > 1 else ""
-        layout = details["layouts"][index]
-        given = [attribute for attribute in layout if attribute["source_bytes"]]
-        before = [Field(a["name"], a["source_format"], a["source_bytes"]) for a in given]
-        after = [Field(a["name"], a["format"], a["bytes"]) for a in layout]
+        layout = details.layouts[index]
+        given = [attribute for attribute in layout if attribute.source_bytes]
+        before = [Field(a.name, a.source_format, a.source_bytes) for a in given]
+        after = [Field(a.name, a.format, a.bytes) for a in layout]
         groups[title] = {"Before": before, "After": after}
     note = "One vertex, with a tick for each byte. To save more, export fewer attributes."
     if len(uses) > _MOST_LAYOUTS:
@@ -49,20 +50,20 @@ def layouts(subject: Subject) -> Section | None:
 
 
 def errors(subject: Subject) -> Section | None:
-    rows = list(map(_error_row, subject.record.details["attributes"]))
+    rows = list(map(_error_row, subject.once(details_of).attributes))
     head = ["Attribute", "Was", "Is", "Worst error", "Tolerance", "Share of it", "Setting"]
     note = "Lower a tolerance for more precision, or raise it for a smaller format."
     return Section("Precision", [Table(head, rows)], note, wide=True) if rows else None
 
 
-def _error_row(attribute: Json) -> Row:
-    error, tolerance, unit = attribute["error"], attribute["tolerance"], attribute["unit"]
-    setting = _SETTINGS.get(attribute["name"].partition("_")[0]) if tolerance else None
+def _error_row(attribute: WorstError) -> Row:
+    error, tolerance, unit = attribute.error, attribute.tolerance, attribute.unit
+    setting = _SETTINGS.get(attribute.name.partition("_")[0]) if tolerance else None
     share = error / tolerance if tolerance else 0
     return [
-        attribute["name"] + " (morph)" * ("morph" in attribute),
-        code(attribute["source_format"], "faint"),
-        code(attribute["format"]),
+        attribute.name + " (morph)" * attribute.morph,
+        code(attribute.source_format, "faint"),
+        code(attribute.format),
         _amount(error, unit) if error else Cell("exact", "number"),
         _amount(tolerance, unit) if tolerance else "",
         bar(share, f"{share:.0%}", "good" if share <= 1 else "warning") if tolerance else "",
@@ -85,8 +86,8 @@ def dropped(subject: Subject) -> Section:
     if (merged := (vertices.before or 0) - (vertices.after - repeated)) > 0:
         why = "Unused, or the same as another once packed. Nothing is lost."
         rows.append([f"{merged:,.0f} of the vertices", why])
-    shading = subject.record.details.get("shading", ())
-    if unread := sorted({name for row in shading for name in row.get("dropped", ())}):
+    shading = subject.once(details_of).shading
+    if unread := sorted({name for row in shading for name in row.dropped}):
         rows.append([", ".join(unread), "The shaders that mesh.shader names do not read them."])
     blocks: list[Block] = [Table(["What", "Why"], rows) if rows else "No geometry was dropped."]
     if any(diagnostic.level == "warning" for diagnostic in subject.record.diagnostics):
@@ -95,38 +96,36 @@ def dropped(subject: Subject) -> Section:
 
 
 def meshes(subject: Subject) -> Section | None:
-    details = subject.record.details
-    uses = [primitive for mesh in details["meshes"] for primitive in mesh["primitives"]]
+    details = subject.once(details_of)
+    uses = [primitive for mesh in details.meshes for primitive in mesh.primitives]
     rows: list[Row] = [
         [
             _mesh_name(details, index),
-            number(len(mesh["primitives"])),
-            number(sum(primitive["chunks"] for primitive in mesh["primitives"])),
+            number(len(mesh.primitives)),
+            number(sum(primitive.chunks for primitive in mesh.primitives)),
         ]
-        for index, mesh in enumerate(details["meshes"])
+        for index, mesh in enumerate(details.meshes)
     ]
     note = "Each material is a primitive, and costs a draw. To save draws, share materials."
     table = Table(["Mesh", "Primitives", "Chunks"], rows)
     return Section("Meshes", [table], note, wide=True) if len(uses) > 1 else None
 
 
-def _mesh_name(details: Json, index: int) -> str:
-    return str(details["meshes"][index].get("name", f"mesh {index}"))
+def _mesh_name(details: MeshDetails, index: int) -> str:
+    return details.meshes[index].name or f"mesh {index}"
 
 
 def lods(subject: Subject) -> Section | None:
-    details = subject.record.details
+    details = subject.once(details_of)
     rows: list[Row] = [
         [
-            "" if level else _mesh_name(details, chain["mesh"]),
+            "" if level else _mesh_name(details, chain.mesh),
             f"LOD {level}" if level else "Full",
-            bar(triangles / (chain["triangles"][0] or 1), show(triangles)),
+            bar(triangles / (chain.triangles[0] or 1), show(triangles)),
             number(error if level else None),
         ]
-        for chain in details.get("lods", ())
-        for level, (triangles, error) in enumerate(
-            zip(chain["triangles"], chain["errors"], strict=True)
-        )
+        for chain in details.lods
+        for level, (triangles, error) in enumerate(zip(chain.triangles, chain.errors, strict=True))
     ]
     note = "Errors are the simplifier's estimates, in the mesh's own units. "
     note += "Set the levels in `mesh.lods` or `mesh.lod_errors`."

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from assetkiln.mesh.importers.formats import SUFFIXES, UNREAD
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Cooked, Metric, Record, Step
@@ -33,8 +35,8 @@ def inspect(context: Context, settings: MeshSettings) -> dict[str, Any]:
     return inspect_scene(load(context, replace(settings, normals="never", tangents="never")))
 
 
-def summarize(records: Sequence[Record]) -> dict[str, Any]:
-    from assetkiln.mesh.bundle.memory import content_memory
+def summarize(records: Sequence[Record]) -> Struct:
+    from assetkiln_tasks.steps.mesh.summary import content_memory
 
     return content_memory(records)
 
@@ -46,6 +48,7 @@ STEP = Step(
     settings=MeshSettings,
     cook=cook,
     verify=verify,
+    details="assetkiln_tasks.steps.mesh.details:MeshDetails",
     page="assetkiln_tasks.pages.mesh",
     inspect=inspect,
     output_suffixes=(".kmesh",),
@@ -61,6 +64,7 @@ STEP = Step(
     confers=True,  # about images that they use in different roles
     consults=lambda settings: settings.shader_files,
     summarize=summarize,
+    summary="assetkiln.mesh.details:ContentMemory",
     summary_topic="bundled",
     preload=("assetkiln_tasks.steps.mesh.recipe",),
     metrics={

@@ -8,12 +8,14 @@ from assetkiln.mesh.verify.kmesh import compare_kmesh
 from assetkiln.mesh.verify.lods import without_lods
 from assetkiln.mesh.verify.passes import check_passes
 from assetkiln.model import Context, Cooked
+from assetkiln_tasks.steps.mesh.details import MeshDetails
 from assetkiln_tasks.steps.mesh.model import fit_to_shaders, load_source
 from assetkiln_tasks.steps.mesh.textures import verify_model_textures
 
 
 def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> None:
     source, shaded = load_source(context, settings)
+    details = cooked.record.details_as(MeshDetails)
     context.reserve(working_memory(source))
     model = fit_to_shaders(check_passes(source, settings), shaded)
     for output in cooked.record.outputs:
@@ -21,10 +23,10 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
             written = read_gltf(context, cooked.read(output.path))
             if settings.lods or settings.lod_errors:
                 written = without_lods(model.scene, written)
-            compare(model.scene, written, settings, cooked.record.details)
+            compare(model.scene, written, settings, details.meshes)
         elif output.path.endswith(".kmesh"):
             file = Kmesh(cooked.read(output.path))
             compare_kmesh(model.lean, file, settings)
-            if model.shaded and settings.bundle:
-                model.shaded.verify_bundle(file, cooked)
+            if model.shaded and details.bundle:
+                model.shaded.verify_bundle(file, details.bundle, cooked)
     verify_model_textures(context, model.scene, cooked)

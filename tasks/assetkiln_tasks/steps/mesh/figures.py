@@ -36,7 +36,7 @@ def _report_geometry(
     metrics["gpu_bytes"] = after + textures.gpu_bytes, (before or 0) + textures.source_gpu_bytes
     for name, (after, before) in metrics.items():
         context.measure(name, after, before)
-    context.describe(**figures.details(optimized))
+    context.describe(figures.details(optimized))
     for message in figures.advice(optimized, settings.max_vertices):
         context.advise(message)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assetkiln.mesh.detail.lods import Lods
+from assetkiln.mesh.details import KmeshEntry
 from assetkiln.mesh.kmesh import container, summary, write
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
@@ -37,7 +38,7 @@ def cook_kmesh(
     path = context.emit(SUFFIX, *container.wrap(tables.sections(), compress=settings.compress))
 
     gpu_bytes = summary.gpu_bytes(tables.counts)
-    context.describe(kmesh={"path": path, "gpu_bytes": gpu_bytes, "draws": tables.count("draws")})
+    context.describe(kmesh=KmeshEntry(path, gpu_bytes, tables.count("draws")))
     if settings.meshlets:
         context.measure("meshlets", tables.count("meshlets"))
     if "glb" not in settings.formats and (lost := write.left_out(optimized.scene, files)):

@@ -6,6 +6,7 @@ Only a model whose settings name a shader or ask for a bundle imports this file.
 import posixpath
 from typing import TYPE_CHECKING
 
+from assetkiln.mesh.details import BundleEntry
 from assetkiln.mesh.importers.formats import GLTF_SUFFIXES
 from assetkiln.mesh.kmesh.layout import depth_attributes
 from assetkiln.mesh.load import load
@@ -66,12 +67,14 @@ class Shaded:
         ring = write.add_bundle(tables, known, bundle, self._settings.bundle_constants)
         used = {join(context.source, image.path) for image in bundle.catalog.images if image.path}
         sizes = memory.model_memory(gpu_span(tables.counts), ring, used, embedded)
-        entry = {
-            "path": context.emit(SUFFIX, text.to_json(tables.joined(), self._kmesh_name, sizes)),
-            "list_costs": [each.cost for each in bundle.lists],
-            **{name: tables.count(name) for name in ("programs", "placements", "loose")},
-            "memory": sizes,
-        }
+        entry = BundleEntry(
+            path=context.emit(SUFFIX, text.to_json(tables.joined(), self._kmesh_name, sizes)),
+            list_costs=[each.cost for each in bundle.lists],
+            programs=tables.count("programs"),
+            placements=tables.count("placements"),
+            loose=tables.count("loose"),
+            memory=sizes,
+        )
         context.describe(bundle=entry)
         for name, (after, before) in figures.metrics(bundle).items():
             context.measure(name, after, before)
@@ -81,12 +84,11 @@ class Shaded:
         for source in filter(None, dict.fromkeys([context.source, *map(context.asset, images)])):
             context.tell("bundled", source)
 
-    def verify_bundle(self, file: "Kmesh", cooked: Cooked) -> None:
+    def verify_bundle(self, file: "Kmesh", entry: BundleEntry, cooked: Cooked) -> None:
         from assetkiln.mesh.bundle.text import to_json
         from assetkiln.mesh.verify.bundle import check_bundle
         from assetkiln.mesh.verify.documents import Mismatch
 
         check_bundle(self.fitted.lean, file)
-        entry = cooked.record.details["bundle"]
-        if cooked.read(entry["path"]) != to_json(file.tables, self._kmesh_name, entry["memory"]):
+        if cooked.read(entry.path) != to_json(file.tables, self._kmesh_name, entry.memory):
             raise Mismatch("its bundle's JSON is not the bundle in its .kmesh")

@@ -1,0 +1,110 @@
+"""The parts of a model's entry in the manifest. Their names and order are those of the JSON."""
+
+from msgspec import Struct
+
+
+class PrimitiveEntry(Struct):
+    """A primitive of the source: how many chunks it became, and its place in `layouts`."""
+
+    chunks: int
+    layout: int
+
+
+class DecodeEntry(Struct):
+    """position = origin + step * stored, where a skin's or instances' matrices hold that."""
+
+    origin: tuple[float, ...]
+    step: float
+
+
+class MeshEntry(Struct, kw_only=True, omit_defaults=True):
+    name: str = ""
+    primitives: list[PrimitiveEntry]
+    decode: DecodeEntry | None = None
+
+
+class LayoutElement(Struct, frozen=True):
+    """One attribute of a vertex, as it is stored and as it was in the source."""
+
+    name: str
+    format: str
+    bytes: int
+    source_format: str
+    source_bytes: int
+
+
+class WorstError(Struct, kw_only=True, omit_defaults=True):
+    """The worst error of an attribute in one format, in the units of its setting."""
+
+    name: str
+    morph: bool = False
+    format: str
+    source_format: str
+    error: float
+    tolerance: float
+    unit: str
+
+
+class GeometryDetails(Struct, kw_only=True):
+    """What every model's entry has."""
+
+    meshes: list[MeshEntry]
+    layouts: list[list[LayoutElement]]
+    attributes: list[WorstError]
+
+
+class LodChain(Struct):
+    """A mesh's levels of detail, the full one first. Errors are in the mesh's own units."""
+
+    mesh: int
+    triangles: list[int]
+    errors: list[int | float]
+
+
+class KmeshEntry(Struct):
+    path: str
+    gpu_bytes: int
+    draws: int
+
+
+class BundleMemory(Struct):
+    """What to allocate for a bundle, aligned, and the textures that it needs besides."""
+
+    geometry_bytes: int
+    ring_bytes: int
+    texture_bytes: int
+    gpu_bytes: int
+    shared_textures: list[str]
+
+
+class BundleEntry(Struct):
+    path: str
+    list_costs: list[int]
+    programs: int
+    placements: int
+    loose: int
+    memory: BundleMemory
+
+
+class Shading(Struct, kw_only=True, omit_defaults=True):
+    """What shaders did to the attributes of some primitives, each given as [mesh, primitive]."""
+
+    shaders: list[str] = []
+    depth_shaders: list[str] = []
+    inputs: dict[str, str] = {}
+    dropped: list[str] = []
+    kept_in_glb: list[str] = []
+    kept_for_skin: list[str] = []
+    generated: list[str] = []
+    depth_stream: list[str] = []
+    unfed: list[str] = []
+    primitives: list[tuple[int, int]]
+
+
+class ContentMemory(Struct):
+    """What an engine must preallocate for all the bundled models, and for each."""
+
+    gpu_bytes: int
+    ring_bytes: int
+    bundles: dict[str, int]
+    uncounted_textures: list[str]
