@@ -3,7 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from assetkiln.engine import steps
 from assetkiln.engine.pool import START_METHOD
-from support.studio import PLUGIN, Studio
+from support.studio import PLUGIN, STARTED, Studio
 
 settings.register_profile(
     "seeded",
@@ -43,7 +43,10 @@ def log(tmp_path, monkeypatch):
 def studio(tmp_path, install, log, monkeypatch):
     install(PLUGIN)
     monkeypatch.delenv("ASSETKILN_CACHE", raising=False)
-    return Studio(tmp_path)
+    yield Studio(tmp_path)
+    while STARTED:
+        with STARTED.pop() as process:
+            process.kill()
 
 
 @pytest.fixture(params=["default", "spawn"])

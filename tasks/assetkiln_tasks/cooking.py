@@ -1,4 +1,4 @@
-"""The part of a build that changes things. The Luigi tasks call `cook_shard` and `finish`."""
+"""The part of a build that changes things. It hands out jobs, and publishes their results."""
 
 import importlib
 import os
@@ -15,11 +15,10 @@ from assetkiln.engine.plan import Job, Plan, plain
 from assetkiln.engine.pool import Lost
 from assetkiln.engine.state import Entry
 from assetkiln.engine.steps import running_version
-from assetkiln.engine.urls import locate_cache
+from assetkiln.engine.urls import locate_cache, without_secrets
 from assetkiln.errors import AssetError
 from assetkiln.model import Record
 from assetkiln.paths import fold, is_within
-from assetkiln_tasks.luigi_setup import import_luigi
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
 
@@ -31,101 +30,74 @@ class Cooking:
         self.session = session
         self.plan = plan
         self.result = result
-        self.finished = False
         self._folder = session.folder
         self._listener = listener
         self._provisional = provisional
-        self._stale: dict[str, list[Job]] = {}
-        self._done: set[str] = set()
-        self._settled: set[str] = set()  # kinds
-        self._under_way: dict[str, Generator[Job, None, None]] = {}
         cache, read_only = session.options.cache, session.options.cache_read_only
         location = locate_cache(cache) if cache else None
         self._runner = JobRunner(session.root, self._folder.staging, location, read_only)
         self._root, self._out = os.path.realpath(session.root), os.path.realpath(session.out)
-        self.scheduler_url = session.options.scheduler_url  # None, once it has let us down
+        self._scheduler_url = session.options.scheduler_url  # None, once it has let us down
 
-    def run(self, first: list[Job]) -> None:
-        """`first` holds the stale jobs of the first kind that has any."""
-        self._folder.begin()
-        try:
-            if first:
-                self._start_workers(first)
-            for source in self.result.removed:
-                self._folder.withdraw(source)
-            if first:
-                import_luigi()
-                from assetkiln_tasks.graph import run_graph
+    def start_workers(self, kind: str, count: int) -> None:
+        modules = () if self._runner.cache else self.session.steps[kind].preload
+        self.session.pool.start(count, partial(_import_all, modules))
 
-                kinds = list(self.session.steps)
-                run_graph(self, kinds[kinds.index(first[0].recipe.kind) :])
-        finally:
-            for results in self._under_way.values():
-                results.close()
-            if not self.finished:  # Interrupted, or there was nothing to cook.
-                self.finish()
+    def cook_kind(self, kind: str, jobs: list[Job]) -> None:
+        self._announce(jobs)
+        if self._scheduler_url:
+            jobs = self._share(kind, jobs, self._scheduler_url)
+        self._cook_all(jobs)
+        if self.session.steps[kind].confers:
+            self._cook_again(self.plan.unsettled(kind))
 
-    def _start_workers(self, first: list[Job]) -> None:
-        step = self.session.steps[first[0].recipe.kind]
-        modules = () if self._runner.cache else step.preload
-        self.session.pool.start(len(first), partial(_import_all, modules))
-        self._queue(step.name, first)
-
-    def stale(self, kind: str) -> list[Job]:
-        """A kind's stale jobs. Call it only once the kinds before it are cooked."""
-        if kind not in self._stale:
-            self.settle()
-            self._queue(kind, self.plan.stale(kind))
-        return self._stale[kind]
-
-    def _queue(self, kind: str, jobs: list[Job]) -> None:
-        # The largest go first, so that no core is left alone with one at the end.
-        self._stale[kind] = sorted(jobs, key=lambda job: (-self.size(job.source), job.source))
+    def _announce(self, jobs: list[Job]) -> None:
         self._listener.planned(sum(not job.facts_only for job in jobs))
 
-    def size(self, source: str) -> int:
-        found = self._folder.sources.locate(source)
-        return found[1][1] if found else 0
+    def _share(self, kind: str, jobs: list[Job], url: str) -> list[Job]:
+        """Cook the part that luigid grants. Gives the rest, which by now should be in the cache."""
+        from assetkiln_tasks.farm import Farm, shards_of
 
-    def cook_shard(self, kind: str, shard: Sequence[Job]) -> None:
-        """Return once these jobs are published.
+        left = {job.source: job for job in jobs}
+        with closing(Farm(url, kind, shards_of(self.plan, kind, jobs))) as farm:
+            with closing(self._cook([], farm.claim)) as results:
+                for record in results:
+                    del left[record.source]
+                    farm.report(record)
+            farm.wait_for_others()
+        if farm.abandoned:
+            self._scheduler_url = None
+            message = f"no luigid answers at {url}, so this machine worked alone."
+            self.result.warn(without_secrets(message, url))
+        return list(left.values())
 
-        Free workers go on to the kind's other jobs, so one slow asset leaves no core idle.
-        """
-        if kind not in self._under_way:
-            todo = [job for job in self.stale(kind) if job.source not in self._done]
-            self._under_way[kind] = self.cook(todo)
-        for job in shard:
-            while job.source not in self._done:
-                next(self._under_way[kind])
+    def _cook_again(self, jobs: list[Job]) -> None:
+        """These asked for facts of their own kind before the others had told them."""
+        again = {job.source for job in jobs}
+        self.result.cached = [s for s in self.result.cached if s not in again]
+        self.result.built = [s for s in self.result.built if s not in again]
+        first = {s: self.result.reasons.pop(s) for s in again & self.result.reasons.keys()}
+        self._announce(jobs)
+        self._cook_all(jobs)
+        self.result.reasons |= first
 
-    def cook(
+    def _cook_all(self, jobs: list[Job]) -> None:
+        # The largest go first, so that no core is left alone with one at the end.
+        in_order = sorted(jobs, key=lambda job: (-self.plan.size(job.source), job.source))
+        for _ in self._cook(in_order):
+            pass
+
+    def _cook(
         self, jobs: Sequence[Job], more: Callable[[], Sequence[Job]] = tuple
-    ) -> Generator[Job, None, None]:
-        """Cook and publish jobs, and yield each when done. See `WorkerPool.run` for `more`."""
+    ) -> Generator[Record, None, None]:
+        """Cook and publish jobs, and yield each one's record. See `WorkerPool.run` for `more`."""
         pool, limits = self.session.pool, self.plan.config.build
         with closing(pool.run(self._runner, jobs, self.plan.answer, limits, more)) as results:
             for job, outcome in results:
                 if isinstance(outcome, Lost):
                     outcome = self._lost(job, outcome)
                 self._accept(job, outcome)
-                self._done.add(job.source)
-                yield job
-
-    def settle(self) -> None:
-        """Cook again what asked its own kind too early, in the kinds that have been cooked."""
-        for kind in [kind for kind in self._stale if kind not in self._settled]:
-            self._settled.add(kind)
-            cooked = self._stale[kind]
-            if cooked and self.session.steps[kind].confers and (jobs := self.plan.unsettled(kind)):
-                again = {job.source for job in jobs}
-                self.result.cached = [s for s in self.result.cached if s not in again]
-                self.result.built = [s for s in self.result.built if s not in again]
-                first = {s: self.result.reasons.pop(s) for s in again & self.result.reasons.keys()}
-                self._listener.planned(sum(not job.facts_only for job in jobs))
-                for _ in self.cook(jobs):
-                    pass
-                self.result.reasons |= first
+                yield outcome.record
 
     def _lost(self, job: Job, lost: Lost) -> Outcome:
         record = failure(job, lost.message)
@@ -194,7 +166,6 @@ class Cooking:
         return record
 
     def finish(self) -> None:
-        self.finished = True
         state = self._folder.state
         if self.session.is_tree:
             # They outlast this build: another part of the tree may have been cooked from them.
@@ -222,13 +193,11 @@ class Cooking:
 
 
 def warm_up(session: Session) -> None:
-    """Load now all that any later build could need."""
+    """Start every worker now, with all that any later build could need loaded."""
     for step in session.steps.values():
         running_version(step, session.folder.sources)
     modules = [module for step in session.steps.values() for module in step.preload]
     session.pool.start(session.pool.size, partial(_import_all, modules))
-    import_luigi()
-    _import_all(["assetkiln_tasks.graph"])
 
 
 def _import_all(modules: Sequence[str]) -> None:

@@ -1,28 +1,43 @@
-"""Luigi tasks for a studio's own graph.
+"""The Luigi tasks of a build. The command runs these, and so can a studio's own graph.
 
-    luigi --module assetkiln_tasks.plugin assetkiln.CookTree --source art --local-scheduler
+    CookKind for each kind  ->  WriteManifest  ->  CookTree or CookAsset
 
-They are complete when the outputs match the sources' content, not when a file merely exists.
+They are complete when the outputs match the sources' content, not when a file merely exists. A task
+is a whole kind, and hands its assets to the worker pool: Luigi's scheduling is quadratic in its
+tasks, and a process for each costs up to 185 ms and dies without saying which asset killed it.
 """
 
 import os
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import luigi
+from msgspec import structs
 
 from assetkiln import manifest
+from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import KilnError
 from assetkiln.model import Record
 from assetkiln.paths import fold, join
 from assetkiln.patterns import literal
-from assetkiln_tasks.build import build_once, is_current
-from assetkiln_tasks.result import Listener
-from assetkiln_tasks.session import Options, Session
+from assetkiln_tasks.luigi_setup import run_privately
+from assetkiln_tasks.session import Options, Session, check_kinds
+from assetkiln_tasks.stages import Build
+
+# The command's build. Its tasks share one scan, one lock and one pool, where others open their own.
+_shared: ContextVar[Build | None] = ContextVar("build", default=None)
 
 
-class CookTree(luigi.Task):
-    """Cooks a folder, or one file alone. It fails if an asset fails or a budget is exceeded."""
+class BuildFailed(KilnError):
+    """An asset failed or a budget is exceeded. The message has a line for each."""
+
+
+class _BuildTask(luigi.Task):
+    """The options of `assetkiln build`, as parameters."""
 
     task_namespace = "assetkiln"
 
@@ -33,38 +48,122 @@ class CookTree(luigi.Task):
     kinds = luigi.ListParameter(default=(), description="Cook only these asset kinds.")
     cache = luigi.OptionalStrParameter(default=None, significant=False)
     jobs = luigi.OptionalIntParameter(default=None, significant=False)
+    only = luigi.ListParameter(default=(), positional=False, description="Patterns of sources.")
+    cache_read_only = luigi.BoolParameter(significant=False, positional=False)
 
-    def _only(self) -> tuple[str, ...]:
-        return ()
+    def __init__(self, *arguments: Any, **parameters: Any):  # Luigi's own has no types.
+        super().__init__(*arguments, **parameters)
 
-    def _session(self) -> Session:
-        given: dict[str, Any] = {
-            n: getattr(self, n) for n in ("profile", "effort", "cache", "jobs")
-        }
-        source, out = os.fspath(self.source), os.fspath(self.out)
-        return Session(
-            Options(source=source, out=out, kinds=tuple(self.kinds), only=self._only(), **given)
-        )
+    def _options(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in _BuildTask.get_param_names(True)}
+        return given | {"source": os.fspath(self.source), "out": os.fspath(self.out)}
 
-    def output(self) -> luigi.LocalTarget:
-        return luigi.LocalTarget(os.path.join(self.out, manifest.FILE_NAME))
+    def _cooked_first(self, kinds: Iterable[str]) -> list["CookKind"]:
+        wanted = [kind for kind in kinds if kind in installed_steps()]
+        return [CookKind(kind=kind, keep_going=True, **self._options()) for kind in wanted]
+
+    def _look(self) -> Build:
+        return _shared.get() or Build(Session(Options(**self._options())), retry=False).look()
+
+    @contextmanager
+    def _locked(self, *, retry: bool) -> Iterator[Build]:
+        if build := _shared.get():
+            yield build
+            return
+        with (
+            Session(Options(**self._options())) as session,
+            Build(session, retry=retry).locked() as build,
+        ):
+            yield build
+
+    def _is_done(self, build: Build) -> bool:
+        raise NotImplementedError
 
     def complete(self) -> bool:
         try:
-            return is_current(self._session())
+            return self._is_done(self._look())
         except KilnError:
             return False  # An earlier task may yet make the source. If not, `run` says so.
 
-    def run(self) -> None:
-        with self._session() as session:
-            result = build_once(session, Listener())
-        errors = [f"{source}: {a.message}" for source, a in result.alerts if a.level == "error"]
-        if problems := [*errors, *map(str, result.over_budget)]:
-            raise KilnError("\n".join(problems))
+    def on_failure(self, exception: BaseException) -> str:
+        if _shared.get() and not isinstance(exception, BuildFailed):
+            raise exception  # It ends the command's build, where Luigi would carry on.
+        if isinstance(exception, KilnError):
+            return str(exception)
+        return "".join(traceback.format_exception(exception))
 
     def records(self) -> dict[str, Record]:
         """The manifest's assets, by source."""
         return {record.source: record for record in manifest.read_manifest(self.out).records}
+
+
+class CookKind(_BuildTask):
+    """Cooks the assets of one kind, after the kinds that it depends on. It fails if one fails."""
+
+    kind = luigi.Parameter(positional=False, description="mesh, texture, shader, frame...")
+    keep_going = luigi.BoolParameter(
+        positional=False, description="Succeed though assets fail, so that later tasks still run."
+    )
+
+    def requires(self) -> list["CookKind"]:
+        step = installed_steps().get(self.kind)
+        return self._cooked_first(step.after if step else ())
+
+    def output(self) -> list[luigi.LocalTarget]:
+        """The files that its assets have now. Which they are is known only after cooking."""
+        build = self._look()
+        entries = build.session.folder.state.entries
+        cooked = [entries[s] for s in build.plan.members[self.kind] if s in entries]
+        return [luigi.LocalTarget(self.out / path) for entry in cooked for path in entry.outputs]
+
+    def _is_done(self, build: Build) -> bool:
+        check_kinds([self.kind])
+        return build.is_cooked(self.kind) and not self._errors(build)
+
+    def run(self) -> None:
+        check_kinds([self.kind])
+        with self._locked(retry=not self.keep_going) as build:
+            build.cook(self.kind)
+        _fail_with(self._errors(build))
+
+    def _errors(self, build: Build) -> list[str]:
+        return [] if self.keep_going else _errors_of(build, build.plan.members[self.kind])
+
+
+class WriteManifest(_BuildTask):
+    """Drops the outputs of deleted sources, and lists every asset, failed ones too."""
+
+    def requires(self) -> list[CookKind]:
+        return self._cooked_first(self.kinds or installed_steps())
+
+    def output(self) -> luigi.LocalTarget:
+        return luigi.LocalTarget(self.out / manifest.FILE_NAME)
+
+    def _is_done(self, build: Build) -> bool:
+        return build.is_published()
+
+    def run(self) -> None:
+        with self._locked(retry=False) as build:
+            build.write_manifest()
+
+
+class CookTree(_BuildTask):
+    """Cooks a folder, or one file alone. It fails if an asset fails or a budget is exceeded."""
+
+    def requires(self) -> WriteManifest:
+        return WriteManifest(**self._options())
+
+    def output(self) -> luigi.LocalTarget:
+        return luigi.LocalTarget(self.out / manifest.FILE_NAME)
+
+    def _is_done(self, build: Build) -> bool:
+        return build.is_published() and build.conclude().exit_code == 0
+
+    def run(self) -> None:
+        with self._locked(retry=True) as build:
+            build.write_manifest()
+            result = build.conclude()
+        _fail_with([*_errors_of(build, result.failed), *map(str, result.over_budget)])
 
 
 class CookAsset(CookTree):
@@ -72,10 +171,32 @@ class CookAsset(CookTree):
 
     asset = luigi.Parameter(description="The asset's path in the source folder.")
 
-    def _only(self) -> tuple[str, ...]:
-        return (literal(str(self.asset)),)
+    def _options(self) -> dict[str, Any]:
+        return super()._options() | {"only": (literal(str(self.asset)),)}
 
     def record(self) -> Record:
         """The asset's entry in the manifest. Its `outputs` name the files, relative to `out`."""
         wanted = fold(join("", str(self.asset)))
         return next(record for source, record in self.records().items() if fold(source) == wanted)
+
+
+def run_tasks(build: Build) -> None:
+    """Have Luigi carry out a build that is already locked. Its result holds any failed assets."""
+    options = structs.asdict(build.session.options)
+    del options["scheduler_url"]  # As a parameter, it would clash with Luigi's own option.
+    token = _shared.set(build)
+    try:
+        run_privately(lambda: CookTree(**options))
+    finally:
+        _shared.reset(token)
+
+
+def _errors_of(build: Build, sources: Iterable[str]) -> list[str]:
+    entries = build.session.folder.state.entries
+    failed = [source for source in sources if source in entries and entries[source].failed]
+    return [f"{source}: {entries[source].alerts[0].message}" for source in failed]
+
+
+def _fail_with(problems: list[str]) -> None:
+    if problems:
+        raise BuildFailed("\n".join(problems))

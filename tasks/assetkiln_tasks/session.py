@@ -1,7 +1,7 @@
 """One source tree and one output folder, opened for building, watching or checking."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Self, get_args
 
 from msgspec import Struct, structs
@@ -45,6 +45,12 @@ def open_pool(jobs: int | None) -> "WorkerPool":
     return WorkerPool(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
 
 
+def check_kinds(kinds: Iterable[str]) -> None:
+    for kind in kinds:
+        if kind not in (known := installed_steps()):
+            raise UsageError(f"there is no asset kind '{kind}'. {suggest(kind, known)}")
+
+
 class Session:
     def __init__(self, options: Options):
         self.options = options
@@ -85,9 +91,7 @@ class Session:
         if options.effort not in (None, *get_args(Effort)):
             hint = suggest(str(options.effort), get_args(Effort))
             raise UsageError(f"there is no effort '{options.effort}'. {hint}")
-        for kind in options.kinds:
-            if kind not in self.steps:
-                raise UsageError(f"there is no asset kind '{kind}'. {suggest(kind, self.steps)}")
+        check_kinds(options.kinds)
 
     @property
     def pool(self) -> "WorkerPool":

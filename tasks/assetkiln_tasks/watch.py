@@ -22,10 +22,12 @@ from assetkiln.engine.files import stamp_of
 from assetkiln.engine.scan import kind_finder
 from assetkiln.errors import KilnError
 from assetkiln.paths import is_within
-from assetkiln_tasks.build import build_once, has_changes
+from assetkiln_tasks.build import build_once
 from assetkiln_tasks.cooking import warm_up
+from assetkiln_tasks.luigi_setup import import_luigi
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
+from assetkiln_tasks.stages import Build
 
 _STILL = 0.4  # seconds
 _TICK = 0.05
@@ -39,6 +41,7 @@ def watch_builds(
     """Build now and after every change, and yield how each round ended, until `stop` is set."""
     session.configure()  # A configuration that is bad from the start is bad usage.
     warm_up(session)
+    import_luigi()
     rounds = _Rounds(session, listener)
     for changed in _changes(session, stop or threading.Event()):
         if changed:
@@ -105,7 +108,7 @@ class _Rounds:
         if self._config_now() != self._config:
             return True
         try:
-            return has_changes(session, session.plan(session.configure(), lambda warning: None))
+            return not Build(session, retry=False).look().is_published()
         except KilnError:
             return True
 

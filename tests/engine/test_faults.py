@@ -14,6 +14,12 @@ from support.studio import eventually, logged
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
+# As a terminal starts a command. After `&` in a script, pytest and its children ignore Ctrl-C.
+FOREGROUND = {
+    "start_new_session": True,
+    "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+}
+
 
 def is_gone(pid):
     with suppress(psutil.NoSuchProcess):
@@ -45,7 +51,7 @@ def test_a_hang_is_stopped_with_its_compiler(studio, log):
 def test_a_stopped_build_leaves_no_worker_and_no_trace(studio, log, stop, code, any_start_method):
     studio.write({"done.note": "a long one goes first", "gone.note": "this is published too"})
     studio.write({"x.note": "log x\nwait", "y.note": "log y\nwait"})
-    build = studio.start("-j2", start_new_session=True)
+    build = studio.start("-j2", **FOREGROUND)
     # An output appears a moment before it is recorded, and its line comes after both.
     assert all(" built " in build.stderr.readline() for _ in range(2))
     eventually(lambda: len(logged(log)) == 2)
@@ -66,7 +72,7 @@ def test_a_stopped_build_leaves_no_worker_and_no_trace(studio, log, stop, code, 
 @posix
 def test_ctrl_c_while_workers_start_shows_no_traceback(studio, monkeypatch):
     monkeypatch.setenv("ASSETKILN_START_METHOD", "spawn")
-    build = studio.write({"a.note": "wait"}).start(start_new_session=True)
+    build = studio.write({"a.note": "wait"}).start(**FOREGROUND)
     eventually(lambda: len(psutil.Process(build.pid).children()) == 2)  # with Python's tracker
     time.sleep(0.03)
     os.killpg(build.pid, signal.SIGINT)
@@ -86,7 +92,14 @@ def test_a_frozen_worker_of_a_killed_build_does_not_keep_the_folder(studio, log)
             os.kill(worker, signal.SIGKILL)
 
 
-def test_a_slow_asset_does_not_hold_up_later_shards(studio, log, monkeypatch):
+def test_the_largest_assets_start_first(studio, log):
+    sizes = {"a": 10, "b": 300, "c": 1, "d": 20}
+    studio.write({f"{name}.note": f"log {name}\n" + "x" * size for name, size in sizes.items()})
+    studio.build(jobs=1)
+    assert [name for name, _ in logged(log)] == ["b", "d", "a", "c"]
+
+
+def test_a_slow_asset_does_not_hold_up_the_others(studio, log):
     class Releaser(Listener):
         def finished(self, job, record, cached):
             done.append(job.source)
@@ -94,7 +107,6 @@ def test_a_slow_asset_does_not_hold_up_later_shards(studio, log, monkeypatch):
                 log.with_suffix(".go").touch()
 
     done = []
-    monkeypatch.setattr("assetkiln_tasks.graph.SHARD_ASSETS", 2)
     studio.write({"slow.note": "wait"} | {f"{n}.note": "" for n in range(5)})
     assert not studio.configure("build.timeout = 20").build(listener=Releaser()).failed
     assert done[-1] == "slow.note"

@@ -4,8 +4,9 @@ import sys
 import time
 
 import pytest
+from msgspec.structs import replace
 
-from assetkiln.engine import files
+from assetkiln.engine import files, steps
 from assetkiln.errors import UsageError
 from assetkiln_tasks.build import build
 from support.cooking import manifest
@@ -183,3 +184,36 @@ def test_a_build_with_nothing_to_do_loads_neither_luigi_nor_numpy(studio):
     assert not imported & {"luigi", "numpy", "multiprocessing"}
     assert "warning: a.note: careful\nerror: b.note: broken" in done.stderr
     assert done.returncode == 1
+
+
+def test_a_new_version_of_a_library_rebuilds_and_misses_the_cache(studio):
+    cache = studio.folder / "cache"
+    studio.write({"a.note": "x"}).run("--cache", cache)
+    (studio.folder / "msgspec-99.0.dist-info").mkdir()  # The working folder is first on the path.
+    done = studio.run("--cache", cache, "--explain", cwd=studio.folder)
+    assert "built a.note: the note step's code or libraries changed" in done.stderr
+
+
+def test_a_step_s_own_libraries_are_part_of_its_version(studio, install, tmp_path):
+    step = replace(steps.installed_steps()["note"], libraries=("Some.Library",))
+    versions = set()
+    for version in ("1.0", "1.1"):
+        (tmp_path / version / f"some_library-{version}.dist-info").mkdir(parents=True)
+        install(tmp_path / version)
+        versions.add(steps.version_of(step, files.Files(str(tmp_path))))
+    assert len(versions) == 2
+
+
+def test_two_saves_within_one_tick_of_a_coarse_clock_are_both_seen(studio, monkeypatch):
+    stat, tick = os.stat, time.time_ns()
+
+    def coarse(path, **options):  # as on FAT, where times move every two seconds
+        status = stat(path, **options)
+        times = {"st_mtime_ns": tick, "st_ctime_ns": tick}
+        return os.stat_result(status, times) if str(path).endswith(".note") else status
+
+    monkeypatch.setattr(os, "stat", coarse)
+    monkeypatch.setattr(time, "time_ns", lambda: tick + 1_900_000_000)
+    studio.write({"a.note": "one"}).build()
+    studio.build()
+    assert studio.write({"a.note": "two"}).build().reasons == {"a.note": "a.note changed"}

@@ -10,6 +10,7 @@ from assetkiln_tasks.build import build
 from support import cooking
 
 PLUGIN = Path(__file__).with_name("plugin")
+STARTED = []  # The `studio` fixture ends these, so that a failed test leaves none running.
 
 
 class Studio:
@@ -35,7 +36,8 @@ class Studio:
     def start(self, *arguments, command="build", **options):
         words = [sys.executable, "-m", "assetkiln_tasks", command, self.art, "-o", self.out]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-        return subprocess.Popen([*words, *map(str, arguments)], **pipes, **options)
+        STARTED.append(subprocess.Popen([*words, *map(str, arguments)], **pipes, **options))
+        return STARTED[-1]
 
     def text(self, path):
         return (self.out / path).read_text()

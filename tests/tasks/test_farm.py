@@ -3,10 +3,16 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from luigi.rpc import RemoteScheduler
 
+from assetkiln.engine.plan import Job
+from assetkiln.model import Diagnostic, Record
+from assetkiln_tasks.farm import Farm, Shard
+from assetkiln_tasks.plugin import CookKind
 from support.studio import Studio, eventually, logged
 
 
@@ -108,3 +114,26 @@ def test_a_server_that_is_not_luigid_costs_a_warning(studio, page):
     [warning] = result["warnings"]
     assert result["built"] == ["a.note"]
     assert "no luigid answers at http://***@127.0.0.1" in warning
+
+
+def test_a_failed_asset_is_a_failed_task_on_luigids_page(studio, luigid):
+    machine = Studio(studio.folder / "alone").write({"a.note": "fail no", "b.note": ""})
+    assert json.loads(join(machine, luigid).communicate(timeout=60)[0])["failed"] == ["a.note"]
+    scheduler = RemoteScheduler(luigid)
+    [(failed, task)] = scheduler.task_list("FAILED", "").items()
+    assert (task["name"], task["params"]["kind"]) == (CookKind.get_task_family(), "note")
+    assert "a.note: no" in scheduler.fetch_error(failed)["error"]
+    assert len(scheduler.task_list("DONE", "")) == 1
+
+
+def test_a_shard_that_a_late_machine_offers_again_does_not_end_the_sharing(luigid):
+    def machine():
+        shards = [Shard(name, [Job(name, None)], size) for name, size in (("a", 2), ("b", 1))]
+        return closing(Farm(luigid, "note", shards))
+
+    with machine() as first:
+        [job] = first.claim()
+        first.report(Record(job.source, "note", "failed", diagnostics=[Diagnostic("error", "no")]))
+        with machine():
+            assert [job.source for job in first.claim()] == ["b"]
+        assert not first.abandoned

@@ -5,9 +5,22 @@ import luigi
 import pytest
 
 from assetkiln.errors import KilnError
-from assetkiln_tasks.graph import Work
-from assetkiln_tasks.plugin import CookAsset, CookTree
+from assetkiln_tasks.plugin import CookAsset, CookKind, CookTree, WriteManifest
 from assetkiln_tasks.session import Options, Session
+from support.studio import logged
+
+
+@pytest.fixture
+def events(monkeypatch):
+    """How each task that Luigi runs ends."""
+    ended = []
+
+    def note(task, event, *arguments):
+        if event in (luigi.Event.SUCCESS, luigi.Event.FAILURE):
+            ended.append((getattr(task, "kind", type(task).__name__), event == luigi.Event.SUCCESS))
+
+    monkeypatch.setattr(luigi.Task, "trigger_event", note)
+    return ended
 
 
 def test_a_tree_is_complete_only_while_its_content_is_current(studio):
@@ -51,13 +64,56 @@ def test_the_tasks_run_from_luigis_own_command(studio, workers, any_start_method
     assert studio.text("a.note.txt") == "x\n"
 
 
-def test_luigi_runs_each_kinds_shards_in_order_and_then_the_manifest(studio, monkeypatch):
-    monkeypatch.setattr("assetkiln_tasks.graph.SHARD_ASSETS", 2)
-    ran = []
-    monkeypatch.setattr(Work, "on_success", lambda task: ran.append(task.task_family))
-    result = studio.write({"a.digest": ""} | {f"{n}.note": "" for n in range(5)}).build()
-    assert ran == ["assetkiln.CookNote"] * 3 + ["assetkiln.CookDigest", "assetkiln.WriteManifest"]
-    assert len(result.built) == 6
+@pytest.mark.parametrize("runner", ["command", "graph"])
+def test_the_command_and_a_graph_run_the_same_tasks_and_a_failure_shows(studio, events, runner):
+    studio.write({"a.digest": "", "good.note": "tell word", "bad.note": "fail no"})
+    if runner == "command":
+        assert studio.build().failed == ["bad.note"]
+    else:
+        assert not luigi.build([CookTree(studio.art, studio.out)], local_scheduler=True)
+    *stages, verdict = events
+    assert stages[:2] == [("note", True), ("digest", True)]
+    assert (stages[2:], verdict) == ([("WriteManifest", True)], ("CookTree", False))
+    assert studio.text("a.digest.txt") == "word"
+    assert studio.outputs() == studio.clean_outputs()
+
+
+def test_luigi_passes_over_kinds_that_are_current(studio, events):
+    studio.write({"a.digest": "", "a.note": ""}).build()
+    events.clear()
+    studio.write({"a.digest": "saved"}).build()
+    assert [name for name, _ in events] == ["digest", "WriteManifest", "CookTree"]
+
+
+def test_a_kind_is_a_task_that_knows_its_content_and_its_files(studio):
+    studio.write({"a.note": "tell a", "b.note": "fail no", "all.digest": ""})
+    notes, digests = (CookKind(studio.art, studio.out, kind=kind) for kind in ("note", "digest"))
+    assert luigi.build([digests], local_scheduler=True)
+    assert [target.open().read() for target in digests.output()] == ["a"]
+    with pytest.raises(KilnError, match=r"b\.note: no"):
+        notes.run()
+    assert (digests.complete(), notes.complete()) == (True, False)
+    studio.write({"a.note": "tell b"})
+    assert not digests.complete()
+    with pytest.raises(KilnError, match="Did you mean 'note'"):
+        CookKind(studio.art, studio.out, kind="notes").run()
+
+
+def test_the_manifest_is_incomplete_once_a_source_is_gone(studio):
+    task = WriteManifest(studio.write({"a.note": "", "b.note": "fail no"}).art, studio.out)
+    assert luigi.build([task], local_scheduler=True) and task.complete()
+    (studio.art / "a.note").unlink()
+    assert not task.complete()
+    assert luigi.build([task], local_scheduler=True)
+    assert task.records().keys() == {"b.note"}
+
+
+def test_each_run_of_a_graph_tries_a_crashed_asset_again(studio, log):
+    task = CookTree(studio.write({"a.note": "log a\nexit"}).art, studio.out)
+    assert not luigi.build([task], local_scheduler=True)
+    tries = len(logged(log))
+    assert not luigi.build([task], local_scheduler=True)
+    assert len(logged(log)) == tries + 1
 
 
 def test_a_crash_outside_the_selection_does_not_leave_the_task_incomplete(studio):

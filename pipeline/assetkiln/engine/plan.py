@@ -100,6 +100,10 @@ class Plan:
             recipe = self.recipes[kind, rules] = Recipe(kind, settings, digest)
         return recipe
 
+    def size(self, source: str) -> int:
+        found = self._folder.sources.locate(source)
+        return found[1][1] if found else 0
+
     def stale(self, kind: str) -> list[Job]:
         state, jobs = self._folder.state, []
         self._facts.pop(kind, None)
@@ -114,11 +118,6 @@ class Plan:
                 reason = self._why_stale(source, recipe, state.surveys.get(source))
                 jobs.append(Job(source, recipe, reason, facts_only=True))
         return jobs
-
-    def has_changes(self) -> bool:
-        """Whether anything is stale, apart from what would only be tried once more."""
-        jobs = (job for kind in self.config.steps for job in self.stale(kind))
-        return any(job.reason != UNFINISHED for job in jobs)
 
     def unsettled(self, kind: str) -> list[Job]:
         """The assets that asked for facts before others of their kind had told them."""
