@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 
 import luigi
-from msgspec import structs
 
 from assetkiln import manifest
 from assetkiln.engine.steps import installed_steps
@@ -28,6 +27,8 @@ from assetkiln_tasks.luigi_setup import run_privately
 from assetkiln_tasks.session import Options, Session, check_kinds
 from assetkiln_tasks.stages import Build
 
+# Luigi's own command has a --scheduler-url, which a parameter of that name would clash with.
+_OPTIONS = [name for name in Options.__struct_fields__ if name != "scheduler_url"]
 # The command's build. Its tasks share one scan, one lock and one pool, where others open their own.
 _shared: ContextVar[Build | None] = ContextVar("build", default=None)
 
@@ -51,11 +52,11 @@ class _BuildTask(luigi.Task):
     only = luigi.ListParameter(default=(), positional=False, description="Patterns of sources.")
     cache_read_only = luigi.BoolParameter(significant=False, positional=False)
 
-    def __init__(self, *arguments: Any, **parameters: Any):  # Luigi's own has no types.
-        super().__init__(*arguments, **parameters)
+    def __init__(self, *arguments: Any, **parameters: Any):
+        super().__init__(*arguments, **parameters)  # type: ignore[no-untyped-call]
 
     def _options(self) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in _BuildTask.get_param_names(True)}
+        given = {name: getattr(self, name) for name in _OPTIONS}
         return given | {"source": os.fspath(self.source), "out": os.fspath(self.out)}
 
     def _cooked_first(self, kinds: Iterable[str]) -> list["CookKind"]:
@@ -182,8 +183,7 @@ class CookAsset(CookTree):
 
 def run_tasks(build: Build) -> None:
     """Have Luigi carry out a build that is already locked. Its result holds any failed assets."""
-    options = structs.asdict(build.session.options)
-    del options["scheduler_url"]  # As a parameter, it would clash with Luigi's own option.
+    options = {name: getattr(build.session.options, name) for name in _OPTIONS}
     token = _shared.set(build)
     try:
         run_privately(lambda: CookTree(**options))
