@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
+from assetkiln import kernels
 from assetkiln.engine import steps
 from assetkiln.engine.pool import START_METHOD
 from support.studio import PLUGIN, STARTED, Studio
@@ -14,6 +17,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+# Tests run the kernels with bounds checks on, and commands that they start run the usual ones.
+if sys.platform != "win32":  # where an install from wheels has no compiler
+    from hatch_build import ROOT, compile_kernels
+
+    CHECKED = ROOT / "build" / "checked"
+    kernels.__path__.insert(0, str(compile_kernels(CHECKED, CHECKED, checked=True)[0].parent))
 
 
 @pytest.fixture

@@ -18,7 +18,12 @@ HARMLESS = (
     "scipy",  # serves only `verify`
 )
 # A model that cooks an image asks for the texture settings, whose digest covers that step's code.
-BORROWED = {"mesh": [f"assetkiln.texture.{name}" for name in ("asset", "choose", "settings")]}
+BORROWED = {
+    "mesh": [
+        f"assetkiln.texture.{name}"
+        for name in ("asset", "choose", "containers", "details", "settings")
+    ]
+}
 
 distributions = cache(packages_distributions)
 

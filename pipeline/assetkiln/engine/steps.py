@@ -23,6 +23,7 @@ SHARED_CODE = (
     "assetkiln.engine.context",
     "assetkiln.engine.cook",
     "assetkiln.errors",
+    "assetkiln.kernels",
     "assetkiln.manifest",
     "assetkiln.model",
     "assetkiln.paths",
@@ -123,5 +124,7 @@ def _files_of(module: str) -> list[str]:
     for folder, folders, names in os.walk(os.path.dirname(spec.origin)):
         folders[:] = [name for name in folders if name != "__pycache__"]
         names = [name for name in names if name[0] != "."]  # Finder and editors leave these.
+        # A kernel counts by its source, so that all systems can share a cache.
+        names = [name for name in names if not name.endswith((".so", ".pyd"))]
         paths += [os.path.join(folder, name).replace(os.sep, "/") for name in names]
     return sorted(paths)

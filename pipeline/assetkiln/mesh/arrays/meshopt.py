@@ -29,10 +29,6 @@ def _function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.CFUNCTYPE(result, *arguments)((f"meshopt_{name}", _library))
 
 
-class _Cache(ctypes.Structure):
-    _fields_ = (("transformed", c_uint), ("waves", c_uint), ("acmr", c_float), ("atvr", c_float))
-
-
 class _Fetch(ctypes.Structure):
     _fields_ = (("fetched", c_uint), ("overfetch", c_float))
 
@@ -56,7 +52,6 @@ optimize_vertex_cache_fifo = _function("optimizeVertexCacheFifo", None, _P, _P, 
 optimize_overdraw = _function("optimizeOverdraw", None, _P, _P, _N, _P, _N, _N, c_float)
 optimize_vertex_fetch = _function("optimizeVertexFetch", _N, _P, _P, _N, _P, _N, _N)
 
-analyze_vertex_cache = _function("analyzeVertexCache", _Cache, _P, _N, _N, c_uint, c_uint, c_uint)
 analyze_vertex_fetch = _function("analyzeVertexFetch", _Fetch, _P, _N, _N, _N)
 analyze_overdraw = _function("analyzeOverdraw", _Overdraw, _P, _N, _P, _N, _N)
 

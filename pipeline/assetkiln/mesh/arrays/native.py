@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from assetkiln.kernels.vertex_cache import count_shaded
 from assetkiln.mesh.arrays import meshopt
 from assetkiln.mesh.arrays.batch import Runs
 from assetkiln.mesh.scene import Array, Floats, Indices
@@ -89,18 +90,15 @@ def order_for_fetch(indices: Indices, labels: Indices) -> tuple[Indices, Indices
 
 def transformed_vertices(triangles: Indices, vertex_count: int) -> int:
     """How many times the vertex shader runs, in a model of GCN's vertex cache."""
-    return int(
-        meshopt.analyze_vertex_cache(
-            _indices(triangles), triangles.size, vertex_count, *GCN_CACHE
-        ).transformed
-    )
+    return transformed_in_runs(triangles, Runs([len(triangles)]), vertex_count)[0]
 
 
-def transformed_in_runs(triangles: Indices, runs: Runs, vertex_counts: Array) -> list[int]:
-    """`transformed_vertices` of each run, as a draw of its own."""
-    starts = (runs.starts * 12 + _indices(triangles)).tolist()
-    draws = zip(starts, (runs.counts * 3).tolist(), vertex_counts.tolist(), strict=True)
-    return [meshopt.analyze_vertex_cache(*draw, *GCN_CACHE).transformed for draw in draws]
+def transformed_in_runs(triangles: Indices, runs: Runs, vertex_count: int) -> list[int]:
+    """`transformed_vertices` of each run, as a draw of its own. None has more vertices."""
+    counts: list[int] = count_shaded(
+        triangles.ravel(), runs.ends, vertex_count, *GCN_CACHE
+    ).tolist()
+    return counts
 
 
 def _reordered(optimizer: Any, triangles: Indices, *arguments: float) -> Indices:

@@ -110,7 +110,7 @@ def _ordered(
     highest = Runs(runs.counts * corners).highest(indices.ravel())
     fits = highest < np.minimum(counts, settings.max_vertices)
     require(fits.all(), "an index is out of range")
-    costs = native.transformed_in_runs(indices, runs, counts) if corners == 3 else repeat(0)
+    costs = native.transformed_in_runs(indices, runs, counts.max()) if corners == 3 else repeat(0)
     lists = runs.split(indices.astype(np.uint16))
     yield from map(Chunk, lists, Runs(counts).split(vertices), costs)
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Runs, batches, concatenated
 from assetkiln.mesh.arrays.blocks import map_blocks, map_by_size
@@ -66,7 +64,7 @@ def _in_batch(draws: list[tuple[Indices, int]]) -> int:
     indices = concatenated(lists)
     if len(draws) > 1:
         runs = Runs(list(map(len, lists)))
-        return sum(native.transformed_in_runs(indices, runs, np.array(counts)))
+        return sum(native.transformed_in_runs(indices, runs, max(counts)))
 
     def measure(rows: slice) -> int:
         return native.transformed_vertices(indices[rows], counts[0])

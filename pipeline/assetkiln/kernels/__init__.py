@@ -1,0 +1,8 @@
+"""Hot loops, written in Python and compiled by Cython's pure-Python mode. Arrays in, arrays out.
+
+A kernel frees the GIL. It is compiled without bounds checks, so callers hand it only indices that
+have been checked. It gives the same bytes on every system, so it uses integers of a stated width,
+and of the C library's mathematics only what IEEE 754 fixes: sqrt, fabs, floor, rint.
+
+After editing one, run `python hatch_build.py`.
+"""
