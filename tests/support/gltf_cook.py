@@ -9,6 +9,13 @@ from support import cooking, needs
 from support.gltf import Glb
 
 TRIANGLE = [(0, 0, 0), (1, 0, 0), (0, 1, 0)]
+# The settings that trade precision for the narrowest formats.
+SMALL = {
+    "positions": "packed",
+    "normal_tolerance": 1,
+    "uv_tolerance": 0.25,
+    "color_tolerance": 0.002,
+}
 
 
 class Result(Glb):

@@ -29,8 +29,8 @@ from assetkiln.mesh.chunking.chunks import Chunk, chunk_each
 from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.document.hierarchy import Placement, place_meshes
 from assetkiln.mesh.document.materials import is_blended
-from assetkiln.mesh.quantize.decode import Decode, choose_decodes
-from assetkiln.mesh.quantize.grid import choose_grids
+from assetkiln.mesh.quantize.collapses import collapsed
+from assetkiln.mesh.quantize.decode import Decode
 from assetkiln.mesh.quantize.pack import Precision, Stream, pack
 from assetkiln.mesh.quantize.precision import choose_precisions
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
@@ -51,6 +51,7 @@ class Geometry(Struct, eq=False):
     chunks: list[Chunk]
     degenerate: int  # triangles dropped
     duplicated: int  # vertices repeated on the borders of chunks
+    collapsed: int  # triangles that lost their area when positions were rounded
 
 
 class Optimized(Struct, eq=False):
@@ -86,13 +87,7 @@ def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None)
     """`scene` has been through `repair`."""
     placements = place_meshes(scene)
     trimmed = _without_unused_vertices(scene)
-    decodes: list[Decode | None] = [None] * len(scene.meshes)
-    precisions = [[Precision()] * len(primitives) for primitives in scene.meshes]
-    if settings.quantize:
-        grids = choose_grids(trimmed, placements, settings)
-        decodes = choose_decodes(trimmed, placements, grids)
-        precisions = choose_precisions(trimmed, placements, grids, decodes, settings)
-
+    precisions, decodes = choose_precisions(trimmed, placements, settings)
     return Optimized(scene, _geometries(trimmed, precisions, settings, repack), placements, decodes)
 
 
@@ -137,15 +132,15 @@ def _optimize_batch(
         chunked = chunk_each(streams + own, batch, settings, keep_order=jobs[0].keep_order)
 
     done, starts = [], batch.vertices.starts.tolist()
+    is_rounded = precisions[0].grid and jobs[0].primitive.corners == 3
+    lost = collapsed(batch, streams[0].data).tolist() if is_rounded else [0] * len(jobs)
     for member, (job, made) in enumerate(zip(jobs, chunked, strict=True)):
         source, chunks = job.primitive, [chunk for chunk in made if len(chunk.indices)]
         dropped = sum([chunk.degenerate for chunk in made])
         kept = sum([len(chunk.indices) for chunk in chunks])
         require(kept + dropped == len(source.indices), "triangles are unaccounted for")
-        place = member, starts[member]
-        done.append(
-            (job, Geometry(source, streams, repacked, *place, chunks, dropped, made[0].duplicated))
-        )
+        place, counts = (member, starts[member]), (dropped, made[0].duplicated, lost[member])
+        done.append((job, Geometry(source, streams, repacked, *place, chunks, *counts)))
     return done
 
 

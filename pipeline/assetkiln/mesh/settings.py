@@ -63,8 +63,13 @@ class MeshSettings(Settings, frozen=True):
     quantize: Annotated[
         bool, Meta(description="false: core glTF, for loaders without KHR_mesh_quantization.")
     ] = True
+    positions: Annotated[
+        Literal["exact", "rounded", "packed"],
+        Meta(description="rounded: floats on a grid. packed: 16 bits on that grid, and a decode."),
+    ] = "exact"
     position_tolerance: Annotated[
-        float, Meta(description="How far a vertex may move, in world metres.", ge=1e-9, le=1e3)
+        float,
+        Meta(description="How far a vertex may be rounded, in world metres.", ge=1e-9, le=1e3),
     ] = 0.001
     position_grid: Annotated[
         float,
@@ -76,14 +81,17 @@ class MeshSettings(Settings, frozen=True):
         ),
     ] = 0.0
     normal_tolerance: Annotated[
-        float, Meta(description="How far a normal or tangent may turn, in degrees.", ge=0, le=45)
-    ] = 1.0
+        Annotated[float, Meta(ge=0, le=45)] | None,
+        Meta(description="How far a normal or tangent may turn, in degrees. Unset: by gloss."),
+    ] = None
     uv_tolerance: Annotated[
-        float, Meta(description="How far a UV may move, in texels at 4096.", ge=0, le=4096)
-    ] = 0.25
+        Annotated[float, Meta(ge=0, le=4096)] | None,
+        Meta(description="How far a UV may move, in texels at 4096. Unset: by sampler and atlas."),
+    ] = None
     color_tolerance: Annotated[
-        float, Meta(description="How far a vertex colour's channel may change.", ge=0, le=1)
-    ] = 0.002
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        Meta(description="How far a vertex colour's channel may change. Unset: no shade is lost."),
+    ] = None
     weight_tolerance: Annotated[
         float,
         Meta(
@@ -206,6 +214,14 @@ class MeshSettings(Settings, frozen=True):
             for written in (each.shader, each.pixel_shader, each.depth_shader)
             if written
         ]
+
+    @property
+    def rounds_positions(self) -> bool:
+        return self.quantize and self.positions != "exact"
+
+    @property
+    def packs_positions(self) -> bool:
+        return self.quantize and self.positions == "packed"
 
     @property
     def coarsest_step(self) -> float:

@@ -62,7 +62,7 @@ def sag(glb, mesh):
 
 
 def test_the_recorded_error_is_near_the_real_one(cooked):
-    result = cooked(ball_model(80), lods=[0.4, 0.1])
+    result = cooked(ball_model(80), lods=[0.4, 0.1], positions="packed")
     for mesh, error in list(enumerate(result.record.details["lods"][0]["errors"]))[1:]:
         assert 0.5 < error / sag(result, mesh) < 4
 

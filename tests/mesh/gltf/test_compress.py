@@ -1,11 +1,18 @@
 """meshopt compression. A GLB is checked with npm's decoder, and a .kmesh against its plain twin."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from support import kmesh, needs
 from support.gltf import Glb
-from support.gltf_cook import validator_errors
+from support.gltf_cook import SMALL, validator_errors
+
+
+@pytest.fixture
+def cooked(cooked):
+    return partial(cooked, **SMALL)
 
 
 def turned(triangles):

@@ -136,7 +136,7 @@ def test_a_very_deep_hierarchy_is_fine(model, cooked):
     node = model.place(model.primitive(TRIANGLE), root=False)
     for _ in range(3000):
         node = model.node(root=False, children=[node])
-    assert len(cooked(model).json["nodes"]) == 3002
+    assert len(cooked(model).json["nodes"]) == 3001
 
 
 def textured(folder, uri):

@@ -1,12 +1,19 @@
 """Nothing is lost on the way out, and the position decode is right wherever it goes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from support.gltf import PIXEL, Builder
-from support.gltf_cook import TRIANGLE, Result, grid, ids, validator_errors
+from support.gltf_cook import SMALL, TRIANGLE, Result, grid, ids, validator_errors
 
 TURN = [0, 0.6, 0, 0.8]
+
+
+@pytest.fixture
+def cooked(cooked):
+    return partial(cooked, **SMALL)
 
 
 def patch(model, size=1.0, first_id=0, **more):

@@ -1,10 +1,13 @@
 """Real draws and dispatches, with the shipped HLSL and the file's own bytes."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from assetkiln_shaders.locations import BINDINGS
 from support import gpu, kmesh
+from support.gltf_cook import SMALL
 
 SHADERS = """
 #include "kmesh.hlsli"
@@ -70,6 +73,11 @@ RWStructuredBuffer<KmeshDraw> draws : register(u1);
 """
 LOCATIONS = {"POSITION0": 0, "NORMAL0": 1, "TANGENT0": 2, "TEXCOORD0": 3}
 TARGET = {"size": (96, 96), "color": "rgba32float"}
+
+
+@pytest.fixture
+def built(built):
+    return partial(built, **SMALL)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """Formats and layouts. The `built` fixture verifies every file against its source."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,9 +12,14 @@ from assetkiln.mesh.arrays.batch import Runs
 from assetkiln.mesh.kmesh import directions
 from support import kmesh
 from support.gltf import Glb
-from support.gltf_cook import TRIANGLE, grid
+from support.gltf_cook import SMALL, TRIANGLE, grid
 
 AXES = np.vstack([np.eye(3), -np.eye(3)]).astype(np.float32).T
+
+
+@pytest.fixture
+def built(built):
+    return partial(built, **SMALL)
 
 
 def place_ball(model, names, size=1.0, node=None, **more):
@@ -164,7 +171,8 @@ def test_a_depth_stream_costs_no_bytes(built, model):
     assert result.strides() == [8, 8]
 
 
-def test_the_depth_stream_has_the_skin_and_the_uvs_of_an_alpha_test(full):
+def test_the_depth_stream_has_the_skin_and_the_uvs_of_an_alpha_test(built):
+    full = built(kmesh.full_model(), depth_stream=True)
     first = {name for name, (_, stream, _) in full.elements().items() if stream == 0}
     assert first == {"POSITION", "TEXCOORD_0", "JOINTS_0", "WEIGHTS_0"} | {"NORMAL"}  # in the gap
 

@@ -1,14 +1,22 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from assetkiln.mesh.settings import MeshSettings
+from support.cooking import said
 from support.gltf import Builder
-from support.gltf_cook import Result, grid, ids, pose
+from support.gltf_cook import SMALL, Result, grid, ids, pose
 
 QUAD = [(0, 1, 2), (2, 1, 3)]
 EDGE = [(0.12345, 0.0007, 0.3331), (0.12345, 0.0007, 0.9873)]
+
+
+@pytest.fixture
+def cooked(cooked):
+    return partial(cooked, **SMALL)
 
 
 def quad_from_edge(model, reach, first_id, **more):
@@ -39,7 +47,7 @@ def test_meshes_of_any_sizes_agree_on_a_shared_point(tmp_path_factory, sizes, sc
     model = Builder()
     for number, size in enumerate(sizes):
         model.place(quad_from_edge(model, (size, 0.3, 0), 4 * number), scale=[scale] * 3)
-    result = Result(model.save(tmp_path_factory.getbasetemp() / "sizes.glb"))
+    result = Result(model.save(tmp_path_factory.getbasetemp() / "sizes.glb"), positions="packed")
     places = np.array(
         [place for number in range(len(sizes)) for place in where(result, 4 * number)]
     )
@@ -47,14 +55,23 @@ def test_meshes_of_any_sizes_agree_on_a_shared_point(tmp_path_factory, sizes, sc
     result.assert_same_surface()
 
 
-@pytest.mark.parametrize("one_mesh", [True, False])
-def test_a_wire_beside_a_huge_object_keeps_its_shape(model, cooked, one_mesh):
-    points = np.array([(0, 0, 0), (0.001, 0, 0), (0, 0.5, 0), (0.001, 0.5, 0)]) + 7.0004
-    wire, huge = model.primitive(points, QUAD, _ID=ids(4)), quad_from_edge(model, (100, 0, 0), 4)
-    for primitives in [[wire, huge]] if one_mesh else [[wire], [huge]]:
-        model.place(*primitives)
-    result = cooked(model)
-    assert max(np.abs(np.subtract(*where(result, n), points[n])).max() for n in range(4)) < 4e-5
+def test_a_wire_that_rounding_collapses_is_named(model, cooked):
+    rungs = np.linspace(0, 2, 20).repeat(2)
+    wire = np.c_[np.tile([7.0001, 7.0003], 20), rungs, 0 * rungs]
+    strip = [(n, n + 1, n + 2) for n in range(38)]
+    model.place(model.primitive(wire, strip), model.primitive(*grid(60, 60, 50)))
+    model.json["meshes"][0]["name"] = "pylon"
+    assert "38 thin triangles, as in mesh 'pylon'" in said(cooked(model).record)
+    assert not said(cooked(model, positions="exact").record)
+
+
+@pytest.mark.parametrize("positions", ["rounded", "packed"])
+def test_rounded_positions_are_the_packed_ones_with_no_decode(model, cooked, positions):
+    model.place(model.primitive(*grid(9, 9, 20), _ID=ids(81)), name="floor")
+    result = cooked(model, positions=positions)
+    _, after = result.assert_same_surface()
+    assert not (after["POSITION"] * 1024 % 1).any()
+    assert (result.json["nodes"] == result.source.json["nodes"]) == (positions == "rounded")
 
 
 @pytest.mark.parametrize(

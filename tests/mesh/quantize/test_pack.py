@@ -1,12 +1,19 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from benchmarks import shapes
-from support.gltf_cook import TRIANGLE, grid, ids, pose
+from support.gltf_cook import SMALL, TRIANGLE, grid, ids, pose
 
 QUAD = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)], [(0, 1, 2), (2, 1, 3)]
 UVS = np.array([(0.013, 0.027), (0.981, 0.033), (0.019, 0.977), (0.993, 0.961)], np.float32)
 QUARTER_TEXEL = 0.25 / 4096
+
+
+@pytest.fixture
+def cooked(cooked):
+    return partial(cooked, **SMALL)
 
 
 def degrees_between(a, b):

@@ -1,14 +1,21 @@
 """Each test damages a right output in one way, and `verify` must say what is wrong."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from assetkiln.errors import AssetError
 from support.gltf import Builder
-from support.gltf_cook import grid
+from support.gltf_cook import SMALL, grid
 from support.posed import posed_differences
 
 INSTANCING = "EXT_mesh_gpu_instancing"
+
+
+@pytest.fixture
+def output_of(output_of):
+    return partial(output_of, **SMALL)
 
 
 def everything():
@@ -183,7 +190,7 @@ def test_the_tolerance_is_in_world_space_at_the_largest_animated_scale(model, ou
     model.animate(node, "scale", [(1, 1, 1), (500, 500, 500)])
     output = output_of(model, position_tolerance=0.5)
     output.verify()
-    output.settings = {}
+    output.settings = SMALL
     with pytest.raises(AssetError, match="position"):
         output.verify()
 
@@ -199,7 +206,7 @@ def test_without_quantization_nothing_may_move(model, output_of):
 def test_a_chunk_over_the_cap_is_refused(model, output_of):
     model.place(model.primitive(*grid(6, 6)))
     output = output_of(model)
-    output.settings = {"max_vertices": 30}
+    output.settings = SMALL | {"max_vertices": 30}
     with pytest.raises(AssetError, match="max_vertices"):
         output.verify()
 

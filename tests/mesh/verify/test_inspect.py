@@ -18,7 +18,7 @@ def test_an_output_has_the_figures_that_the_build_reported(model, output_of, tmp
         assert (before[name], after[name]) == pytest.approx((figure.before, figure.after), abs=0.01)
     assert after["drawn_triangles"] == after["triangles"]
     assert ("lod_triangles" in after) == bool(lods)
-    assert after["attributes"]["POSITION"] == ["uint16x3"]
+    assert after["attributes"]["POSITION"] == ["float32x3"]
     assert after["most_vertices_in_a_primitive"] <= 200
 
 

@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from support.gltf import Builder
-from support.gltf_cook import TRIANGLE, grid
+from support.gltf_cook import SMALL, TRIANGLE, grid
 
 INSTANCING = "EXT_mesh_gpu_instancing"
 
@@ -87,8 +87,9 @@ def awkward_scene(seed):
     return model
 
 
-OPTIONS = [{}, {}, {"quantize": False}, {"max_vertices": 12}, {"position_grid": 0.0005}]
-OPTIONS += [{"weight_tolerance": 0.004, "position_tolerance": 0.05, "normal_tolerance": 0}]
+OPTIONS = [{}, {}, SMALL, {"quantize": False}, {"max_vertices": 12}, {"positions": "rounded"}]
+OPTIONS += [SMALL | {"position_grid": 0.0005}]
+OPTIONS += [SMALL | {"weight_tolerance": 0.004, "position_tolerance": 0.05, "normal_tolerance": 0}]
 
 
 @settings(max_examples=80)
@@ -111,7 +112,7 @@ def test_thousands_of_points_in_one_place_are_told_apart_by_colour(model, output
 
 def test_a_mesh_finer_than_its_grid_verifies(model, output_of):
     model.place(model.primitive(*grid(150, 150, size=0.08)))
-    output = output_of(model, position_grid=0.001)
+    output = output_of(model, positions="packed", position_grid=0.001)
     assert output.record.metrics["degenerate_triangles"].before > 20_000
     output.verify()
 
@@ -131,4 +132,4 @@ def test_a_button_on_a_long_arm_stays_within_tolerance_when_the_arm_swings(model
 def test_a_blended_mesh_finer_than_its_grid_verifies(model, output_of):
     material = model.add("materials", alphaMode="BLEND")
     model.place(model.primitive(*grid(60, 60, size=0.04), material=material))
-    output_of(model, position_grid=0.001).verify()
+    output_of(model, positions="packed", position_grid=0.001).verify()

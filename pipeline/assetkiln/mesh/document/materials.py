@@ -27,7 +27,7 @@ class _SlotExtensions(Struct, frozen=True):
     KHR_texture_transform: _Transform = _Transform()
 
 
-class _Slot(Struct, rename="camel"):
+class Slot(Struct, rename="camel"):
     index: int
     tex_coord: int = 0
     extensions: _SlotExtensions = _SlotExtensions()
@@ -36,6 +36,10 @@ class _Slot(Struct, rename="camel"):
     def uv_set(self) -> int:
         override = self.extensions.KHR_texture_transform.tex_coord
         return self.tex_coord if override is None else override
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        return self.extensions.KHR_texture_transform.scale
 
 
 class _Factors(Struct, rename="camel"):
@@ -46,7 +50,7 @@ def texture_uses(document: Json) -> Iterator[TextureUse]:
     """Every image that a material samples, in the core slots and in any extension's."""
     textures = document.get("textures", ())
     for index, material in enumerate(document.get("materials", ())):
-        for name, slot in _slots(material):
+        for name, slot in material_slots(material):
             texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
             mode = material.get("alphaMode") if name in _COVERAGE_SLOTS else None
             alpha = {"MASK": "mask", "BLEND": "blend"}.get(mode or "", "opaque")
@@ -76,19 +80,9 @@ def is_blended(document: Json, primitive: Primitive) -> bool:
     return "BLEND" in [document["materials"][m].get("alphaMode") for m in materials_of(primitive)]
 
 
-def uv_magnification(material: Json) -> dict[str, float]:
-    """By UV set, the most that a texture transform multiplies it, and so its error."""
-    scales: dict[str, float] = {}
-    for _, slot in _slots(material):
-        transform = slot.extensions.KHR_texture_transform
-        name = f"TEXCOORD_{slot.uv_set}"
-        scales[name] = max(scales.get(name, 1), *map(abs, transform.scale))
-    return scales
-
-
 def tangent_uvs(material: Json) -> str | None:
     """The UV set of its normal map, or else of another map that is in tangent space."""
-    slots = dict(_slots(material))
+    slots = dict(material_slots(material))
     for name in ("normalTexture", "clearcoatNormalTexture", "anisotropyTexture"):
         if slot := slots.get(name):
             return f"TEXCOORD_{slot.uv_set}"
@@ -97,12 +91,14 @@ def tangent_uvs(material: Json) -> str | None:
 
 def texture_slots(material: Json) -> dict[str, tuple[int, int]]:
     """The texture and the UV set of each slot."""
-    return {name: (slot.index, slot.uv_set) for name, slot in _slots(material)}
+    return {name: (slot.index, slot.uv_set) for name, slot in material_slots(material)}
 
 
 def coverage_uvs(material: Json) -> set[str]:
     """The UV sets of the textures that its alpha comes from."""
-    return {f"TEXCOORD_{s.uv_set}" for name, s in _slots(material) if name in _COVERAGE_SLOTS}
+    return {
+        f"TEXCOORD_{s.uv_set}" for name, s in material_slots(material) if name in _COVERAGE_SLOTS
+    }
 
 
 def base_color(material: Json) -> tuple[float, float, float, float]:
@@ -110,7 +106,7 @@ def base_color(material: Json) -> tuple[float, float, float, float]:
     return factors.base_color_factor
 
 
-def _slots(material: Json) -> Iterator[tuple[str, _Slot]]:
+def material_slots(material: Json) -> Iterator[tuple[str, Slot]]:
     for owner, key in walk({k: v for k, v in material.items() if k != "extras"}):
         if str(key).endswith("Texture") and type(owner[key]) is dict and "index" in owner[key]:
-            yield key, convert(owner[key], _Slot)
+            yield key, convert(owner[key], Slot)

@@ -48,12 +48,13 @@ def repack(streams: Sequence[Stream], runs: Runs, precisions: Sequence[Precision
     """An `Attribute` for each stream, in order. DXGI has no format for a matrix: it is left out."""
     base = {stream.name: stream for stream in streams if stream.target is None}
     tighter: dict[str, Attribute] = {}
-    if precisions[0].grid:
-        tighter["POSITION"] = position = _position(base["POSITION"], runs, precisions)
+    if precisions[0].packs_positions:
+        tighter["POSITION"] = _position(base["POSITION"], runs, precisions)
+    if precisions[0].quantize:
         if "NORMAL" in base:
-            degrees = np.array([precision.degrees for precision in precisions])
-            limits = {s.name: _degrees(s, streams, degrees) for s in base.values()}
-            tighter |= _directions(base, runs, limits, has_room=position.size % 4 != 0)
+            limits = {s.name: _degrees(s, streams, precisions) for s in base.values()}
+            has_room = "POSITION" in tighter and tighter["POSITION"].size % 4 != 0
+            tighter |= _directions(base, runs, limits, has_room=has_room)
         tighter |= {name: _uvs(s, runs) for name, s in base.items() if kind_of(name) == "TEXCOORD"}
     return [
         (tighter.get(stream.name) or _same(stream)) if stream.target is None else _morph(stream)
@@ -106,8 +107,9 @@ def _position(stream: Stream, runs: Runs, precisions: Sequence[Precision]) -> At
     return attribute
 
 
-def _degrees(base: Stream, streams: Sequence[Stream], degrees: Array) -> Array:
+def _degrees(base: Stream, streams: Sequence[Stream], precisions: Sequence[Precision]) -> Array:
     """How far a direction may turn, given what its morph targets have spent."""
+    degrees = np.array([precision.tolerance(base.name) for precision in precisions])
     spent = sum(s.error for s in streams if s.name == base.name and s.target is not None)
     left: Array = np.minimum(base.tolerance, degrees - spent)
     return left

@@ -21,8 +21,9 @@ from assetkiln.mesh.document.hierarchy import instances
 from assetkiln.mesh.measure.tally import as_read, stride_of
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.quantize.pack import Stream
-from assetkiln.mesh.quantize.precision import TEXELS
-from assetkiln.mesh.scene import Array, Tally, kind_of
+from assetkiln.mesh.quantize.tolerances import TEXELS
+from assetkiln.mesh.scene import Array, Tally, kind_of, mesh_label
+from assetkiln.units import first_few
 
 _UNITS = {"POSITION": "m", "NORMAL": "degrees", "TANGENT": "degrees", "TEXCOORD": "texels at 4096"}
 
@@ -104,10 +105,17 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
     geometries = _distinct(optimized)
     triangles = sum(len(g.source.indices) for g in geometries if g.source.corners == 3)
     degenerate = sum(geometry.degenerate for geometry in geometries)
-    if degenerate > triangles / 20:
+    if thin := [m for m, own in enumerate(optimized.meshes) if any(map(_lost_detail, own))]:
+        meshes = first_few([mesh_label(optimized.scene, mesh) for mesh in thin])
         yield (
-            f"{degenerate} of {triangles} triangles have no area after rounding, and were dropped. "
-            "Merge close vertices in the source or, if they matter, lower mesh.position_tolerance."
+            f"Rounding positions collapses {sum(g.collapsed for g in geometries):,} thin "
+            f"triangles, as in {meshes}. If they are wires or other detail that matters, lower "
+            'mesh.position_tolerance or set mesh.positions = "exact".'
+        )
+    elif degenerate > triangles / 20:
+        yield (
+            f"{degenerate} of {triangles} triangles have two corners that are the same vertex, "
+            "and were dropped. Merge close vertices in the source."
         )
     vertices = sum(len(chunk.vertices) for geometry in geometries for chunk in geometry.chunks)
     duplicated = sum(geometry.duplicated for geometry in geometries)
@@ -122,11 +130,16 @@ def advice(optimized: Optimized, max_vertices: int) -> Iterable[str]:
             "split or reordered. Export without that extension if the engine does not read it."
         )
     uvs = (stream for stream in optimized.streams() if stream.name.startswith("TEXCOORD"))
-    if any(stream.tolerance.any() and stream.stride > 4 for stream in uvs):
+    if any(stream.tolerance.max() > 1 / 65535 and stream.stride > 4 for stream in uvs):
         yield (
-            "Some UVs stay 32-bit, as they leave -1..1 or a texture transform magnifies them. "
+            "Some UVs stay 32-bit, as they leave -1..1. "
             "Where a texture repeats, moving each UV island near 0..1 saves 4 bytes a vertex."
         )
+
+
+def _lost_detail(geometry: Geometry) -> bool:
+    """Any scan has a few slivers."""
+    return geometry.collapsed > min(len(geometry.source.indices) / 100, 15)
 
 
 def _folded_decode(optimized: Optimized, mesh: int) -> DecodeEntry | None:

@@ -3,12 +3,11 @@
 Steps are powers of two and every grid passes through the origin. So rounding is exact in float32,
 a coarse grid lies on every finer one, and two meshes on one grid round a shared point alike
 wherever their bounds are. A point shared across different grids is a seam, and is rounded once
-for all who share it. What is too thin for its grid gets a finer one, or none.
+for all who share it.
 """
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -16,14 +15,12 @@ from msgspec import Struct
 from assetkiln.mesh.arrays.batch import Runs, batches, format_of, joined
 from assetkiln.mesh.arrays.blocks import columns, shared_points
 from assetkiln.mesh.document.hierarchy import Placement
-from assetkiln.mesh.quantize.wires import Candidate, find_wires, typical_edges
-from assetkiln.mesh.scene import Accessor, Array, Floats, Primitive, Scene
+from assetkiln.mesh.scene import Accessor, Array, Floats, Scene
 from assetkiln.mesh.settings import MeshSettings, power_of_two
 
 CELLS = 8192  # the fewest along a mesh's longest side
 HALF_DIAGONAL = math.sqrt(3) / 2  # of a cell: the furthest that rounding moves a point
 _FINEST, _COARSEST = 2.0**-60, 2.0**60  # any position over a step is still a float32
-_THIN, _DETAIL = 4, 16  # a part whose edges are under _THIN steps gets _DETAIL steps to an edge
 
 Point = Sequence[float]
 Box = tuple[Point, Point]
@@ -37,23 +34,15 @@ class Grid(Struct, eq=False):
     limit: float  # the common grid's step, in this mesh's units
     box: Box
     rounded_box: Box = ((), ())
-    seam_rows: Array | None = None  # vertices that are rounded on another grid, or on none,
+    seam_rows: Array | None = None  # vertices that are rounded on another grid,
     seam_points: Floats | None = None  # where they go,
     finest: float = math.inf  # and the finest step of all
 
-    @property
-    def has_wires(self) -> bool:
-        return self.finest == _FINEST
-
     def move(self, rows: Array, points: Floats, step: float) -> None:
-        """Send some vertices elsewhere than to this grid. The last word on a vertex counts."""
-        self.finest = min(self.finest, step)
+        """Send some vertices to another grid, whose step is `step` at the finest."""
+        self.seam_rows, self.seam_points, self.finest = rows, points, min(self.step, step)
         ends = points.min(axis=0).tolist(), points.max(axis=0).tolist()
         self.rounded_box = union([self.rounded_box, ends])
-        if self.seam_rows is not None and self.seam_points is not None:
-            rows, last = np.unique(np.concatenate([rows, self.seam_rows]), return_index=True)
-            points = np.concatenate([points, self.seam_points])[last]
-        self.seam_rows, self.seam_points = rows, points
 
 
 def seams_of(grids: Sequence[Grid], runs: Runs) -> tuple[Array, Floats]:
@@ -101,7 +90,7 @@ def choose_grids(
     scene: Scene, placements: list[Placement], settings: MeshSettings
 ) -> list[list[Grid]]:
     """A grid for each primitive of each mesh."""
-    boxes = _boxes(p.attributes["POSITION"] for p in scene.primitives())
+    boxes = boxes_of(p.attributes["POSITION"] for p in scene.primitives())
     common, meshes = settings.grid_step, []
     for primitives, placement in zip(scene.meshes, placements, strict=True):
         arrays = [primitive.attributes["POSITION"] for primitive in primitives]
@@ -110,21 +99,16 @@ def choose_grids(
         if arrays and not settings.position_grid:
             step = _step_for(union([boxes[array] for array in arrays]), limit)
         meshes.append([Grid(array, step, limit, boxes[array]) for array in arrays])
-    pairs = list(zip(scene.primitives(), chain.from_iterable(meshes), strict=True))
-    if not settings.position_grid:
-        _refine(pairs)
 
     distinct: dict[tuple[Accessor, float, float], Grid] = {}
     meshes = [[distinct.setdefault((g.positions, g.step, g.limit), g) for g in m] for m in meshes]
     grids = list(distinct.values())
     _round_boxes(grids)
     _join_seams(grids)
-    if not settings.position_grid:
-        _spare_wires(pairs, grids)
     return meshes
 
 
-def _boxes(arrays: Iterable[Accessor]) -> dict[Accessor, Box]:
+def boxes_of(arrays: Iterable[Accessor]) -> dict[Accessor, Box]:
     boxes: dict[Accessor, Box] = {}
     for batch in batches(dict.fromkeys(arrays), format_of, len):
         low, high = bounds(joined(batch), Runs([len(array.values) for array in batch]))
@@ -141,31 +125,12 @@ def _step_for(box: Box, limit: float) -> float:
     return _step(side / CELLS) if 0 < side < limit * CELLS else limit
 
 
-def _refine(pairs: list[tuple[Primitive, Grid]]) -> None:
-    """A finer step for a leaf or a bolt that is one primitive of a far bigger mesh."""
-    small = [(p, g) for p, g in pairs if 0 < longest_side(g.box) < g.step * CELLS and p.corners > 1]
-    typical = typical_edges([primitive for primitive, _ in small])
-    for primitive, grid in small:
-        if 0 < (edge := typical[primitive]) < _THIN * grid.step:
-            grid.step = max(_step_for(grid.box, grid.step), _step(edge / _DETAIL))
-
-
 def _round_boxes(grids: list[Grid]) -> None:
     corners = np.array([x for grid in grids for corner in grid.box for x in corner], np.float32)
     steps = np.array([grid.step for grid in grids], np.float32)
     rounded = snap(corners.reshape(-1, 2, 3), steps[:, None, None]).tolist()
     for grid, box in zip(grids, rounded, strict=True):
         grid.rounded_box, grid.finest = box, grid.step
-
-
-def _spare_wires(pairs: list[tuple[Primitive, Grid]], grids: list[Grid]) -> None:
-    """Wires are not rounded at all, so the halves of one that crosses into another tile agree."""
-    wires = find_wires(
-        [Candidate(p, g.step, max(longest_side(g.box), CELLS * g.step)) for p, g in pairs]
-    )
-    for grid in grids if wires else ():
-        if (rows := wires.get(grid.positions)) is not None:
-            grid.move(rows, grid.positions.take(rows).floats() + np.float32(0), _FINEST)
 
 
 def _join_seams(grids: list[Grid]) -> None:

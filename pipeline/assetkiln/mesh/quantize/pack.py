@@ -34,15 +34,18 @@ NO_ERROR = np.zeros(1)  # for every member
 class Precision(Struct, frozen=True):
     """What the packing of one primitive may lose. Lengths are in the mesh's units."""
 
-    grid: Grid | None = None  # None: lose nothing, and use only core glTF's formats
+    quantize: bool = False  # False: lose nothing, and use only core glTF's formats
+    packs_positions: bool = False  # into 16 bits, wherever a format has room for their decode
+    grid: Grid | None = None  # None: positions are exact
     decode: Decode | None = None
     round_morphs: bool = False
     position: float = 0
-    degrees: float = 0
-    color: float = 0
     weight: float = 0
-    uv: float = 0
-    uv_magnification: tuple[tuple[str, float], ...] = ()
+    others: tuple[tuple[str, float], ...] = ()
+
+    def tolerance(self, name: str) -> float:
+        """Of a UV or colour set or, in degrees, of the normals or the tangents."""
+        return dict(self.others).get(name, 0)
 
 
 class Stream(Struct, eq=False):
@@ -106,7 +109,7 @@ def padded(values: Array) -> Array:
 class _Packer:
     def __init__(self, batch: Batch, precisions: Sequence[Precision]) -> None:
         self._batch, self._runs, self._first = batch, batch.vertices, batch.primitives[0]
-        self._precisions = precisions
+        self._precisions, self._quantize = precisions, precisions[0].quantize
         self._grids = [precision.grid for precision in precisions if precision.grid]
         steps = [precision.grid.step if precision.grid else 1 for precision in precisions]
         self._steps = self._runs.spread(np.array(steps, np.float32))
@@ -115,12 +118,13 @@ class _Packer:
             self._decodes = self._runs.spread(decode_table([p.decode for p in precisions]))
 
     def _each(self, tolerance: Callable[[Precision], float]) -> Array:
-        return np.array([tolerance(precision) for precision in self._precisions])
+        return np.array([tolerance(precision) for precision in self._precisions], float)
 
     def positions(self) -> Stream:
         accessor, decodes = self._batch.attribute("POSITION"), self._decodes
         if not self._grids:
-            return _unchanged("POSITION", accessor, core=True)
+            # Adding zero makes -0.0 and 0.0 the same bits, so that they weld.
+            return Stream("POSITION", accessor, np.add(accessor.floats(), 0, order="C"), False)
         data = rows_for(accessor, "f4" if decodes is None else "u2")
         seam_rows, seam_points = seams_of(self._grids, self._runs)
 
@@ -141,19 +145,17 @@ class _Packer:
 
     def attribute(self, name: str) -> Stream:
         accessor = self._batch.attribute(name)
+        tolerance = self._each(lambda p: p.tolerance(name))
         rounder: Rounder
-        match kind_of(name) if self._grids else None:
+        match kind_of(name) if self._quantize else None:
             case "NORMAL" | "TANGENT":
-                morphs = any(name in target for target in self._first.targets)
-                share = 0.5 if morphs else 1  # the rest is the targets'
                 types, rounder = ("i1", "i2"), round_directions
-                tolerance = self._each(lambda p: p.degrees * share)
+                if any(name in target for target in self._first.targets):
+                    tolerance /= 2  # the rest is the targets'
             case "TEXCOORD":
                 types, rounder = ("u2", "i2"), round_values
-                tolerance = self._each(lambda p: p.uv / dict(p.uv_magnification).get(name, 1))
             case "COLOR":
                 types, rounder = ("u1", "u2"), round_values
-                tolerance = self._each(lambda p: p.color)
             case _:
                 return _unchanged(name, accessor, core=True)
         narrower = [each for each in types if np.dtype(each).itemsize < accessor.values.itemsize]
@@ -174,8 +176,9 @@ class _Packer:
             return self._morph_positions(accessor)
         if not kind_of(name):
             return _unchanged(name, accessor, core=True)
-        if self._grids and base and name in ("NORMAL", "TANGENT"):
-            tolerance = (self._each(lambda p: p.degrees) - base.error) / len(self._first.targets)
+        if self._quantize and base and name in ("NORMAL", "TANGENT"):
+            left = self._each(lambda p: p.tolerance(name)) - base.error
+            tolerance = left / len(self._first.targets)
             if stream := self._narrowest(name, accessor, ("i1", "i2"), round_turns, tolerance):
                 return stream
         return Stream(name, accessor, padded(accessor.floats()), False)
@@ -209,7 +212,7 @@ class _Packer:
         """A vertex's weights are rounded together, across all sets, to keep their sum."""
         sources = {name: self._batch.attribute(name) for name in names}
         narrowest = min(source.values.itemsize for source in sources.values())
-        if self._grids and narrowest > 1:
+        if self._quantize and narrowest > 1:
             every = Accessor(np.hstack([source.floats() for source in sources.values()]))
             types, tolerance = ("u1", "u2")[: narrowest // 2], self._each(lambda p: p.weight)
             if whole := self._narrowest("", every, types, round_weights, tolerance):

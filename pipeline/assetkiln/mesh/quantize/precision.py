@@ -1,62 +1,67 @@
 """Turns the settings' tolerances, which are in world space, into each primitive's own."""
 
 import math
-from functools import cache
 
 import numpy as np
 
-from assetkiln.mesh.document.hierarchy import Placement, channels, inverse_binds
-from assetkiln.mesh.document.materials import materials_of, uv_magnification
-from assetkiln.mesh.quantize.decode import Decode
-from assetkiln.mesh.quantize.grid import HALF_DIAGONAL, Box, Grid, union
+from assetkiln.mesh.document.hierarchy import Placement, inverse_binds
+from assetkiln.mesh.quantize.decode import Decode, choose_decodes
+from assetkiln.mesh.quantize.grid import HALF_DIAGONAL, Box, Grid, boxes_of, choose_grids, union
 from assetkiln.mesh.quantize.pack import Precision
-from assetkiln.mesh.scene import Json, Primitive, Scene
+from assetkiln.mesh.quantize.tolerances import attribute_tolerances
+from assetkiln.mesh.scene import Json, Primitive, Scene, skin_sets
 from assetkiln.mesh.settings import MeshSettings
 
-TEXELS = 4096  # the texture size that `uv_tolerance` is stated at
+# With more, neighbours could take 8 bits and 16 for one weight, and part when they are posed.
+_WEIGHT_STEP = 1.05 / 65535
 
 
 def choose_precisions(
-    scene: Scene,
-    placements: list[Placement],
-    grids: list[list[Grid]],
-    decodes: list[Decode | None],
-    settings: MeshSettings,
-) -> list[list[Precision]]:
-    magnifications = _uv_magnifications(scene)
-    round_morphs = _may_round_morphs(scene, placements, grids, settings)
+    scene: Scene, placements: list[Placement], settings: MeshSettings
+) -> tuple[list[list[Precision]], list[Decode | None]]:
+    """A precision for each primitive of each mesh, and each mesh's decode."""
+    decodes: list[Decode | None] = [None] * len(scene.meshes)
+    if not settings.quantize:
+        return [[Precision()] * len(primitives) for primitives in scene.meshes], decodes
+    grids = choose_grids(scene, placements, settings) if settings.rounds_positions else []
+    if settings.packs_positions:
+        decodes = choose_decodes(scene, placements, grids)
+    round_morphs = bool(grids) and _may_round_morphs(scene, placements, grids, settings)
+    tolerances, sizes = attribute_tolerances(scene, placements, settings), _sizes(scene, placements)
 
-    @cache
-    def magnification(*materials: int) -> tuple[tuple[str, float], ...]:
-        scales = [pair for material in materials for pair in magnifications[material].items()]
-        return tuple(dict(sorted(scales)).items())
-
-    def choose(mesh: int, primitive: Primitive, grid: Grid, size: float) -> Precision:
-        placement = placements[mesh]
+    def choose(mesh: int, number: int, primitive: Primitive) -> Precision:
+        placement, grid = placements[mesh], grids[mesh][number] if grids else None
         position = settings.position_tolerance / placement.scale
-        slack = position - _worst_error(primitive, grid, placement, round_morphs)
+        slack = position - (_worst_error(primitive, grid, placement, round_morphs) if grid else 0)
+        # Two errors of one sign, each between joints that pull twice the mesh's size apart.
+        weight = min(max(slack, 0) / (4 * sizes[mesh]), _WEIGHT_STEP) if mesh in sizes else 0
+        attributes = primitive.attributes.items()
         return Precision(
-            grid,
-            decodes[mesh],
-            round_morphs,
-            position,
-            degrees=settings.normal_tolerance / placement.stretch,
-            color=settings.color_tolerance / scene.color_gain,
-            # Two errors of one sign, each between joints that pull twice the mesh's size apart.
-            weight=settings.weight_tolerance or max(slack, 0) / (4 * size),
-            uv=settings.uv_tolerance / TEXELS,
-            uv_magnification=magnification(*materials_of(primitive)),
+            quantize=True,
+            packs_positions=settings.packs_positions,
+            grid=grid,
+            decode=decodes[mesh],
+            round_morphs=round_morphs,
+            position=position if grid else 0,
+            weight=settings.weight_tolerance or weight,
+            others=tuple((name, tolerances[a]) for name, a in attributes if a in tolerances),
         )
 
-    precisions, nodes = [], scene.document.get("nodes", [])
+    meshes = enumerate(scene.meshes)
+    return [[choose(mesh, *each) for each in enumerate(own)] for mesh, own in meshes], decodes
+
+
+def _sizes(scene: Scene, placements: list[Placement]) -> dict[int, float]:
+    """Of the meshes with weights. A button is swung by the whole arm, so the joints count too."""
+    weighted = {mesh: own for mesh, own in enumerate(scene.meshes) if any(map(skin_sets, own))}
+    boxes = boxes_of(p.attributes["POSITION"] for own in weighted.values() for p in own)
     pivots = [_pivots(scene, skin) for skin in scene.document.get("skins", ())]
-    for mesh, (primitives, own) in enumerate(zip(scene.meshes, grids, strict=True)):
-        # A button is swung by the whole arm, so its size counts the joints, and a metre at least.
+    sizes, nodes = {}, scene.document.get("nodes", [])
+    for mesh, primitives in weighted.items():
         skins = {nodes[node]["skin"] for node in placements[mesh].nodes if "skin" in nodes[node]}
-        boxes = [grid.box for grid in own] + [pivots[skin] for skin in skins]
-        size = max(math.dist(*union(boxes)) if boxes else 0, 1 / placements[mesh].scale)
-        precisions.append([choose(mesh, *pair, size) for pair in zip(primitives, own, strict=True)])
-    return precisions
+        own = [boxes[p.attributes["POSITION"]] for p in primitives] + [pivots[s] for s in skins]
+        sizes[mesh] = max(math.dist(*union(own)), 1 / placements[mesh].scale)  # a metre at least
+    return sizes
 
 
 def _pivots(scene: Scene, skin: Json) -> Box:
@@ -86,18 +91,5 @@ def _may_round_morphs(
     return len({grid.step for _, grid, _ in morphing}) == 1 and all(
         _worst_error(primitive, grid, placement, True) * placement.scale
         <= 0.9 * settings.position_tolerance  # the rest is for skin weights
-        and not grid.has_wires
         for primitive, grid, placement in morphing
     )
-
-
-def _uv_magnifications(scene: Scene) -> list[dict[str, float]]:
-    peaks: dict[str, float] = {}  # of the animated texture scales, by material
-    for pointer, _, sampler in channels(scene):
-        if pointer.startswith("/materials/") and pointer.endswith("KHR_texture_transform/scale"):
-            material, values = pointer.split("/")[2], scene.accessors[sampler["output"]].floats()
-            peaks[material] = max(peaks.get(material, 0), float(abs(values).max()))
-    return [
-        {name: max(scale, peaks.get(str(index), 0)) for name, scale in uv_magnification(m).items()}
-        for index, m in enumerate(scene.document.get("materials", ()))
-    ]

@@ -56,11 +56,10 @@ def longest(vectors: Floats, runs: Runs) -> Array:
 
 
 def round_values(block: Floats, runs: Runs, low: int, high: int) -> tuple[Floats, Array]:
-    block *= high
-    integers = np.rint(block)
+    integers = np.rint(block * high)
     np.minimum(np.maximum(integers, low, out=integers), high, out=integers)
-    block -= integers
-    return integers, _largest(block, runs) / high
+    block -= integers / high  # as a loader decodes them, so that no error means the very same value
+    return integers, _largest(block, runs)
 
 
 def round_directions(block: Floats, runs: Runs, _: int, high: int) -> tuple[Floats, Array]:

@@ -33,6 +33,7 @@ class Batch(Struct, eq=False):
     indices: Array
     attributes: dict[str, Array]
     targets: list[dict[str, Array]]
+    counts: list[int]  # of the vertices that came from each primitive
 
     @property
     def positions(self) -> Array:
@@ -77,7 +78,8 @@ def join(primitives: list[Primitive]) -> Batch:
         {name: np.concatenate([_values(name, part[name]) for part in parts]) for name in parts[0]}
         for parts in zip(*sets, strict=True)
     ]
-    return Batch(np.concatenate(indices), attributes, targets)
+    counts = [len(own[0]["POSITION"]) for own in sets]
+    return Batch(np.concatenate(indices), attributes, targets, counts)
 
 
 def _values(name: str, accessor: Accessor) -> Array:

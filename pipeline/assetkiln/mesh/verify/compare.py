@@ -9,7 +9,7 @@ import numpy as np
 
 from assetkiln.mesh.details import MeshEntry
 from assetkiln.mesh.document.extensions import numbers_vertices
-from assetkiln.mesh.document.materials import materials_of, uv_magnification
+from assetkiln.mesh.document.materials import materials_of
 from assetkiln.mesh.quantize.decode import Decode
 from assetkiln.mesh.scene import Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
@@ -18,14 +18,10 @@ from assetkiln.mesh.verify.cracks import open_edges, surfaces
 from assetkiln.mesh.verify.decodes import without_decodes
 from assetkiln.mesh.verify.documents import Mismatch, compare_documents
 from assetkiln.mesh.verify.explain import explain, missing
-from assetkiln.mesh.verify.judge import Judge, Limits
+from assetkiln.mesh.verify.judge import Judge
+from assetkiln.mesh.verify.limits import Promises
 from assetkiln.mesh.verify.match import Matcher
 from assetkiln.mesh.verify.poses import usages
-from assetkiln.mesh.verify.sizes import SizeLimits
-
-# The promises are restated here, not imported, so that a change to the build cannot move them.
-_TEXELS = 4096
-_WEIGHT_STEP = 1 / 255
 
 
 def compare(
@@ -37,7 +33,8 @@ def compare(
         for index, primitives in enumerate(output.meshes):
             for primitive in primitives:
                 _check_chunk(primitive, settings, f"a chunk of mesh {index}")
-        output = without_decodes(source, output, decodes)
+        if settings.packs_positions or settings.lods or settings.lod_errors:  # these add nodes
+            output = without_decodes(source, output, decodes)
         compare_documents(source, output)
     compare_meshes(source, output.meshes, settings)
 
@@ -78,9 +75,8 @@ def _check_chunk(chunk: Primitive, settings: MeshSettings, label: str) -> None:
 
 class _Comparison:
     def __init__(self, source: Scene, settings: MeshSettings) -> None:
-        self._source, self._settings = source, settings
+        self._source, self._promises = source, Promises(source, settings)
         self._usages = usages(source)
-        self._sizes = SizeLimits(source)
 
     def difference(self, mesh: int, chunks: list[Primitive]) -> str | None:
         primitives = self._source.meshes[mesh]
@@ -93,7 +89,8 @@ class _Comparison:
 
         for style, alike in expected.items():
             batch, example = join(alike), alike[0]
-            judge = Judge(batch, self._usages[mesh], self._limits(mesh, batch, example))
+            usage = self._usages[mesh]
+            judge = Judge(batch, usage, self._promises.limits(mesh, usage, alike, batch))
             if style not in found:
                 if not (gone := judge.may_collapse(batch.indices)).all():
                     return missing(batch, int(gone.argmin()))
@@ -118,30 +115,6 @@ class _Comparison:
 
     def _materials(self, primitive: Primitive) -> list[Json]:
         return [self._source.document["materials"][index] for index in materials_of(primitive)]
-
-    def _limits(self, mesh: int, batch: Batch, example: Primitive) -> Limits:
-        settings, count = self._settings, len(batch.positions)
-        if not settings.quantize:
-            uvs = dict.fromkeys(batch.attributes, 0.0)
-            return Limits(settings.position_tolerance, np.zeros(count), 0, 0, 0, uvs, True)
-
-        furthest = settings.position_tolerance / max(self._usages[mesh].scale, 1e-30)
-        reach = np.full(count, furthest)
-        if not settings.position_grid:
-            np.minimum(reach, self._sizes.reach(mesh, batch.positions), out=reach)
-        scales = [pair for m in self._materials(example) for pair in uv_magnification(m).items()]
-        largest = dict(sorted(scales))
-        uv = settings.uv_tolerance / _TEXELS
-        uvs = {name: uv / largest.get(name, 1) for name in batch.attributes}
-        return Limits(
-            settings.position_tolerance,
-            reach,
-            settings.normal_tolerance,
-            settings.color_tolerance,
-            settings.weight_tolerance or _WEIGHT_STEP,
-            uvs,
-            pose_weights=not settings.weight_tolerance,
-        )
 
 
 def _is_placeholder(chunks: list[Primitive], primitives: list[Primitive]) -> bool:

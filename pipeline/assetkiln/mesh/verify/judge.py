@@ -25,9 +25,8 @@ class Limits(Struct):
     metres: float  # for a position, in any pose
     reach: Array  # for each source vertex, in the mesh's units
     degrees: float
-    color: float
     weight: float
-    uv: dict[str, float]
+    sets: dict[str, float | Array]  # of UVs and colours, by name: one, or one for each vertex
     pose_weights: bool  # whether errors in skin weights count against `metres`
 
 
@@ -58,7 +57,7 @@ class Judge:
         return np.concatenate(map_blocks(judge, len(rows)))
 
     def may_collapse(self, elements: Array) -> Array:
-        """Which of the source's triangles have two corners that may round to one, in any pose."""
+        """Which of the source's triangles have two corners that may round to the same vertex."""
         collapses = np.zeros(len(elements), bool)
         if elements.shape[1] < 3:
             return collapses
@@ -84,7 +83,9 @@ class Judge:
                     yield from self._direction_checks(name, was, now, morphs)
                 else:
                     errors = sum(_differences(*pair) for pair in [(was, now), *morphs])
-                    yield Check(name, np.asarray(errors), self._limit(name))
+                    limit = self._limit(name)
+                    own = limit.take(rows) if isinstance(limit, np.ndarray) else limit
+                    yield Check(name, np.asarray(errors), own)
 
     def features(self, batch: Batch, rows: Array) -> Array:
         """Coordinates in which vertices that pass the checks are within 1 on every axis."""
@@ -92,7 +93,8 @@ class Judge:
         columns = [batch.positions.take(rows, axis=0) / np.float64(reach)]
         for name, values in sorted(batch.attributes.items()):
             if kind_of(name) not in (*_SHAPING, "JOINTS"):
-                columns.append(values.take(rows, axis=0) / np.float64(self._limit(name) or 1e-9))
+                limit = np.max(self._limit(name)) or 1e-9
+                columns.append(values.take(rows, axis=0) / np.float64(limit))
         if self._is_skinned:
             joints, weights = batch.influences(rows)
             mixed = (weights * _scattered(joints)).sum(axis=1, keepdims=True)
@@ -102,16 +104,11 @@ class Judge:
             columns.append(np.asarray(mixed) / (reach * len(moves)))
         return np.nan_to_num(np.hstack(columns) / (2 * _SLACK), posinf=0, neginf=0)
 
-    def _limit(self, name: str) -> float:
+    def _limit(self, name: str) -> float | Array:
         """For one component."""
-        match kind_of(name):
-            case "NORMAL" | "TANGENT":
-                return math.radians(self.limits.degrees) + _UNIT_LENGTH
-            case "TEXCOORD":
-                return self.limits.uv[name] + _NOISE
-            case "COLOR":
-                return self.limits.color + _NOISE
-        return 0
+        if name in ("NORMAL", "TANGENT"):
+            return math.radians(self.limits.degrees) + _UNIT_LENGTH
+        return self.limits.sets.get(name, 0)
 
     def _morphs(
         self, name: str, rows: Array, other: Batch, others: Array
