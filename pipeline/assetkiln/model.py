@@ -145,8 +145,8 @@ class Context(Protocol):
     def asset(self, path: str) -> str | None:
         """The manifest's spelling of `path` if this build cooks it as an asset of its own."""
 
-    def settings_of(self, kind: str) -> Any:
-        """Another kind's settings under this asset's rules; None if that kind is left out."""
+    def settings_of(self, kind: str, path: str | None = None) -> Any:
+        """Another kind's settings under this asset's rules, and under those for `path` too."""
 
     def tell(self, topic: str, fact: Any) -> None:
         """Offer a JSON value to the kinds that name this one in `Step.after`."""
@@ -156,6 +156,15 @@ class Context(Protocol):
 
     def emit(self, suffix: str, *parts: Bytes) -> str:
         """Write `parts` to the source's path plus `suffix`, and return that path in the output."""
+
+    def emit_shared(self, suffix: str, *parts: Bytes) -> str:
+        """Write a file that is named for its content. Assets that write the same one share it."""
+
+    def once(self, key: Any, struct: type[D], make: Callable[[], D]) -> D:
+        """`make()`, run once in a build for all the assets that give this JSON value as `key`.
+
+        The key must hold all that the result depends on, and `make` must not use this context.
+        """
 
     def measure(self, name: str, after: float, before: float | None = None) -> None:
         """Record a figure."""

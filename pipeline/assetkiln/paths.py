@@ -37,3 +37,12 @@ def is_portable(suffix: str) -> bool:
         and not any(character in '\\:*?"<>|' for character in suffix)
         and not any(folder.strip(". ") == "" for folder in folders)
     )
+
+
+def shared_path(digest: str, suffix: str) -> str:
+    """Where an output lies that is named for its content, so that several assets can own it."""
+    return f"shared/{digest}{suffix}"
+
+
+def is_shared(path: str, digest: str) -> bool:
+    return path.startswith(shared_path(digest, ".")) and path.count("/") == 1

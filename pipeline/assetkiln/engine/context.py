@@ -3,15 +3,25 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
-from assetkiln.engine.files import Files, Stamp, Stamps, digest_of, has_changed, is_settled, load
+from assetkiln.engine.files import (
+    Files,
+    Stamp,
+    Stamps,
+    digest_of,
+    digest_of_value,
+    has_changed,
+    is_settled,
+    load,
+)
 from assetkiln.errors import AssetError, printable
 from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
-from assetkiln.paths import fold, is_portable, join
+from assetkiln.paths import fold, is_portable, join, shared_path
 
+D = TypeVar("D", bound=msgspec.Struct)
 Sink = Callable[[str, Sequence[Bytes]], None]
 
 
@@ -48,6 +58,7 @@ class AssetContext:
         sink: Sink | None = None,
         *,
         facts_only: bool = False,
+        common: str | None = None,  # how the paths of `once`'s files start
     ):
         self.source = source
         self.facts_only = facts_only
@@ -59,6 +70,7 @@ class AssetContext:
         self._files = Files(root)
         self._project = project
         self._sink = sink
+        self._common = common
         self._contents: dict[str, memoryview] = {}
         self._emitted: set[str] = set()
         self._lock = threading.RLock()
@@ -121,8 +133,8 @@ class AssetContext:
         spelling: str | None = self._inquire("asset:" + _tidy(path))
         return spelling
 
-    def settings_of(self, kind: str) -> Any:
-        return self._inquire("settings:" + kind)
+    def settings_of(self, kind: str, path: str | None = None) -> Any:
+        return self._inquire(f"settings:{kind}:{_tidy(path)}" if path else f"settings:{kind}")
 
     def ask(self, topic: str) -> list[Any]:
         return list(self._inquire("facts:" + topic))
@@ -135,19 +147,35 @@ class AssetContext:
         self.record.facts.setdefault(topic, []).append(as_json(fact))
 
     def emit(self, suffix: str, *parts: Bytes) -> str:
-        if not is_portable(suffix):
-            raise AssetError(f"an output cannot end in '{suffix}' on every system. Rename it.")
-        path = self.source + suffix
-        views = [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
-        output = Output(path, sum(map(len, views)), digest_of(*views))
+        views = _views(parts)
+        path = self.source + _portable(suffix)
+        if not self._write(Output(path, sum(map(len, views)), digest_of(*views)), views):
+            raise AssetError(f"two outputs are named '{path}', ignoring case. Rename one.")
+        return path
+
+    def emit_shared(self, suffix: str, *parts: Bytes) -> str:
+        digest = digest_of(*(views := _views(parts)))
+        path = shared_path(digest, _portable(suffix))
+        self._write(Output(path, sum(map(len, views)), digest), views)
+        return path
+
+    def _write(self, output: Output, views: list[memoryview]) -> bool:
+        """False if there is an output of that name already."""
         with self._lock:
-            if fold(path) in self._emitted:
-                raise AssetError(f"two outputs are named '{path}', ignoring case. Rename one.")
-            self._emitted.add(fold(path))
+            if fold(output.path) in self._emitted:
+                return False
+            self._emitted.add(fold(output.path))
             self.record.outputs.append(output)
         if self._sink:
-            self._sink(path, views)
-        return path
+            self._sink(output.path, views)
+        return True
+
+    def once(self, key: Any, struct: type[D], make: Callable[[], D]) -> D:
+        if self._common is None:
+            return make()
+        from assetkiln.engine.once import once
+
+        return once(self._common + digest_of_value([struct.__name__, as_json(key)]), struct, make)
 
     def measure(self, name: str, after: float, before: float | None = None) -> None:
         self.record.metrics[name] = Figure(
@@ -168,6 +196,16 @@ class AssetContext:
 
     def _say(self, level: Level, message: str) -> None:
         self.record.diagnostics.append(Diagnostic(level, printable(message)))
+
+
+def _views(parts: Sequence[Bytes]) -> list[memoryview]:
+    return [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
+
+
+def _portable(suffix: str) -> str:
+    if not is_portable(suffix):
+        raise AssetError(f"an output cannot end in '{suffix}' on every system. Rename it.")
+    return suffix
 
 
 def _tidy(path: str) -> str:

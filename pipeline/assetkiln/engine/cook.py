@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.files import Files, Stamps, load
@@ -36,6 +36,8 @@ class JobRunner(Struct):
     staging: str
     cache: str | None = None
     cache_read_only: bool = False
+    # A killed build leaves files in `staging`, which other code may have made.
+    build: str = field(default_factory=lambda: os.urandom(8).hex())
 
     def __call__(self, job: Job, project: RestOfBuild) -> Outcome:
         if self.cache is None or job.facts_only:
@@ -102,7 +104,13 @@ class JobRunner(Struct):
 
         kind, sink = job.recipe.kind, None if job.facts_only else stage
         context = AssetContext(
-            self.root, job.source, kind, project, sink, facts_only=job.facts_only
+            self.root,
+            job.source,
+            kind,
+            project,
+            sink,
+            facts_only=job.facts_only,
+            common=os.path.join(self.staging, self.build),
         )
         record = context.record
         try:

@@ -59,6 +59,18 @@ def hold(folder: str, on_wait: Callable[[str], None]) -> Iterator[bool]:
             _set(lock.fileno(), False)
 
 
+@contextmanager
+def exclusive(path: str) -> Iterator[None]:
+    """Wait until no other thread or process has locked the file at `path`, and lock it."""
+    with FileIO(path, "a") as lock:
+        while not _try(lock.fileno()):
+            time.sleep(0.005)
+        try:
+            yield
+        finally:
+            _set(lock.fileno(), False)
+
+
 def _try(file: int) -> bool:
     try:
         _set(file, True)

@@ -85,8 +85,11 @@ class Plan:
                     yield source, other
 
     def recipe(self, kind: str, source: str) -> Recipe:
-        rules = self.rules.get(source)  # A single file may consult sources beside it.
-        return self._recipe(kind, self.config.rules_for(source) if rules is None else rules)
+        return self._recipe(kind, self._rules_for(source))
+
+    def _rules_for(self, path: str) -> tuple[int, ...]:
+        rules = self.rules.get(path)  # A single file may consult sources beside it.
+        return self.config.rules_for(path) if rules is None else rules
 
     def _recipe(self, kind: str, rules: tuple[int, ...]) -> Recipe:
         recipe = self.recipes.get((kind, rules))
@@ -190,9 +193,11 @@ class Plan:
         """What the build says to a step's question, and that answer's digest."""
         sort, _, subject = question.partition(":")
         if sort == "settings":
-            if subject not in self._kinds:
+            other, _, path = subject.partition(":")
+            if other not in self._kinds:
                 return None, None
-            recipe = self.recipe(subject, source)
+            rules = {at for each in filter(None, (source, path)) for at in self._rules_for(each)}
+            recipe = self._recipe(other, tuple(sorted(rules)))
             return recipe.settings, recipe.digest
         if sort == "asset":
             spelling = self._spelling(subject)

@@ -24,7 +24,7 @@ from assetkiln.engine.state import (
     write_whole,
 )
 from assetkiln.errors import AssetError, KilnError, UsageError
-from assetkiln.paths import fold, is_portable, is_within
+from assetkiln.paths import fold, is_portable, is_shared, is_within
 
 T = TypeVar("T")
 _ANY = "*"  # in the journal: ours, whatever it holds
@@ -89,9 +89,8 @@ class OutputFolder:
         self._owned = self._inherited()
         self._owners = {}
         for source, entry in self.state.entries.items():
-            for path, digest in entry.outputs.items():
-                self._owned[path] = digest
-                self._owners[fold(path)] = source
+            self._owned |= entry.outputs
+            self._owners |= dict.fromkeys(map(fold, _unshared(entry)), source)
         self._owned |= self.state.leftovers
         with suppress(FileNotFoundError), open(self._journal, "rb") as file:
             *whole_lines, _ = file.read().decode(errors="replace").split("\0")
@@ -131,7 +130,7 @@ class OutputFolder:
             else:
                 self._place(staged[path], path, digest)
             self._owned[path] = digest
-        self._owners |= dict.fromkeys(map(fold, entry.outputs), source)
+        self._owners |= dict.fromkeys(map(fold, _unshared(entry)), source)
         self.state.entries[source] = entry
 
     def _check(self, path: str, digest: str, entry: Entry) -> None:
@@ -163,7 +162,7 @@ class OutputFolder:
     def withdraw(self, source: str, keep: Mapping[str, str] | None = None) -> None:
         """Forget a source, and remove its outputs."""
         entry = self.state.entries.pop(source, None)
-        for path in entry.outputs if entry else ():
+        for path in _unshared(entry) if entry else ():
             self._owners.pop(fold(path), None)
             if not keep or path not in keep:
                 self._remove(path)
@@ -231,6 +230,11 @@ class OutputFolder:
 def _in_order(table: dict[str, T]) -> dict[str, T]:
     """Tables that are stored and walked in one order keep the next build in the CPU's cache."""
     return {path: table[path] for path in sorted(table)}
+
+
+def _unshared(entry: Entry) -> list[str]:
+    """A shared output has no one owner. `finish` removes it once no entry lists it."""
+    return [path for path, digest in entry.outputs.items() if not is_shared(path, digest)]
 
 
 def _is_inside(path: str) -> bool:

@@ -18,7 +18,7 @@ from assetkiln.engine.state import seal, unseal
 from assetkiln.engine.urls import without_secrets
 from assetkiln.errors import KilnError
 from assetkiln.model import Bytes, Output, Record
-from assetkiln.paths import is_portable
+from assetkiln.paths import is_portable, is_shared
 
 _LAYOUT = "v1"
 _QUESTIONS = ("exists:", "outside:", "program:", "asset:", "settings:", "facts:")
@@ -160,6 +160,12 @@ def _is_digest(text: str) -> bool:
     return len(text) == 32 and not text.strip("0123456789abcdef")
 
 
+def _may_write(source: str, output: Output) -> bool:
+    if is_shared(output.path, output.hash):
+        return is_portable(output.path)
+    return output.path.startswith(source) and is_portable(output.path[len(source) :])
+
+
 def _is_sound(record: Record, source: str, recipe: str, content: str) -> bool:
     """Whether a record is for this job, and names only outputs that the job could have written."""
     paths = [output.path for output in record.outputs]
@@ -167,7 +173,7 @@ def _is_sound(record: Record, source: str, recipe: str, content: str) -> bool:
         (record.source, record.recipe, record.status) == (source, recipe, "ok")
         and record.inputs.get(source) == content
         and len(set(paths)) == len(paths)
-        and all(path.startswith(source) and is_portable(path[len(source) :]) for path in paths)
+        and all(_may_write(source, output) for output in record.outputs)
         and all(_is_digest(output.hash) for output in record.outputs)
         and all(question.startswith(_QUESTIONS) for question in record.answers)
         and not record.details.keys() & Record.__struct_fields__

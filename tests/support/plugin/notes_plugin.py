@@ -7,6 +7,8 @@ import sys
 import time
 from pathlib import Path
 
+from msgspec import Struct
+
 from assetkiln import paths
 from assetkiln.errors import AssetError
 from assetkiln.model import Effort, Metric, Settings, SourcePath, Step
@@ -31,6 +33,16 @@ def cook_note(context, settings):
     context.describe(effort=settings.effort)
 
 
+class Common(Struct):
+    text: str
+
+
+def _slowly(context, word):
+    _obey(context, "log", word)
+    time.sleep(0.05)
+    return Common(word * 2)
+
+
 def _obey(context, verb, rest):
     match verb:
         case "include":
@@ -41,6 +53,10 @@ def _obey(context, verb, rest):
             return str(bool(context.program(rest)))
         case "emit":
             context.emit(rest, b"extra")
+        case "share":
+            return context.emit_shared(".txt", rest.encode())
+        case "once":
+            return context.once(rest, Common, lambda: _slowly(context, rest)).text
         case "tell":
             context.tell("words", rest)
         case "warn":
