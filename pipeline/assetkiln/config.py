@@ -31,6 +31,9 @@ class BuildSettings(Settings, frozen=True):
         int | str | None,
         Meta(description='Memory for large assets at once, as "8 GiB". Default: half of all.'),
     ] = None
+    profiles: Annotated[
+        tuple[str, ...], Meta(description="The profiles to use when no --profile is given.")
+    ] = ()
 
     def __post_init__(self) -> None:
         parse_size(self.memory or 0)
@@ -52,6 +55,8 @@ class Config(Struct):
     build: BuildSettings
     exclude: list[str]
     rules: list[Rule]
+    profiles: list[str]  # those in force, in order
+    left_out: set[str]  # the kinds that those profiles have no use for
 
     def anchor(self, source: str) -> str:
         """A source's path as patterns see it."""
@@ -120,6 +125,7 @@ def find_config(folder: str) -> str | None:
 def load_config(
     root: str, steps: Steps, profile: str | None = None, effort: Effort | None = None
 ) -> Config:
+    """`profile` is one name, or several with commas between them."""
     file = find_config(root)
     below = os.path.relpath(root, os.path.dirname(file)) if file else "."
     prefix = "" if below == "." else below.replace(os.sep, "/") + "/"
@@ -131,12 +137,17 @@ def load_config(
         profiles = convert(table.pop("profile", {}), dict[str, Any], "profile")
         rules = _layers(table, steps, "")
         layers = {name: _layers(t, steps, f"profile.{name}.") for name, t in profiles.items()}
-    if profile is not None:
-        rules += _profile_layers(profile, layers, steps)
+        _check_profiles(build.profiles, layers, steps, "build.profiles: ")
+    names = [*build.profiles] if profile is None else [n.strip() for n in profile.split(",")]
+    _check_profiles(names, layers, steps, "")
+    chosen = list(_profile_layers(names, layers, steps))
+    unwanted = {k for k, s in steps.items() for name in names if s.profiles.get(name, {}) is None}
+    left_out = unwanted - {kind for rule in chosen for kind in rule.tables}
+    rules += chosen
     if effort is not None:
         kinds = [kind for kind, s in steps.items() if "effort" in s.settings.__struct_fields__]
         rules.append(Rule(tables={kind: {"effort": effort} for kind in kinds}))
-    return Config(steps, file, prefix, build, exclude, rules)
+    return Config(steps, file, prefix, build, exclude, rules, names, left_out)
 
 
 @contextmanager
@@ -155,12 +166,35 @@ def _read(file: str) -> dict[str, Any]:
         raise KilnError(f"cannot be read: {error.strerror}.") from None
 
 
-def _profile_layers(name: str, written: dict[str, list[Rule]], steps: Steps) -> list[Rule]:
+def _check_profiles(names: Iterable[str], written: Iterable[str], steps: Steps, where: str) -> None:
     known = {*written, *(ready for step in steps.values() for ready in step.profiles)}
-    if name not in known:
-        raise UsageError(f"there is no profile '{name}'. {suggest(name, known)}")
-    ready_made = Rule(tables={kind: dict(s.profiles.get(name, {})) for kind, s in steps.items()})
-    return [ready_made, *written.get(name, [])]
+    for name in names:
+        if name not in known:
+            raise UsageError(f"{where}there is no profile '{name}'. {suggest(name, known)}")
+
+
+def _profile_layers(
+    names: list[str], written: dict[str, list[Rule]], steps: Steps
+) -> Iterator[Rule]:
+    """Ready-made profiles join their lists, so that two together write the outputs of both."""
+    lists: dict[tuple[str, str], list[Any]] = {}
+
+    def joined(kind: str, key: str, value: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            return value
+        earlier = lists.get((kind, key), [])
+        lists[kind, key] = [*earlier, *(item for item in value if item not in earlier)]
+        return lists[kind, key]
+
+    for name in names:
+        yield Rule(
+            tables={
+                kind: {key: joined(kind, key, value) for key, value in table.items()}
+                for kind, step in steps.items()
+                if (table := step.profiles.get(name)) is not None
+            }
+        )
+        yield from written.get(name, [])
 
 
 def _layers(value: object, steps: Steps, where: str) -> list[Rule]:

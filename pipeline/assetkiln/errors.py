@@ -11,6 +11,10 @@ class AssetError(KilnError):
     """One asset cannot be cooked. The build adds its path, and carries on with the rest."""
 
 
+class MachineError(AssetError):
+    """This machine is at fault, not the asset. Its last outputs stay, and it is tried again."""
+
+
 class UsageError(KilnError):
     """The command or the configuration is wrong, so nothing can be built."""
 

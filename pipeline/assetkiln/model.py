@@ -219,7 +219,9 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
 
     preload: tuple[str, ...] = ()  # modules that workers import while the build gets ready
     metrics: Mapping[str, Metric] = {}
-    profiles: Mapping[str, Mapping[str, Any]] = {}  # ready-made settings for `--profile`
+    # Ready-made settings for `--profile`. None leaves this kind out of the build, unless another
+    # profile in force has settings for it.
+    profiles: Mapping[str, Mapping[str, Any] | None] = {}
 
     # Raises `AssetError` unless the written outputs match the source.
     verify: Callable[[Context, S, Cooked], None] | None = None

@@ -9,7 +9,7 @@ from typing import Any
 
 from assetkiln_tasks.luigi_setup import import_luigi
 from assetkiln_tasks.result import Listener, Result
-from assetkiln_tasks.session import Options, Session
+from assetkiln_tasks.session import Options, Session, join_profiles
 from assetkiln_tasks.stages import Build
 
 Path = str | os.PathLike[str]
@@ -19,6 +19,7 @@ def build(
     source: Path,
     out: Path = "cooked",
     *,
+    profile: Iterable[str] | str | None = None,
     kinds: Iterable[str] | str = (),
     only: Iterable[str] | str = (),
     cache: Path | None = None,
@@ -32,6 +33,7 @@ def build(
     chosen = Options(
         source=os.fspath(source),
         out=os.fspath(out),
+        profile=join_profiles(profile),
         kinds=(kinds,) if isinstance(kinds, str) else tuple(kinds),
         only=(only,) if isinstance(only, str) else tuple(only),
         cache=None if cache is None else os.fspath(cache),

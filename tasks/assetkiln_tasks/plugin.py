@@ -24,7 +24,7 @@ from assetkiln.model import Record
 from assetkiln.paths import fold, join
 from assetkiln.patterns import literal
 from assetkiln_tasks.luigi_setup import run_privately
-from assetkiln_tasks.session import Options, Session, check_kinds
+from assetkiln_tasks.session import Options, Session, check_kinds, join_profiles
 from assetkiln_tasks.stages import Build
 
 # Luigi's own command has a --scheduler-url, which a parameter of that name would clash with.
@@ -37,6 +37,11 @@ class BuildFailed(KilnError):
     """An asset failed or a budget is exceeded. The message has a line for each."""
 
 
+class _ProfileParameter(luigi.OptionalStrParameter):
+    def normalize(self, names: Any) -> str | None:
+        return join_profiles(names or None)
+
+
 class _BuildTask(luigi.Task):
     """The options of `assetkiln build`, as parameters."""
 
@@ -44,7 +49,7 @@ class _BuildTask(luigi.Task):
 
     source = luigi.PathParameter(description="The source folder.")
     out = luigi.PathParameter(default=Path("cooked"), description="The output folder.")
-    profile = luigi.OptionalStrParameter(default=None)
+    profile = _ProfileParameter(default=None, description="One name, or several with commas.")
     effort = luigi.OptionalChoiceParameter(default=None, choices=["fast", "normal", "max"])
     kinds = luigi.ListParameter(default=(), description="Cook only these asset kinds.")
     cache = luigi.OptionalStrParameter(default=None, significant=False)

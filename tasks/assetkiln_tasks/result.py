@@ -29,6 +29,7 @@ class Result:
         self.failed: list[str] = []  # includes failures that were not tried again
         self.removed: list[str] = []
         self.unchanged = 0
+        self.profiles: list[str] = []  # those in force
         self.reasons: dict[str, str] = {}  # why each source was stale
         self.warnings: list[str] = []  # about the build, rather than one asset
         self.over_budget: list[Overrun] = []

@@ -29,7 +29,7 @@ class Options(Struct, frozen=True, kw_only=True):
     source: str
     out: str = "cooked"
     jobs: int | None = None
-    profile: str | None = None
+    profile: str | None = None  # one name, or several with commas
     effort: Effort | None = None
     kinds: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
@@ -43,6 +43,10 @@ def open_pool(jobs: int | None) -> "WorkerPool":
 
     # Windows waits on at most 64 handles at once.
     return WorkerPool(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
+
+
+def join_profiles(names: Iterable[str] | str | None) -> str | None:
+    return names if names is None or isinstance(names, str) else ",".join(names) or None
 
 
 def check_kinds(kinds: Iterable[str]) -> None:

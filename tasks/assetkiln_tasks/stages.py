@@ -38,6 +38,7 @@ class Build:
         self.session = session
         self.result = Result()
         self.plan = session.plan(session.configure(), self.result.warn)
+        self.result.profiles = self.plan.config.profiles
         self._listener = listener or Listener()
         self._retry = retry
         self._provisional = provisional

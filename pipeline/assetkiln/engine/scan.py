@@ -55,7 +55,7 @@ def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> di
                 real = os.path.realpath(entry.path) if linked else entry.path
                 if real not in (real_out, *lineage) and not excluded(fold(config.anchor(path))):
                     pending.append((path + "/", (*lineage, real)))
-            elif kind := kind_of(name):
+            elif (kind := kind_of(name)) and kind not in config.left_out:
                 sources[path] = kind
             else:
                 others.append(path)

@@ -3,7 +3,7 @@
 import os
 from argparse import ArgumentParser, Namespace
 
-from assetkiln_tasks.session import Options
+from assetkiln_tasks.session import Options, join_profiles
 
 
 def add_tree_arguments(parser: ArgumentParser) -> None:
@@ -11,7 +11,12 @@ def add_tree_arguments(parser: ArgumentParser) -> None:
     add("source", metavar="SRC", help="a folder of sources, or one file")
     add("-o", "--out", default="cooked", help="the output folder (default: cooked)")
     add("-j", "--jobs", type=int, metavar="N", help="worker processes (default: one per core)")
-    add("--profile", metavar="NAME", help="debug, profile, retail, pc, or one from assetkiln.toml")
+    add(
+        "--profile",
+        metavar="NAME",
+        action="append",
+        help="a ready-made profile, such as web, godot or d3d11, or one of yours; repeatable",
+    )
     add("--effort", choices=["fast", "normal", "max"], help="trade build time for quality")
     add("--kind", dest="kinds", action="append", default=[], help="only this kind; repeatable")
     add("--only", metavar="PATTERN", action="append", default=[], help="only these; repeatable")
@@ -39,5 +44,6 @@ def options_from(arguments: Namespace) -> Options:
         key: value for key, value in vars(arguments).items() if key in Options.__struct_fields__
     }
     given["kinds"] = tuple(kind for kinds in arguments.kinds for kind in kinds.split(","))
+    given["profile"] = join_profiles(arguments.profile)
     given["only"] = tuple(arguments.only)
     return Options(**given)
