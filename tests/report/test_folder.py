@@ -9,9 +9,9 @@ import pytest
 
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.errors import UsageError
+from assetkiln.report.names import icon_name, page_name
 from assetkiln_tasks.build import build
 from assetkiln_tasks.report import write_report
-from assetkiln_tasks.report.folder import icon_name, page_name
 from support import cooking
 from support.needs import REPOSITORY
 from support.reports import images, page, words
@@ -78,7 +78,7 @@ def test_problems_come_first_and_a_budget_redoes_only_its_page(studio):
     studio.configure('budget.total.letters = 20\n[[rule]]\nmatch = "b.*"\nbudget.letters = 9')
     assert report(studio).written == ["b.note"]
     index = words(page(studio.out))
-    order = ["c.note it broke", "budget.total.letters", "b.note letters is 51", "a.note look here"]
+    order = ["c.note it broke", "b.note letters is 51", "budget.total.letters", "a.note look here"]
     places = [index.index(text) for text in [*order, "Before After"]]
     assert places == sorted(places)
     assert "over the limit of 9" in page(studio.out, "b.note")

@@ -9,8 +9,8 @@ import re
 import numpy as np
 from PIL import Image
 
+from assetkiln.report.names import page_name
 from assetkiln.report.sections import Subject
-from assetkiln_tasks.report.folder import page_name
 from support import cooking
 
 MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;\"'"

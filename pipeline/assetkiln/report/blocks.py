@@ -1,18 +1,21 @@
-"""Sections as HTML. Pictures are embedded, so that a page is one file to write, move and upload."""
+"""Sections as HTML. Pictures are embedded, so that a small asset's page is one file."""
 
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 
-from assetkiln.report.markup import Html, element, join
+from assetkiln.report.markup import Html, data_script, element, join
+from assetkiln.report.names import page_name
 from assetkiln.report.sections import (
     Block,
     Cell,
+    Drawing,
     Field,
     Gallery,
     Picture,
     Section,
     Strips,
     Table,
+    Viewer,
 )
 
 MOST_ROWS = 500
@@ -20,13 +23,20 @@ _UNSCROLLED = 32
 
 
 def section(item: Section) -> Html:
-    return card(item.title, *map(block, item.blocks), note=item.note, wide=item.wide)
+    content = map(block, item.blocks)
+    return card(item.title, *content, note=item.note, wide=item.wide, explains=item.explains)
 
 
-def card(title: str, *content: Html | None, note: str = "", wide: bool = False) -> Html:
+def card(
+    title: str,
+    *content: Html | None,
+    note: str = "",
+    wide: bool = False,
+    explains: Sequence[str] = (),
+) -> Html:
     return element(
         "section.card.wide" if wide else "section.card",
-        element("h2", title),
+        element("h2", (element("a", id=f"cause-{name}") for name in explains), title),
         content,
         element("p.note", prose(note)) if note else None,
     )
@@ -42,6 +52,11 @@ def block(item: Block) -> Html:
             return element("div.gallery" + ".small" * item.small, map(_picture, item.pictures))
         case Strips():
             return _strips(item)
+        case Drawing():
+            return element("div.scroll.drawing", Html(item.svg), tabindex="0")
+        case Viewer():
+            stage = element("div.stage", _picture(item.still) if item.still else None)
+            return element("div.viewer", stage, data_script(item.data), data_kind=item.kind)
     pairs = (element("div", element("dt", k), element("dd", cell(v))) for k, v in item.items())
     return element("dl.facts", pairs)
 
@@ -55,6 +70,8 @@ def prose(text: str) -> Html:
 def cell(item: Cell | str) -> Html:
     if isinstance(item, str):
         return join(item)
+    if item.link:
+        return element("a.page", item.text, href="../" + page_name(item.link))
     if item.bar is not None:
         return element("span.gauge", track((item.tone, item.bar)), element("span", item.text))
     name = {"code": "code", "tag": "span.tag"}.get(item.style, "span")

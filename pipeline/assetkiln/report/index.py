@@ -5,74 +5,61 @@ not depend on their number. Their text is made here, so figures read as they do 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-from msgspec import Struct
-
 from assetkiln.budgets import Budget, Overrun
 from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
-from assetkiln.report import blocks, page
-from assetkiln.report.figures import (
-    MEMORY,
-    MEMORY_PARTS,
-    by_kind,
-    change,
-    headlines,
-)
-from assetkiln.report.markup import Html, document, element, join
+from assetkiln.report import blocks, overview, page
+from assetkiln.report.figures import MEMORY, MEMORY_PARTS, by_kind, change, headlines
+from assetkiln.report.findings import LEVELS
+from assetkiln.report.markup import Html, data_script, document, element, join
+from assetkiln.report.names import page_name
+from assetkiln.report.overview import Listing, Project
 from assetkiln.report.sections import Section, Table, code, number
 from assetkiln.units import count, show
 
-_MOST_PROBLEMS = 6  # of each level; the table has them all
 _MOST_BARS = 8
 _MOST_SEARCHED = 600  # letters of an asset's findings
-_FILTERS = {"error": "failed", "budget": "over budget", "warning": "with warnings"}
 
 
-class Listing(Struct):
-    """An asset, and what the report holds about it."""
-
-    record: Record
-    page: str  # addresses from the index
-    icon: str | None
-    memory: Figure | None
-    findings: list[tuple[str, str]]
-
-
-def index_page(
-    assets: Sequence[Listing], steps: Steps, totals: Sequence[Budget], missing: Sequence[str]
-) -> bytes:
-    """`totals` are the budgets for whole patterns."""
+def index_page(assets: Sequence[Listing], steps: Steps, project: Project) -> bytes:
     kinds = by_kind(asset.record for asset in assets)
     colors = {kind: f"c{at % 8}" for at, kind in enumerate(sorted({*steps, *kinds}))}
     sums = [
         (MEMORY, MEMORY.combine([asset.memory for asset in assets])),
         (FILE_BYTES, FILE_BYTES.combine([asset.record.metrics.get("bytes") for asset in assets])),
     ]
+    tiles = (page.tile(metric, figure) for metric, figure in sums if figure)
+    summary = [
+        overview.problems(assets, project),
+        element("div.tiles", tiles, _memory_by_kind(assets, colors)),
+        overview.best_savings(assets, project),
+        element("div.kinds", (_kind(kind, kinds[kind], steps, colors[kind]) for kind in kinds)),
+        element(
+            "div.cards",
+            _memory(assets, colors),
+            _budgets(project.totals),
+            overview.duplicates(project.duplicates),
+        ),
+    ]
     return document(
         "Asset report",
         "",
-        _header(assets, totals),
-        _problems(assets, totals, missing),
-        element(
-            "div.tiles",
-            (page.tile(metric, figure) for metric, figure in sums if figure),
-            _memory_by_kind(assets, colors),
-        ),
-        element("div.kinds", (_kind(kind, kinds[kind], steps, colors[kind]) for kind in kinds)),
-        element("div.cards", _memory(assets, colors), _budgets(totals)),
+        _header(assets, project.totals),
+        _controls(kinds),
+        element("div", summary, id="overview"),
         _table(assets, kinds, steps, colors),
+        scripts=["report"],
     )
 
 
 def _header(assets: Sequence[Listing], totals: Sequence[Budget]) -> Html:
-    levels = Counter(level for asset in assets for level in {level for level, _ in asset.findings})
+    levels = Counter(level for asset in assets for level in {f.level for f in asset.findings})
     tags = [
         element(f"a.tag.{level}", f"{levels[level]:,} {text}", href=f"#status={level}")
-        for level, text in _FILTERS.items()
+        for level, text in overview.FILTERS.items()
         if levels[level]
     ]
     if broken := sum(isinstance(budget, Overrun) for budget in totals):
@@ -81,33 +68,22 @@ def _header(assets: Sequence[Listing], totals: Sequence[Budget]) -> Html:
         "header",
         element("nav", element("b.brand", "assetkiln")),
         element("h1", "Asset report"),
-        element("a.tag", count(len(assets), "asset"), href="#status="),
-        tags or element("span.tag.good", "No problems"),
+        element("a.tag", count(len(assets), "asset"), href="#list=all"),
+        tags or element("span.tag.good", "No problems", id="all-well"),
     )
 
 
-def _problems(
-    assets: Sequence[Listing], totals: Sequence[Budget], missing: Sequence[str]
-) -> Html | None:
-    items = []
-    for level, text in _FILTERS.items():
-        if level == "budget":
-            items += [
-                page.finding(level, page.overrun_text(budget), element("b", budget.subject))
-                for budget in totals
-                if isinstance(budget, Overrun)
-            ]
-        having = [a for a in assets if any(found == level for found, _ in a.findings)]
-        for asset in having[:_MOST_PROBLEMS]:
-            first, *rest = [message for found, message in asset.findings if found == level]
-            more = f" (and {len(rest):,} more)" if rest else ""
-            link = element("a", asset.record.source, href=asset.page)
-            items.append(page.finding(level, first + more, link))
-        if len(having) > _MOST_PROBLEMS:
-            link = element("a", f"List all {len(having):,} {text} →", href=f"#status={level}")
-            items.append(element("li.more", link))
-    items += [page.finding("missing", message) for message in missing]
-    return element("ul.findings.brief", items) if items else None
+def _controls(kinds: Iterable[str]) -> Html:
+    hint = "Search names and findings (press /)"
+    return element(
+        "search.controls",
+        element("input", id="search", type="search", placeholder=hint, aria_label="search"),
+        _choice("kind", {"": "All kinds"} | {kind: kind for kind in kinds}),
+        _choice("status", {"": "Any status", **LEVELS, "clean": "No findings"}),
+        element("button.tag", id="folder", hidden=""),
+        element("button.plain", "Overview", id="clear", hidden=""),
+        element("span.faint", id="count", role="status"),
+    )
 
 
 def _kind(kind: str, records: Sequence[Record], steps: Steps, color: str) -> Html:
@@ -147,7 +123,9 @@ def _memory(assets: Sequence[Listing], colors: Mapping[str, str]) -> Iterator[Ht
     if not sized:
         return
     largest = sorted(sized, key=lambda asset: -asset.memory.after if asset.memory else 0)
-    links = [(a.record.source, a.page, _sizes([a])) for a in largest[:_MOST_BARS]]
+    links = [
+        (a.record.source, page_name(a.record.source), _sizes([a])) for a in largest[:_MOST_BARS]
+    ]
     yield blocks.card("Where the memory goes: assets", _bars(links, colors))
 
     folders: dict[str, list[Listing]] = {}
@@ -166,7 +144,12 @@ def _bars(links: Sequence[tuple[str, str, Counter[str]]], colors: Mapping[str, s
     longest = max(sizes.total() for _, _, sizes in links) or 1
     rows = (
         [
-            element("a", element("bdi", label), href=address, title=label),
+            element(
+                "a" if address[0] == "#" else "a.page",
+                element("bdi", label),
+                href=address,
+                title=label,
+            ),
             blocks.track(*((colors[kind], size / longest) for kind, size in sizes.items())),
             element("span.number", show(sizes.total(), "bytes")),
         ]
@@ -199,30 +182,18 @@ def _table(
             {"name": kind, "color": colors[kind], "columns": [m.label for m in metrics.values()]}
             for kind, metrics in columns.items()
         ],
-        "levels": page.LEVELS,
+        "levels": LEVELS,
         "rows": [_row(asset, columns[asset.record.kind]) for asset in assets],
     }
-    script = msgspec.json.encode(data).decode().replace("<", "\\u003c")
-    statuses = {"": "Any status", **page.LEVELS, "clean": "No findings"}
-    controls = element(
-        "div.controls",
-        element("input", id="search", type="search", placeholder="Search names and findings"),
-        _choice("kind", {"": "All kinds"} | {kind: kind for kind in kinds}),
-        _choice("status", statuses),
-        element("button.tag", id="folder", hidden=""),
-        element("span.faint", id="count", role="status"),
-    )
     return join(
         element(
             "section.card.wide",
-            controls,
             element("div.across", element("table", element("thead"), element("tbody"))),
-            element("button", "Show more", id="more", hidden=""),
+            element("button.plain", "Show more", id="more", hidden=""),
             element("noscript", "The table of assets needs JavaScript."),
             id="assets",
         ),
-        element("script", Html(script), id="data", type="application/json"),
-        element("script", src="report.js"),
+        data_script(data, "data"),
     )
 
 
@@ -244,14 +215,16 @@ def _row(asset: Listing, columns: Mapping[str, Metric]) -> dict[str, Any]:
     return {
         "source": record.source,
         "kind": record.kind,
-        "page": asset.page,
+        "page": page_name(record.source),
         "icon": asset.icon,
-        "levels": list(dict.fromkeys(level for level, _ in asset.findings)),
-        "findings": "\n".join(message for _, message in asset.findings)[:_MOST_SEARCHED],
+        "levels": list(dict.fromkeys(found.level for found in asset.findings)),
+        "excess": max((found.excess for found in asset.findings), default=0),
+        "findings": "\n".join(found.message for found in asset.findings)[:_MOST_SEARCHED],
         "figures": [
             shown(memory, "bytes"),
             gain,
             shown(record.metrics.get("bytes"), "bytes"),
+            shown(Figure(after=asset.saving.size) if asset.saving else None, "bytes"),
             *(shown(record.metrics.get(name), metric.unit) for name, metric in columns.items()),
         ],
     }

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 from html import escape
 
+import msgspec
+
 # In every file of a report. A file without it is someone else's, and is left alone.
 SIGNATURE = "written-by-assetkiln-report"
 
@@ -42,8 +44,13 @@ def _tags(selector: str) -> tuple[str, str]:
     return start, "" if name in _VOID else f"</{name}>"
 
 
-def document(title: str, home: str, *body: Child) -> bytes:
-    """A whole page. `home` leads from it to the report's folder."""
+def data_script(value: object, id: str | None = None) -> Html:
+    text = msgspec.json.encode(value).decode().replace("<", "\\u003c")
+    return element("script", Html(text), id=id, type="application/json")
+
+
+def document(title: str, home: str, *body: Child, scripts: Iterable[str] = ()) -> bytes:
+    """A whole page. `home` leads from it to the report's folder, where the `scripts` are."""
     head = element(
         "head",
         element("meta", charset="utf-8"),
@@ -53,5 +60,6 @@ def document(title: str, home: str, *body: Child) -> bytes:
         element("link", rel="icon", href="data:,"),
         element("link", rel="stylesheet", href=home + "report.css"),
     )
-    page = element("html", head, element("body", element("main", body)), lang="en")
+    code = (element("script", src=f"{home}{name}.js") for name in ("page", "status", *scripts))
+    page = element("html", head, element("body", element("main", body), code), lang="en")
     return f"<!doctype html>\n{page}\n".encode()

@@ -4,83 +4,136 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from assetkiln.budgets import Budget, Overrun
 from assetkiln.model import FILE_BYTES, Figure, Metric, Record, Steps
-from assetkiln.report import blocks
+from assetkiln.report import blocks, findings, savings
 from assetkiln.report.figures import change, headlines, metric_of, names_of
+from assetkiln.report.findings import Excerpt, Finding
 from assetkiln.report.markup import Html, document, element
-from assetkiln.report.sections import Cell, Section, Table, Tone, bar, code, number
+from assetkiln.report.sections import (
+    Cell,
+    Saving,
+    Section,
+    Table,
+    Tone,
+    Viewer,
+    bar,
+    code,
+    link,
+    number,
+)
 from assetkiln.units import show
 
-LEVELS = {"error": "Failed", "budget": "Over budget", "warning": "Warning", "advice": "Advice"}
 _LONGEST_DETAIL = 2000
-_REMEDIES = {  # by budget
-    "triangles": "Simplify the model",
-    "vertices": "Simplify the model, have fewer hard edges and UV seams",
-    "chunks": "Use fewer meshes and materials",
-    "acmr": "Have fewer hard edges and UV seams, raise `mesh.effort`",
-    "gpu_bytes": "Use fewer vertices or texels (see `texture.max_size`)",
-    "texture_size": "Shrink the image, set `texture.max_size`",
-    "psnr": "Raise `texture.effort`, choose a larger `texture.format`",
-    "permutations": "List fewer values in `shader.permutations`",
-    "instructions": "Shorten the shader",
-    "frame_memory": "Use fewer or smaller targets",
+_SIZES = ("gpu_bytes", "frame_memory", "bytes")
+_SCRIPTS = {
+    "texture": ("parcels", "viewer", "texels", "texture"),
+    "model": ("parcels", "viewer", "texels", "pose", "distance", "shading", "painter", "model"),
 }
 
 
-def asset_page(
-    record: Record,
-    steps: Steps,
-    sections: Sequence[Section],
-    budgets: Sequence[Budget] = (),
-    missing: Sequence[str] = (),
-) -> bytes:
-    """`missing` says what could not be shown, and why."""
+class Related(Struct, frozen=True):
+    """The other assets that a page leads to."""
+
+    causes: Sequence[str] = ()  # those that its findings name
+    uses: Sequence[str] = ()
+    users: Sequence[str] = ()
+    twins: Sequence[str] = ()  # those with an equal output
+
+
+class Content(Struct):
+    """What a page has besides its record."""
+
+    sections: list[Section] = []
+    budgets: Sequence[Budget] = ()
+    related: Related = Related()
+    savings: list[Saving] | None = None  # None if nobody looked
+    growth: list[str] = []
+    excerpts: dict[str, Excerpt] = {}  # by message
+    parcels: Mapping[str, bytes] = {}  # those that are small enough to be in the page
+    missing: list[str] = []  # what could not be shown, and why
+
+
+def asset_page(record: Record, steps: Steps, content: Content) -> bytes:
     metrics = {n: metric_of(steps, record.kind, n) for n in names_of(steps, record.kind, [record])}
     folder, slash, name = record.source.rpartition("/")
     header = element(
         "header",
-        element("nav", element("a", "← All assets", href="../index.html")),
+        element("nav", element("a", "← All assets", href="../index.html", id="home")),
         element("h1", element("span.faint", folder + slash), name),
         element("span.tag", record.kind),
     )
     first = headlines(steps, record.kind, [record])
     tiles = [tile(metric, record.metrics[key]) for key, metric in first.items()]
-    own = [_figures(record, metrics, budgets), _outputs(record)] if record.status == "ok" else []
-    found = [finding(level, message) for level, message in findings(record, budgets)]
-    found += [finding("missing", message) for message in missing]
+    found = findings.findings(record, content.budgets)
+    problems = [_finding(each, content) for each in found if each.level != "advice"]
+    problems += [findings.item("missing", message) for message in content.missing]
+    advice = [_finding(each, content) for each in found if each.level == "advice"]
+
+    sections = [*content.sections[:1], *_growth(content), *content.sections[1:], *_related(content)]
+    if record.status == "ok":
+        explained = {name for each in sections for name in each.explains}
+        explained.update(_SIZES if content.savings else ())
+        sections += [_figures(record, metrics, content.budgets, explained), _outputs(record)]
+    viewers = (b.kind for each in sections for b in each.blocks if isinstance(b, Viewer))
     return document(
         name,
         "../",
         header,
-        element("ul.findings", found) if found else None,
+        element("ul.findings", problems) if problems else None,
+        _help(content.savings, advice),
         element("div.tiles", tiles),
-        element("div.cards", map(blocks.section, [*sections, *own])),
+        element("div.cards", map(blocks.section, sections)),
+        (
+            element("script", Html(text.decode()), id=id, type="text/plain")
+            for id, text in content.parcels.items()
+        ),
+        scripts=dict.fromkeys(script for kind in viewers for script in _SCRIPTS[kind]),
     )
 
 
-def findings(record: Record, budgets: Sequence[Budget]) -> list[tuple[str, str]]:
-    """Each level and message, the worst first."""
-    found: list[tuple[str, str]] = [(d.level, d.message) for d in record.diagnostics]
-    found += [("budget", overrun_text(b)) for b in budgets if isinstance(b, Overrun)]
-    return sorted(found, key=lambda pair: list(LEVELS).index(pair[0]))
+def _finding(found: Finding, content: Content) -> Html:
+    causes = [blocks.cell(link(each)) for each in content.related.causes if each in found.message]
+    if found.metric:
+        causes = [element("a.cause", "the cause ↓", href=f"#cause-{found.metric}")]
+    quoted = content.excerpts.get(found.message)
+    after = [
+        findings.excerpt(quoted) if quoted else None,
+        element("p.note", "See ", element("span.links", causes)) if causes else None,
+    ]
+    return findings.item(found.level, found.message, after=after)
 
 
-def overrun_text(overrun: Overrun) -> str:
-    what = str(overrun).removeprefix(overrun.subject + ": ")
-    remedy = _REMEDIES.get(overrun.metric, "Rework the source")
-    return f"{what}. {remedy}, or change that limit in assetkiln.toml."
-
-
-def finding(level: str, message: str, subject: Html | None = None) -> Html:
-    label = element(f"span.tag.{level}", LEVELS.get(level, "Not shown"))
-    text = blocks.prose(message)
-    return element(
-        f"li.{level}",
-        label,
-        element("div", subject, " " if subject else None, element("span.message", text)),
+def _help(found: Sequence[Saving] | None, advice: Sequence[Html]) -> Html | None:
+    if found is None and not advice:
+        return None
+    return blocks.card(
+        savings.TITLE,
+        element("ol.savings", map(savings.item, found)) if found else None,
+        element("ul.findings", advice) if advice else None,
+        note="" if found or advice else "No setting would save much here.",
+        explains=_SIZES if found else (),
     )
+
+
+def _growth(content: Content) -> Iterator[Section]:
+    if content.growth:
+        yield Section("Why it grew", content.growth, wide=True)
+
+
+def _related(content: Content) -> Iterator[Section]:
+    related = content.related
+    groups = {"Uses": related.uses, "Is used by": related.users, "Duplicates": related.twins}
+    rows: list[list[Cell | str]] = [
+        ["" if at else label, link(source)]
+        for label, sources in groups.items()
+        for at, source in enumerate(sources)
+    ]
+    note = "A duplicate has an output with the same bytes. Keep one." if related.twins else ""
+    if rows:
+        yield Section("Other assets", [Table(["", "Asset"], rows)], note, wide=True)
 
 
 def tile(metric: Metric, figure: Figure) -> Html:
@@ -116,13 +169,16 @@ def budget_bar(budget: Budget) -> Cell:
     return bar(filled, show(budget.limit, budget.unit), tone)
 
 
-def _figures(record: Record, metrics: Mapping[str, Metric], budgets: Sequence[Budget]) -> Section:
+def _figures(
+    record: Record, metrics: Mapping[str, Metric], budgets: Sequence[Budget], explained: set[str]
+) -> Section:
     limits = {budget.metric: budget_bar(budget) for budget in budgets}
     rows = [
         [*figure_row(metric, record.metrics[name]), limits.get(name, "")]
         for name, metric in metrics.items()
     ]
-    return Section("All figures", [Table(["", "Before", "After", "Change", "Budget"], rows)])
+    table = Table(["", "Before", "After", "Change", "Budget"], rows)
+    return Section("All figures", [table], explains=sorted(limits.keys() - explained))
 
 
 def _outputs(record: Record) -> Section:

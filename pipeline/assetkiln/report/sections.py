@@ -1,22 +1,67 @@
-"""What an asset kind may put on its pages. It is all data: no text here is ever taken as markup.
+"""What an asset kind may put on its pages. It is data: only a `Drawing` is taken as markup.
 
 `Step.page` names a module, which has:
 
 - `SECTIONS`: functions from a `Subject` to a `Section` or None. Each runs in a worker, and one
   that raises leaves a note in its place and spoils no other.
 - `share(summary)`, optionally: the part of `Step.summarize`'s result for each source's page.
+- `savings(subject)`, optionally: each `Saving` that the asset could have. The page leads with them.
+- `growth(subject)`, optionally: sentences that say why it is larger than its source.
+- `parts(subject)`, optionally: each `Part` of its files that another asset might hold too.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
-from assetkiln.model import Bytes, Context, Cooked
+from assetkiln.model import Bytes, Context, Cooked, Record
+from assetkiln.report.names import parcel_id
 from assetkiln.units import show
 
 T = TypeVar("T")
 Tone = Literal["", "good", "warning", "error", "faint"]
+
+
+class Saving(Struct, frozen=True, array_like=True):
+    """A change that would make an asset smaller. A figure below zero is a growth."""
+
+    gpu: int  # bytes of GPU memory
+    file: int
+    title: str
+    cost: str  # what is given up for it
+    lines: str  # to paste
+    place: str = "Add to the end of assetkiln.toml"
+
+    @property
+    def size(self) -> int:
+        return max(self.gpu, self.file)
+
+
+class Trial(Struct):
+    """How an asset came out under other settings, what that saved, and the rule that gives it."""
+
+    record: Record
+    gpu: int
+    file: int
+    lines: str
+
+    def saving(self, title: str, cost: str) -> Saving:
+        return Saving(self.gpu, self.file, title, cost, self.lines)
+
+
+class TrySettings(Protocol):
+    def __call__(self, changes: Mapping[str, Any], without: str = "") -> Trial | None:
+        """Cook it with settings such as {"texture.max_size": 512}; None if it cannot have them.
+
+        `without` names a kind whose work the change does not touch, and which can be skipped.
+        """
+
+
+class Part(Struct, frozen=True, array_like=True):
+    digest: str
+    size: int
+    what: str  # as in "an image"
 
 
 class Subject:
@@ -27,6 +72,8 @@ class Subject:
         self.read = cooked.read  # raises `AssetError` if that output is missing or has changed
         self.context = context
         self.share = share
+        self.trial: TrySettings = lambda changes, without="": None
+        self.parcels: dict[str, bytes] = {}
         self.lacks_source = False
         self._settings = settings
         self._made: dict[object, Any] = {}
@@ -35,6 +82,12 @@ class Subject:
         """Ask before reading the source. None if it is gone or has changed; the page says so."""
         self.lacks_source = self._settings is None
         return self._settings
+
+    def attach(self, parcel: bytes) -> dict[str, Any]:
+        """Keep a `Parcel.text` for a `Viewer`, whose data then holds what this returns."""
+        id = parcel_id(parcel)
+        self.parcels[id] = parcel
+        return {"name": id, "bytes": len(parcel)}
 
     def once(self, make: "Callable[[Subject], T]") -> T:
         """`make(self)`, kept for the page's other sections."""
@@ -49,6 +102,7 @@ class Cell(Struct, frozen=True):
     style: Literal["text", "number", "code", "tag"] = "text"
     tone: Tone = ""
     bar: float | None = None  # how much of a bar to fill beside the text, from 0 to 1
+    link: str = ""  # the source of another asset, to whose page the text leads
 
 
 class Table(Struct):
@@ -61,6 +115,20 @@ class Picture(Struct):
     media_type: str
     caption: str = ""
     texels: bool = False  # to be enlarged without smoothing, over a checkerboard
+
+
+class Viewer(Struct):
+    """One of the viewers in static/, and the JSON that it starts from."""
+
+    kind: Literal["model", "texture"]
+    data: Any
+    still: Picture | None = None  # shown until it has started
+
+
+class Drawing(Struct):
+    """SVG that goes into the page as it is, so that its tooltips work. Escape all text in it."""
+
+    svg: str
 
 
 class Gallery(Struct):
@@ -83,7 +151,7 @@ class Strips(Struct):
 
 
 Facts = Mapping[str, Cell | str]
-Block = str | Facts | Table | Gallery | Strips
+Block = str | Facts | Table | Gallery | Strips | Viewer | Drawing
 
 
 class Section(Struct):
@@ -92,6 +160,7 @@ class Section(Struct):
     note: str = ""  # how to read it
     wide: bool = False  # the page's whole width, not half
     icon: Any = None  # a Pillow image that stands for the asset in the index
+    explains: Sequence[str] = ()  # figures; one that is over its budget links here
 
 
 def number(value: float | None, unit: str = "", tone: Tone = "") -> Cell:
@@ -100,6 +169,10 @@ def number(value: float | None, unit: str = "", tone: Tone = "") -> Cell:
 
 def code(text: str, tone: Tone = "") -> Cell:
     return Cell(text, "code", tone)
+
+
+def link(source: str) -> Cell:
+    return Cell(source, link=source)
 
 
 def tag(text: str, tone: Tone = "") -> Cell:

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from assetkiln import manifest
-from assetkiln.budgets import Budget
+from assetkiln.budgets import Budget, Overrun
 from assetkiln.engine.files import digest_of, digest_of_value
 from assetkiln.engine.plan import Recipe
 from assetkiln.engine.pool import Lost, WorkerPool
@@ -21,16 +21,22 @@ from assetkiln.engine.publish import OutputFolder
 from assetkiln.engine.steps import installed_steps, version_of
 from assetkiln.errors import UsageError
 from assetkiln.model import Record, Settings
+from assetkiln.report import status
 from assetkiln.report.figures import memory
-from assetkiln.report.index import Listing, index_page
-from assetkiln.report.page import findings
+from assetkiln.report.findings import findings, named_assets
+from assetkiln.report.index import index_page
+from assetkiln.report.names import icon_name
+from assetkiln.report.overview import Listing, Project
+from assetkiln.report.page import Related
 from assetkiln.units import count
 from assetkiln_tasks.report.author import Author, PageJob
-from assetkiln_tasks.report.folder import Made, ReportFolder, icon_name, page_name
+from assetkiln_tasks.report.duplicates import equal_outputs, equal_parts
+from assetkiln_tasks.report.folder import Made, ReportFolder
 from assetkiln_tasks.report.sources import Sources
 from assetkiln_tasks.session import open_pool
 
 _CODE = ("assetkiln.report", "assetkiln.units", "assetkiln_tasks.pages", "assetkiln_tasks.report")
+_MOST_RELATED = 50
 
 
 class Report(Struct):
@@ -61,7 +67,7 @@ def write_report(
         pool = pool or stack.enter_context(closing(open_pool(None)))
         warnings = _make_pages(build, jobs, folder, pool, on_page)
         warnings += build.missing(folder.made)
-        folder.finish(build.index(folder.made), build.records)
+        folder.finish(build.index(folder.made), build.status, build.records)
 
     index = os.path.join(out, "report", "index.html")
     written = sorted(job.source for job in jobs)
@@ -79,8 +85,34 @@ class _Build:
         self.lines = {record.source: line for record, line in zip(outlines, lines, strict=True)}
         self.sources = Sources(output, self.records)
         self.budgets: dict[str | None, list[Budget]] = {}  # by source; None has the totals
-        for budget in self.sources.budgets():
+        budgets = self.sources.budgets()
+        for budget in budgets:
             self.budgets.setdefault(None if budget.total else budget.subject, []).append(budget)
+        overruns = (budget for budget in budgets if isinstance(budget, Overrun))
+        self.status = status.first_line(output.outputs.digest(manifest.FILE_NAME), overruns)
+        self.duplicates = equal_outputs(outlines)
+        self.related = self._related()
+
+    def _related(self) -> dict[str, Related]:
+        records = self.records
+        uses = {s: [p for p in self.sources.inputs(s) if p != s and p in records] for s in records}
+        users: dict[str, list[str]] = {}
+        twins: dict[str, list[str]] = {}
+        for source, paths in uses.items():
+            for path in paths:
+                users.setdefault(path, []).append(source)
+        for each in self.duplicates:
+            for source in each.sources:
+                twins.setdefault(source, []).extend(each.sources[:_MOST_RELATED])
+        return {
+            source: Related(
+                named_assets(record, records),
+                sorted(uses[source]),
+                users.get(source, [])[:_MOST_RELATED],
+                sorted({*twins.get(source, ())} - {source})[:_MOST_RELATED],
+            )
+            for source, record in records.items()
+        }
 
     def jobs(self) -> Iterator[PageJob]:
         kinds = {record.kind for record in self.records.values()}
@@ -90,15 +122,21 @@ class _Build:
             line, kind = bytes(self.lines[source]), record.kind
             share, budgets = shares[kind].get(source), self.budgets.get(source, [])
             inputs, recipe = self.sources.inputs(source), self.sources.recipe(source, line)
-            key = digest_of(line, digest_of_value([versions[kind], share, inputs]).encode())
-            limits = None if self.sources.problem else digest_of_value(budgets)
+            related, paste = self.related[source], self.sources.paste_for(source)
+            key = digest_of(
+                line, digest_of_value([versions[kind], share, inputs, related]).encode()
+            )
+            limits = None if self.sources.problem else digest_of_value([budgets, paste])
             intact = all(self.output.outputs.digest(o.path) == o.hash for o in record.outputs)
             yield PageJob(
                 source,
                 recipe or Recipe(kind, Settings(), ""),
                 line=line,
+                inputs=list(inputs),
                 share=share,
                 budgets=budgets,
+                related=related,
+                paste=paste,
                 made=Made(key, limits, had_source=recipe is not None, had_outputs=intact),
             )
 
@@ -134,14 +172,25 @@ class _Build:
         assets = [
             Listing(
                 record,
-                page_name(source),
                 icon_name(source) if made[source].has_icon else None,
                 memory(record),
                 findings(record, self.budgets.get(source, ())),
+                list(self.related[source].causes),
+                made[source].saving,
             )
             for source, record in self.records.items()
         ]
-        return index_page(assets, self.steps, self.budgets.get(None, []), self.missing(made))
+        totals = self.budgets.get(None, [])
+        broken = (total for total in totals if isinstance(total, Overrun))
+        inside = equal_parts({s: made[s].parts for s in self.records}, self.duplicates)
+        project = Project(
+            totals,
+            {(total.subject, total.metric): self.sources.largest_in(total) for total in broken},
+            sorted([*self.duplicates, *inside], key=lambda each: -each.waste),
+            [],
+            self.missing(made),
+        )
+        return index_page(assets, self.steps, project)
 
 
 def _make_pages(

@@ -1,51 +1,48 @@
-"""OUT/report: its files' names, and which of them are ours to replace or remove.
+"""OUT/report: which of its files are ours to replace or remove, and what each page was made from.
 
 A file is ours if it has one of our names and carries the signature. That holds with no record at
-all, as in a downloaded artifact. Names are short, flat and lower-case, whatever the source's path.
+all, as in a downloaded artifact.
 """
 
 import os
-import re
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
 from importlib.resources import files
 
 from msgspec import Struct, structs
 
-from assetkiln.engine.files import digest_of
 from assetkiln.engine.publish import OutputFolder
-from assetkiln.engine.state import load, seal, write_whole
+from assetkiln.engine.state import FOLDER, load, seal, write_whole
 from assetkiln.errors import UsageError
 from assetkiln.paths import is_within
+from assetkiln.report import names
 from assetkiln.report.markup import SIGNATURE
+from assetkiln.report.names import icon_name, page_name, parcel_name
+from assetkiln.report.sections import Part, Saving
 
-_PAGES = "assets"
-_OURS = re.compile(r"[a-z0-9_-]+-[0-9a-f]{12}\.(html|webp)")
+_COMMENT = f"/* {SIGNATURE} */\n".encode()
 
 
 class Made(Struct, array_like=True, frozen=True):
     """What a page was made from."""
 
     key: str  # the digest of its record, inputs and code
-    budgets: str | None  # their digest, or None if the configuration was not there
+    budgets: str | None  # the digest of what the configuration adds, or None if it was not there
     had_source: bool
     had_outputs: bool
     has_icon: bool = False
+    parcels: tuple[str, ...] = ()  # those in files of their own
+    # What the index needs of it.
+    saving: Saving | None = None
+    parts: tuple[Part, ...] = ()
 
 
-@cache
-def _stem(source: str) -> str:
-    name = re.sub(r"[^a-z0-9_]+", "-", source.rpartition("/")[2].lower())[:28].strip("-")
-    return f"{_PAGES}/{name or 'asset'}-{digest_of(source.encode())[:12]}"
-
-
-def page_name(source: str) -> str:
-    return _stem(source) + ".html"
-
-
-def icon_name(source: str) -> str:
-    return _stem(source) + ".webp"
+def write_parcel(out: str, id: str, text: bytes) -> None:
+    """Workers write these themselves, as they may be very large. The name says what is inside."""
+    place = os.path.join(out, "report", parcel_name(id))
+    parts = [_COMMENT, b'parcelArrives("%s", "' % id.encode(), text, b'");\n']
+    if not (os.path.isfile(place) and os.path.getsize(place) == sum(map(len, parts))):
+        write_whole(place, parts, os.path.join(out, FOLDER, f"report.{os.getpid()}.new"))
 
 
 class ReportFolder:
@@ -54,12 +51,14 @@ class ReportFolder:
         self._ledger = os.path.join(output.private, "report")
         self.made = load(self._ledger, dict[str, Made]) or {}
         self._saved = dict(self.made)
-        pages = os.path.join(self._path, _PAGES)
+        pages = os.path.join(self._path, names.FOLDER)
         if sources and is_within(sources, self._path) and is_within(pages, sources):
             raise UsageError("the report would land among the sources. Build with another -o.")
         self._read_own("index.html")  # to refuse before any work is done
         os.makedirs(pages, exist_ok=True)
-        self._found = {f"{_PAGES}/{name}" for name in os.listdir(pages) if _OURS.fullmatch(name)}
+        self._found = {
+            f"{names.FOLDER}/{name}" for name in filter(names.PATTERN.fullmatch, os.listdir(pages))
+        }
 
     def has(self, source: str, wanted: Made) -> bool:
         """Whether the page is there, and at least as full as one made now would be."""
@@ -84,12 +83,12 @@ class ReportFolder:
             self._write(icon_name(source), icon)
         self.made[source] = structs.replace(made, has_icon=bool(icon))
 
-    def finish(self, index: bytes, sources: Collection[str]) -> None:
+    def finish(self, index: bytes, status: bytes, sources: Collection[str]) -> None:
         """Write the index, and remove what it no longer leads to."""
-        for name in ("report.css", "report.js"):
-            text = files("assetkiln.report").joinpath("static", name).read_text("utf-8")
-            self._write(name, f"/* {SIGNATURE} */\n{text}".encode())
+        for file in files("assetkiln.report").joinpath("static").iterdir():
+            self._write(file.name, _COMMENT + file.read_text("utf-8").encode())
         self._write("index.html", index)
+        self._write("status.js", status)
         self.made = {source: self.made[source] for source in sources}
         for name in self._found.difference(*map(self._files_of, sources)):
             with suppress(UsageError, OSError):
@@ -101,7 +100,9 @@ class ReportFolder:
             write_whole(self._ledger, seal(self.made))
 
     def _files_of(self, source: str) -> list[str]:
-        return [page_name(source), *[icon_name(source)] * self.made[source].has_icon]
+        made = self.made[source]
+        icons = [icon_name(source)] * made.has_icon
+        return [page_name(source), *icons, *map(parcel_name, made.parcels)]
 
     def _write(self, name: str, content: bytes) -> None:
         if self._read_own(name) != content:

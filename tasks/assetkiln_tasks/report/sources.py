@@ -4,16 +4,20 @@ A source counts only while its files and settings are those that were built. Oth
 compare a result with something that it was not made from.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from msgspec import json, structs
+
 from assetkiln.budgets import Budget, weigh_budgets
-from assetkiln.config import BuildSettings
+from assetkiln.config import BuildSettings, Config
 from assetkiln.engine.context import RestOfBuild
 from assetkiln.engine.plan import Plan, Recipe
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.errors import UsageError
 from assetkiln.model import Record
+from assetkiln.patterns import literal
+from assetkiln_tasks.report.trials import Paste
 from assetkiln_tasks.session import Options, Session
 
 _GONE = "The sources are not here, so budgets are not shown. Build with `--report` where they are."
@@ -26,6 +30,7 @@ class Sources:
         self.limits = BuildSettings()
         self._entries, self._records = output.state.entries, records
         self._plan: Plan | None = None
+        self.paste = Paste()  # for no asset in particular
         origin = output.state.origin
         options = Options(
             source=origin.source, out=output.path, profile=origin.profile, effort=origin.effort
@@ -45,6 +50,7 @@ class Sources:
         plan = Plan(config, session.folder, kinds, kinds, config.steps)
         self._recipes = {source: plan.recipe(kind, source) for source, kind in kinds.items()}
         self._plan, self.limits = plan, config.build
+        self.paste = _paste(config, filter(None, [output.state.origin.profile]))
 
     def budgets(self) -> list[Budget]:
         if self._plan is None:
@@ -52,6 +58,25 @@ class Sources:
         return weigh_budgets(
             self._plan.config, self._plan.sources, lambda source: self._records[source].metrics
         )
+
+    def largest_in(self, total: Budget) -> list[str]:
+        """The few assets that count most toward a total."""
+        assert self._plan
+        rules = enumerate(self._plan.config.rules)
+        own = {
+            at for at, rule in rules if (", ".join(rule.patterns) or "all assets") == total.subject
+        }
+        sizes = {
+            source: figure.after
+            for source, matched in self._plan.rules.items()
+            if own.intersection(matched)
+            and (figure := self._records[source].metrics.get(total.metric))
+        }
+        return sorted(sizes, key=sizes.__getitem__, reverse=total.value > total.limit)[:3]
+
+    def paste_for(self, source: str) -> Paste:
+        anchor = self._plan.config.anchor(source) if self._plan else source
+        return structs.replace(self.paste, pattern=literal(anchor))
 
     def inputs(self, source: str) -> Mapping[str, str]:
         """The digest of each file that an asset was built from."""
@@ -70,3 +95,14 @@ class Sources:
         if self._plan is None:
             return RestOfBuild().answer(question), None
         return self._plan.answer(source, kind, question)
+
+
+def _paste(config: Config, profiles: Iterable[str]) -> Paste:
+    """A profile's rules come after all others, so a rule for such a build belongs to the last."""
+    head, fixed = "[[rule]]", []
+    for name in profiles:
+        key = name if name.isascii() and name.isidentifier() else json.encode(name).decode()
+        head = f"[[profile.{key}.rule]]"
+        for kind, step in config.steps.items():
+            fixed += [f"{kind}.{setting}" for setting in step.profiles.get(name, ())]
+    return Paste(head, fixed=tuple(fixed))

@@ -1,0 +1,45 @@
+"""Advice as it is shown: ranked by the bytes that it saves, with the lines to paste."""
+
+from collections.abc import Iterable
+
+from assetkiln.report import blocks
+from assetkiln.report.markup import Child, Html, element
+from assetkiln.report.sections import Saving
+from assetkiln.units import show
+
+TITLE = "What would help most"
+SMALLEST = 1024  # bytes
+
+
+def worthwhile(savings: Iterable[Saving]) -> list[Saving]:
+    """The largest first. What is tiny, or a speck beside the largest, would only distract."""
+    found = list(savings)
+    least = max([SMALLEST, *(saving.size / 100 for saving in found)])
+    return sorted(
+        (s for s in found if s.size >= least), key=lambda saving: (-saving.size, saving.title)
+    )
+
+
+def item(saving: Saving, subject: Child = None) -> Html:
+    figures = [(saving.gpu, "GPU memory"), (saving.file, "file size")]
+    (most, name), (other, other_name) = sorted(figures, key=lambda pair: -pair[0])
+    aside = f"{'−' if other > 0 else '+'}{show(abs(other), 'bytes')} of {other_name}"
+    return element(
+        "li",
+        element(
+            "div.amount",
+            element("strong", "−" + show(most, "bytes")),
+            element("span.faint", name),
+            element("span.faint" if other > 0 else "span.warning", aside)
+            if abs(other) > most / 100
+            else None,
+        ),
+        element(
+            "div", subject, element("h3", saving.title), element("p", blocks.prose(saving.cost))
+        ),
+        element(
+            "div.lines", element("span.faint", saving.place), element("pre.paste", saving.lines)
+        ),
+        data_gpu=str(saving.gpu),
+        data_file=str(saving.file),
+    )
