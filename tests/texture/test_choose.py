@@ -76,7 +76,9 @@ def test_grey_becomes_bc4_only_where_just_red_is_read(tmp_path, name, uses, form
 def test_one_coloured_texel_keeps_data_out_of_bc4(tmp_path):
     texels = np.zeros((512, 512, 3), np.uint8)
     texels[301, 302, 1] = 200
-    assert Built(tmp_path, texels, role="data").details["format"] == "BC7_UNORM"
+    assert (
+        Built(tmp_path, texels, role="data", format="compressed").details["format"] == "BC7_UNORM"
+    )
 
 
 def test_an_image_used_as_colour_and_as_data_is_built_as_both(tmp_path):
@@ -96,10 +98,11 @@ def test_a_slot_that_reads_only_alpha_shares_a_colour_texture(tmp_path):
     assert (built.details["role"], built.details["alpha"]) == ("color", "custom")
 
 
-def test_an_unnamed_normal_map_is_pointed_out(tmp_path):
-    flat = np.full((4, 4, 3), (128, 128, 255), np.uint8)
-    assert "looks like a normal map" in Built(tmp_path, flat).record.diagnostics[0].message
-    assert not Built(tmp_path, photo()).record.diagnostics
+def test_an_unnamed_normal_map_is_built_as_one_and_a_lilac_is_not(tmp_path):
+    details = Built(tmp_path, BUMPS).details
+    assert (details["role"], details["role_from"]) == ("normal", "content")
+    for lilac in (np.full((8, 8, 3), (128, 128, 255)), photo() // 16 + (140, 140, 235)):
+        assert Built(tmp_path, lilac.astype(np.uint8)).details["role"] == "color"
 
 
 def test_a_height_map_in_a_normal_slot_is_not_mangled(tmp_path):
@@ -226,7 +229,7 @@ def test_the_texels_settle_a_name_that_reads_two_ways(tmp_path, name, texels, ro
 def test_an_unnamed_normal_map_is_noticed_whatever_lies_under_its_clear_texels(tmp_path):
     decal = np.dstack([BUMPS, np.full(BUMPS.shape[:2], 255, np.uint8)])
     decal[:, 20:] = 0
-    assert "looks like a normal map" in Built(tmp_path, decal).warnings
+    assert Built(tmp_path, decal).details["role"] == "normal"
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_hdr_keeps_its_range(tmp_path, effort):
 
 def test_a_resampled_texture_shows_the_same_picture_at_the_same_uvs(tmp_path):
     bands = (np.sin((np.arange(250) + 0.5) / 250 * 60) * 100 + 128).round().astype(np.uint8)
-    seen = sample(Built(tmp_path, np.tile(bands, (250, 1)), role="data").dds)
+    seen = sample(Built(tmp_path, np.tile(bands, (250, 1)), role="data", format="bc4").dds)
     wanted = np.sin((np.arange(SIDE) + 0.5) / SIDE * 60) * 100 + 128
     assert np.abs(seen[..., 0] * 255 - wanted).max() < 7  # padding would be out by 45
 

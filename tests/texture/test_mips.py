@@ -37,7 +37,7 @@ def test_a_top_mip_has_whole_blocks_and_keeps_its_uvs(tmp_path, side, top):
         return (np.indices((count, count)).transpose(1, 2, 0) + 0.5) / count * 255
 
     source = np.dstack([np.rint(ramps(side)), np.zeros((side, side))]).astype(np.uint8)
-    built = Built(tmp_path, source, role="data", effort="fast")
+    built = Built(tmp_path, source, role="data", format="bc7", effort="fast")
     assert [len(mip) for mip in built.mips] == [top >> n for n in range(top.bit_length())]
     error = built.mips[0][..., :2] - (ramps(top) if side > 1 else 128)
     # Padding would be off by 2 or more along the far edges, and always the same way.
@@ -47,7 +47,8 @@ def test_a_top_mip_has_whole_blocks_and_keeps_its_uvs(tmp_path, side, top):
 
 def test_swatches_keep_their_colours_at_their_centres(tmp_path):
     swatches = np.random.default_rng(0).integers(0, 256, (3, 5, 3), np.uint8)
-    assert np.array_equal(Built(tmp_path, swatches).mips[0][2::4, 2::4, :3], swatches)
+    built = Built(tmp_path, swatches, uses=[{"slot": "baseColorTexture"}], format="bc7")
+    assert np.array_equal(built.mips[0][2::4, 2::4, :3], swatches)
 
 
 @pytest.mark.parametrize("format", ["bc7", "bc3", "bc1"])
@@ -73,16 +74,24 @@ def test_keeping_coverage_leaves_solid_and_clear_regions_alone(tmp_path):
 
 
 @pytest.mark.parametrize("side", [64, 50])
-@pytest.mark.parametrize("options", [{}, {"uses": [MASK]}, {"mips": False}])
+@pytest.mark.parametrize(
+    "options", [{"format": "bc7"}, {"uses": [MASK]}, {"mips": False, "alpha": "opacity"}]
+)
 def test_a_cut_out_has_no_dark_fringe(tmp_path, side, options):
     for mip in Built(tmp_path, disc(side), **options).mips:
         assert np.abs(mip[..., :3] - [250, 160, 40]).max() <= 4  # the clear texels too
 
 
+def test_an_exact_cut_out_keeps_its_clear_texels_and_has_no_fringe_from_afar(tmp_path):
+    top, *rest = Built(tmp_path, disc()).mips
+    assert np.array_equal(top, disc())
+    assert all(np.abs(mip[..., :3] - [250, 160, 40]).max() <= 1 for mip in rest)
+
+
 def test_clear_texels_take_the_colour_of_the_shape_beside_them(tmp_path):
     atlas = np.zeros((64, 64, 4), np.uint8)
     atlas[:, :16], atlas[:, 32:] = (255, 0, 0, 255), (0, 0, 255, 255)
-    top = Built(tmp_path, atlas, format="uncompressed").mips[0]
+    top = Built(tmp_path, atlas, format="uncompressed", alpha="opacity").mips[0]
     assert top[9, 16].tolist() == [255, 0, 0, 0] and top[9, 31].tolist() == [0, 0, 255, 0]
 
 
@@ -135,7 +144,7 @@ def test_a_normal_map_without_blue_keeps_its_slopes(tmp_path):
 
 @pytest.mark.parametrize(("limit", "size"), [(64, [64, 20]), (30, [28, 12]), (4, [4, 4])])
 def test_a_maximum_size_keeps_the_proportions(tmp_path, limit, size):
-    built = Built(tmp_path, photo(320, 100), max_size=limit, mips=False)
+    built = Built(tmp_path, photo(320, 100), max_size=limit, mips=False, format="bc7")
     assert (built.details["size"], len(built.mips)) == (size, 1)
 
 

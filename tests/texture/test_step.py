@@ -76,7 +76,7 @@ def test_a_source_is_freed_without_waiting_for_the_collector():
 
 
 def test_inspect_reads_a_source_and_an_output(tmp_path):
-    built = Built(tmp_path, normal_map(10), "a_normal.png")
+    built = Built(tmp_path, normal_map(12), "a_normal.png")
     assert cooking.inspect(STEP, built.path)["would_become"] == "BC5_UNORM"
     (tmp_path / "a.dds").write_bytes(built.dds)
     assert cooking.inspect(STEP, tmp_path / "a.dds").items() <= built.details.items()

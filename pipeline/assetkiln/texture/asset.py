@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes, Context, Cooked, Diagnostic
 from assetkiln.texture import containers, convert
-from assetkiln.texture.choose import Request
-from assetkiln.texture.details import TextureDetails
+from assetkiln.texture.details import TextureDetails, WhyExact
 from assetkiln.texture.header import Header
+from assetkiln.texture.plan import TexturePlan
+from assetkiln.texture.request import Request
 from assetkiln.texture.roles import by_file
+from assetkiln.texture.source import TextureSource
 
 _PSNR_SLACK = 0.015  # dB, for another machine's rounding
 
@@ -21,38 +23,53 @@ def requests(request: Request) -> Iterator[tuple[str, Request]]:
     """The suffix of each file that the image's uses call for, and what is asked of it."""
     for variant, uses in by_file(request.uses).items():
         settings = request.settings
-        if variant:  # a rule's role and format are for the main file
-            settings = replace(settings, role="auto", format="auto")
+        if variant:  # a rule's role, and a format that suits one role, are for the main file
+            is_family = settings.format in ("compressed", "uncompressed", "astc")
+            settings = replace(
+                settings, role="auto", format=settings.format if is_family else "auto"
+            )
         suffix = f"{variant}.{containers.name(settings)}"
-        yield suffix, Request(request.name, settings, uses, request.notes)
+        yield suffix, replace(request, settings=settings, uses=uses)
 
 
 def cook(context: Context, suffix: str, data: Bytes, request: Request) -> TextureDetails:
     """Write one texture file. What there is to say about it is added to `request.notes`."""
-    if container := containers.name_of(data):
+    container = containers.name_of(data)
+    if container and suffix.rpartition(".")[2] in ("", container):
         fields = _passed_through(data, request)
         fields[container] = context.emit(suffix, data)
         return TextureDetails(**fields)
 
     source = load(context, data, request)
     context.doing("compressing a texture")
-    texture, plan = convert.compress(source), source.plan
-    height, width = source.layers[0].shape[:2]
+    texture = convert.compress(source)
+    plan = texture.source.plan
     fields = describe(texture.header)
     fields[containers.name(request.settings)] = context.emit(suffix, *texture.parts)
     return TextureDetails(
         **fields,
         role=plan.role,
         role_from=source.role_from,
-        source_size=[width, height],
+        source_size=list(source.size),
         source_gpu_bytes=source.gpu_bytes,
         psnr=[error.psnr for error in texture.errors],
+        worst_block=texture.errors[0].worst_block,
+        exact=_why_exact(source, plan),
+        changes=texture.source.changes,
         alpha_cutoff=plan.cutoff,
         angle_error=texture.errors[0].mean_angle if plan.role == "normal" else None,
     )
 
 
-def load(context: Context, data: Bytes, request: Request) -> convert.TextureSource:
+def _why_exact(source: TextureSource, taken: TexturePlan) -> WhyExact | None:
+    if taken.format.codec or source.request.settings.format != "auto":
+        return None
+    if source.plan.format.codec:
+        return "error"
+    return taken.exact or ("size" if taken.width % 4 or taken.height % 4 else "precise data")
+
+
+def load(context: Context, data: Bytes, request: Request) -> TextureSource:
     files = [data, *map(context.read, request.settings.layers)]
     context.doing("decoding an image")
     return convert.load(request, files, context.reserve)
@@ -76,13 +93,10 @@ def _passed_through(data: Bytes, request: Request) -> dict[str, Any]:
     file = containers.read(data)
     header = file.header
     fix = "Export it again, or build from the image that it was made of."
-    if not header.format.code:
-        request.warn(f"Direct3D 11 has no format like this DDS's ({header.format.name}). {fix}")
-    if header.format.codec and (header.width % 4 or header.height % 4):
-        sides = f"{header.width}x{header.height}"
-        request.warn(f"Direct3D 11 refuses a compressed DDS of {sides}: no multiple of 4. {fix}")
+    for doubt in file.doubts:
+        request.warn(f"{doubt} {fix}")
     if max(header.width, header.height) > request.settings.max_size:
-        request.warn(f"A DDS is copied as it is, so it is still over texture.max_size. {fix}")
+        request.warn(f"It is copied as it is, so it is still over texture.max_size. {fix}")
     size = header.gpu_bytes or file.spare
     entry = describe(header) | {"gpu_bytes": size}
     return {"copied": True, **entry, "source_size": entry["size"], "source_gpu_bytes": size}
@@ -97,13 +111,26 @@ def verify(
         if file != data:
             raise AssetError(f"'{entry.file}' is not a copy of its source.")
         return
-    errors = convert.measure(load(context, data, request), file)
+    stored = containers.read(file)
+    source = convert.as_built(load(context, data, request), stored.header)
+    errors = convert.measure(source, stored)
     for mip, (error, recorded) in enumerate(zip(errors, entry.psnr, strict=True)):
         if error.psnr < recorded - _PSNR_SLACK:
             raise AssetError(
                 f"Mip {mip} of '{entry.file}' measures {error.psnr} dB against the source, "
                 f"not the {recorded} dB on record."
             )
+    top = errors[0]
+    if top.worst_block < (entry.worst_block or 0) - _PSNR_SLACK:
+        raise AssetError(
+            f"A block of '{entry.file}' measures {top.worst_block} dB against the source, "
+            f"and the worst on record is {entry.worst_block} dB."
+        )
+    if not convert.is_good_enough(source, top):
+        raise AssetError(
+            f"'{entry.file}' measures {top.psnr} dB, and {top.worst_block} dB in its worst block, "
+            "which is below the floor."
+        )
 
 
 def report(context: Context, notes: Sequence[Diagnostic], prefix: str = "") -> None:

@@ -1,4 +1,4 @@
-"""Texels to the bytes of a format, and back. Encoder and decoder come from different libraries.
+"""Texels to the bytes of a format, and back. The BC decoder is independent of the encoders.
 
 ispc-texcomp checks little: it needs whole blocks, packed rows and an explicit stride.
 """
@@ -13,6 +13,7 @@ import numpy as np
 from assetkiln.model import Bytes, Effort
 from assetkiln.texture import bc7
 from assetkiln.texture.formats import TextureFormat, whole_blocks
+from assetkiln.texture.header import TextureFile
 from assetkiln.texture.strips import Array
 
 
@@ -22,7 +23,11 @@ def encode(
     """(rows, columns, format.channels) of format.dtype. BC1 drops texels below `cutoff`."""
     if not format.codec:
         return texels.tobytes()
-    texels = _padded(texels)
+    texels = _padded(texels, format.block)
+    if format.codec == "astc":
+        from assetkiln.texture import astc
+
+        return astc.encode(texels, format, effort)
     if format.codec == "bc7":
         return bc7.encode(texels, effort)
     height, width = texels.shape[:2]
@@ -45,28 +50,39 @@ def encode_together(
     """`encode` of each, as one row of blocks. On a small mip, a call costs more than its work."""
     if not format.codec:
         return [encode(image, format) for image in images]
-    bands = [padded.reshape(-1, 4, *padded.shape[1:]) for padded in map(_padded, images)]
-    rows = [band.swapaxes(0, 1).reshape(4, -1, format.channels) for band in bands]
+    side = format.block
+    padded = [_padded(image, side) for image in images]
+    bands = [image.reshape(-1, side, *image.shape[1:]) for image in padded]
+    rows = [band.swapaxes(0, 1).reshape(side, -1, format.channels) for band in bands]
     data = BytesIO(encode(np.hstack(rows), format, effort, cutoff))
-    return [data.read(format.bytes(row.shape[1], 4)) for row in rows]
+    return [data.read(format.bytes(row.shape[1], side)) for row in rows]
 
 
 def decode(data: Bytes, format: TextureFormat, width: int, height: int) -> Array:
     """The inverse of `encode`, except that BC6H has three channels."""
     if not format.codec:
         return np.frombuffer(data, format.dtype).reshape(height, width, format.channels)
+    if format.codec == "astc":
+        from assetkiln.texture import astc
+
+        return astc.decode(data, format, width, height)
     channels = 3 if format.codec == "bc6h" else format.channels
-    shape = (whole_blocks(height), whole_blocks(width), channels)
+    shape = (whole_blocks(height, 4), whole_blocks(width, 4), channels)
     texels = imagecodecs.bcn_decode(data, int(format.codec[2]), shape=shape[: 2 + (channels > 1)])
     decoded: Array = texels.reshape(shape)[:height, :width]
     return decoded
 
 
-def _padded(texels: Array) -> Array:
+def decoded(file: TextureFile, layer: int, mip: int) -> Array:
+    header = file.header
+    return decode(file.texels(layer, mip), header.format, *header.mip_sizes()[mip])
+
+
+def _padded(texels: Array, block: int) -> Array:
     """Whole blocks, filled out with repeats so that the filling adds no colour to encode."""
     for axis, size in enumerate(texels.shape[:2]):
-        if size % 4:
-            texels = texels.take(np.arange(whole_blocks(size)), axis, mode="clip")
+        if size % block:
+            texels = texels.take(np.arange(whole_blocks(size, block)), axis, mode="clip")
     return np.ascontiguousarray(texels)
 
 

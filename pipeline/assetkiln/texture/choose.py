@@ -4,119 +4,94 @@ Left to itself it loses nothing that might be wanted. Where a setting makes it, 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
+from msgspec.structs import replace
 
-from assetkiln.model import Diagnostic
-from assetkiln.texture.details import RoleOrigin
+from assetkiln.texture import identify, names
+from assetkiln.texture.details import Exactness
 from assetkiln.texture.formats import BY_NAME, TextureFormat, whole_blocks
 from assetkiln.texture.header import full_chain
 from assetkiln.texture.plan import Alpha, TexturePlan
-from assetkiln.texture.read.decoded import DecodedImage
-from assetkiln.texture.read.viewed import is_tagged_linear
-from assetkiln.texture.roles import (
-    Use,
-    is_data_if_grey,
-    is_interface,
-    is_packed,
-    is_table,
-    role_of_name,
-    roles_of_uses,
-)
-from assetkiln.texture.settings import Role, TextureSettings
+from assetkiln.texture.request import Request
+from assetkiln.texture.settings import Role
 from assetkiln.texture.survey import Survey
+
+__all__ = ["Request", "candidates", "choose_plan", "reformatted"]
 
 _SWATCH_SIDE = 16  # below this, an image is likely a palette that is sampled at texel centres
 
 
-class Request(Struct):
-    """What is asked of a texture, and what there is to say about the outcome."""
-
-    name: str
-    settings: TextureSettings
-    uses: Sequence[Use] = ()
-    notes: list[Diagnostic] = []
-
-    def warn(self, message: str) -> None:
-        self.notes.append(Diagnostic("warning", message))
-
-    def advise(self, message: str) -> None:
-        self.notes.append(Diagnostic("advice", message))
-
-
-def choose_role(request: Request, picture: DecodedImage) -> tuple[Role, RoleOrigin]:
-    """The role, and where it came from."""
-    settings, survey = request.settings, Survey([picture.texels])
-    role: Role
-    origin: RoleOrigin
-    if settings.role != "auto":
-        role, origin = settings.role, "rule"
-    elif roles := roles_of_uses(request.uses):
-        role, origin = roles[0], "material"
-    elif named := _named_role(request.name, survey):
-        role, origin = named, "name"
-    elif not survey.is_float and is_tagged_linear(picture):  # as bakers save their maps
-        role, origin = "data", "content"
-    else:
-        role, origin = "color", "default"
-
-    if role in ("color", "hdr") and settings.format in ("bc4", "bc5"):  # which have no sRGB
-        return "data", "format"
-    if role == "color" and origin != "rule" and survey.is_float:
-        return "hdr", "content"
-    if role == "normal" and origin != "rule" and survey.is_grey:
-        request.warn(
-            "It is grey, so it was built as a height map, not as normals. "
-            'Bake a normal map from it, or set texture.role = "data".'
-        )
-        return "data", "content"
-    if origin in ("default", "content") and survey.resembles_normals:
-        (request.warn if survey.has_relief else request.advise)(
-            f'It looks like a normal map, but was built as {role}. End its name in "_normal", '
-            "or set texture.role."
-        )
-    return role, origin
-
-
-def _named_role(name: str, survey: Survey) -> Role | None:
-    """Where a name could be read two ways, the texels decide."""
-    role = role_of_name(name)
-    if is_interface(name):
-        return role if role == "normal" and survey.resembles_normals else None
-    if role is None and is_data_if_grey(name) and survey.is_grey:
-        return "data"
-    return role
-
-
 def choose_plan(request: Request, survey: Survey, role: Role) -> TexturePlan:
     settings = request.settings
+    exact = identify.exactness(request, survey, role)
     alpha = _alpha(request, survey, role)
-    signed = _is_signed(request, survey, role)
-    format = _format(request, survey, role, alpha, signed)
+    signed = _is_signed(request, survey, role, exact)
+    format = _format(request, survey, role, alpha, signed, exact)
     cutoff = _cutoff(request) if alpha != "none" else None
     alpha = _fit_alpha(request, survey, format, alpha, cutoff)
     _check_losses(request, survey, role, format, signed)
 
-    width, height = _size(survey.width, survey.height, settings.max_size, format)
     cutoff = cutoff or (0.5 if format.codec == "bc1" else None)
     premultiply = settings.premultiply and alpha == "opacity" and role in ("color", "hdr")
-    can_bleed = alpha == "opacity" and format.dtype == "uint8" and not premultiply
-    return TexturePlan(
-        role,
-        format,
-        width,
-        height,
-        mips=full_chain(width, height) if settings.mips else 1,
+    weighted = alpha == "opacity" and _is_surely_opacity(request, survey)
+    can_bleed = weighted and format.dtype == "uint8" and not premultiply
+    plan = TexturePlan(
+        *(role, format, survey.width, survey.height),
+        mips=1,
         alpha=alpha,
+        weighted=weighted,
         cutoff=None if alpha == "none" else cutoff,
         bleed=can_bleed and _is_hidden_color_unused(request, survey),
+        bleed_top=bool(format.codec) or _is_filtered_opacity(request),
         premultiply=premultiply,
         signed=signed,
         rebuild_z=role == "normal" and survey.lacks_blue,
-        flip_green=role == "normal" and settings.flip_green,
+        flip_green=role == "normal" and names.flips_green(request.name, settings),
+        exact=exact,
     )
+    block = 1 if format.codec == "astc" else format.block  # which Vulkan and Metal take at any size
+    return reformatted(request, plan, (survey.width, survey.height), format, block)
+
+
+def candidates(
+    request: Request, plan: TexturePlan, size: tuple[int, int], dtype: np.dtype
+) -> Iterator[TexturePlan]:
+    """The plans to choose from by measuring, from the smallest up."""
+    settings, format = request.settings, plan.format
+    is_opaque_bc7 = format.codec == "bc7" and plan.alpha == "none" and plan.role != "normal"
+    if settings.min_psnr and is_opaque_bc7 and settings.format in ("auto", "compressed"):
+        yield replace(plan, format=BY_NAME[format.name.replace("BC7", "BC1")])
+    yield plan
+    if settings.format == "auto" and format.codec:
+        lossless = _uncompressed(plan.role, dtype, format.channels == 1, plan.role == "hdr")
+        yield reformatted(request, plan, size, lossless)
+
+
+def reformatted(
+    request: Request,
+    plan: TexturePlan,
+    size: tuple[int, int],
+    format: TextureFormat,
+    block: int = 1,
+) -> TexturePlan:
+    """The plan for a source of `size` in another format, with whole blocks at the top.
+
+    Direct3D wants them so. Stretching keeps UVs, where padding would not.
+    """
+    limit = request.settings.max_size
+    scale = min(limit / max(size), 1)
+
+    def side(texels: int) -> int:
+        repeated = math.lcm(texels, block)
+        if request.uses and scale == 1 and texels < _SWATCH_SIDE and repeated <= limit:
+            return repeated
+        return min(whole_blocks(max(round(texels * scale), 1), block), limit // block * block)
+
+    width, height = map(side, size)
+    mips = full_chain(width, height) if request.settings.mips else 1
+    return replace(plan, format=format, width=width, height=height, mips=mips)
 
 
 def _alpha(request: Request, survey: Survey, role: Role) -> Alpha:
@@ -132,12 +107,25 @@ def _alpha(request: Request, survey: Survey, role: Role) -> Alpha:
     return "opacity" if role == "color" and any(use.is_opacity for use in uses) else "data"
 
 
+def _is_surely_opacity(request: Request, survey: Survey) -> bool:
+    """With no material or rule to say so, alpha may as well be smoothness."""
+    settings = request.settings
+    if request.uses or settings.alpha == "opacity" or settings.alpha_cutoff or settings.premultiply:
+        return True
+    return survey.is_cut_out and survey.matte_share > 0.5
+
+
 def _is_hidden_color_unused(request: Request, survey: Survey) -> bool:
     if request.settings.alpha == "opacity":
         return True
     if request.uses:
         return all(use.is_opacity or use.channels == "a" for use in request.uses)
-    return bool(request.settings.alpha_cutoff) or survey.has_matte
+    return bool(request.settings.alpha_cutoff) or survey.matte_share == 1
+
+
+def _is_filtered_opacity(request: Request) -> bool:
+    """Whether it is known that the GPU will mix clear texels into the edges."""
+    return request.settings.alpha == "opacity" or not all(use.nearest for use in request.uses)
 
 
 def _cutoff(request: Request) -> float | None:
@@ -153,62 +141,78 @@ def _cutoff(request: Request) -> float | None:
     return cutoffs[-1] if cutoffs else None  # at a lower cutoff it then thickens, never vanishes
 
 
-def _is_signed(request: Request, survey: Survey, role: Role) -> bool:
+def _is_signed(request: Request, survey: Survey, role: Role, exact: Exactness | None) -> bool:
     if not survey.is_float:
         return False
     if role == "normal":
         return survey.unit_share(signed=True) > survey.unit_share(signed=False)
     least, _, share, _ = survey.floats
-    if request.settings.format not in ("auto", "uncompressed") or role == "color":
+    if request.settings.format not in ("auto", "compressed", "uncompressed") or role == "color":
         return False
+    if exact and request.settings.format != "compressed":
+        return least < 0
     # A few negative texels in a photograph are ringing from a filter.
     return least < -0.01 if role == "data" or survey.colors == 1 else share > 0.01
 
 
 def _format(
-    request: Request, survey: Survey, role: Role, alpha: Alpha, signed: bool
+    request: Request,
+    survey: Survey,
+    role: Role,
+    alpha: Alpha,
+    signed: bool,
+    exact: Exactness | None,
 ) -> TextureFormat:
-    wanted: str = request.settings.format
+    settings = request.settings
     is_numbers = role == "data" or (role == "hdr" and signed)
     single = is_numbers and alpha == "none" and _reads_only_red(request) and survey.is_grey
     unbounded = role == "hdr" or (
         role == "data" and survey.is_float and (signed or survey.floats[1] > 1.01)
     )
-    if wanted == "auto":
-        if unbounded and (signed or alpha != "none" or role == "data"):
+    wanted: str = settings.format
+    if wanted == "auto" and (exact or _must_keep_size(request, survey)):
+        wanted = "uncompressed"
+    elif wanted in ("auto", "compressed"):
+        needs_floats = unbounded and (signed or alpha != "none" or role == "data")
+        if needs_floats or exact == "look-up table":
             wanted = "uncompressed"
-            request.advise(
-                "It is stored as floats, to keep its alpha or values outside 0 to 1. "
-                'For a smaller texture with neither alpha nor sign, set texture.format = "bc6h".'
-            )
-        elif role != "normal" and is_table(request.name, survey.width, survey.height):
-            wanted = "uncompressed"
-            request.advise(
-                "It is left uncompressed, since a palette or a look-up table must keep each "
-                'texel. If it is neither, set texture.format = "bc7".'
-            )
         elif role == "normal":
             wanted = "bc5" if _fits_two_channels(request, survey, alpha, signed) else "bc7"
         else:
             wanted = "bc6h" if unbounded else "bc4" if single else "bc7"
 
-    srgb = "_SRGB" if role in ("color", "hdr") else ""
-    if wanted != "uncompressed":
-        return BY_NAME["BC6H_UF16" if wanted == "bc6h" else f"{wanted.upper()}_UNORM{srgb}"]
-    if unbounded and single and survey.is_float and survey.dtype.itemsize > 2:
-        return BY_NAME["R32_FLOAT"]  # a half float would make steps of metres in a terrain
-    if unbounded or (survey.dtype != np.uint8 and role != "color"):
-        return BY_NAME[
-            ("R16" if single else "R16G16B16A16") + ("_FLOAT" if unbounded else "_UNORM")
-        ]
-    return BY_NAME["R8_UNORM" if single else f"R8G8B8A8_UNORM{srgb}"]
+    if wanted == "uncompressed":
+        return _uncompressed(role, survey.dtype, single, unbounded)
+    kind = "UNORM_SRGB" if role in ("color", "hdr") else "UNORM"
+    if wanted == "astc":
+        side = settings.astc_block
+        return BY_NAME[f"ASTC_{side}X{side}_{'FLOAT' if unbounded else kind}"]
+    return BY_NAME["BC6H_UF16" if wanted == "bc6h" else f"{wanted.upper()}_{kind}"]
+
+
+def _must_keep_size(request: Request, survey: Survey) -> bool:
+    """Whether whole blocks would stretch an image whose texels a game may count."""
+    settings, size = request.settings, (survey.width, survey.height)
+    is_mapped = bool(request.uses) or settings.shape == "cube"
+    return not is_mapped and max(size) <= settings.max_size and any(side % 4 for side in size)
+
+
+def _uncompressed(role: Role, dtype: np.dtype, single: bool, unbounded: bool) -> TextureFormat:
+    """The format that holds all that the source does, except that colour takes 8 bits."""
+    is_float_data = dtype.kind == "f" and (role == "data" or single)
+    if role == "color" or (dtype == np.uint8 and not unbounded):
+        bits, kind = 8, "UNORM_SRGB" if role == "color" else "UNORM"
+    else:
+        bits = 32 if is_float_data and dtype.itemsize > 2 else 16
+        kind = "FLOAT" if unbounded or is_float_data else "UNORM"
+    return BY_NAME["".join(f"{c}{bits}" for c in ("R" if single else "RGBA")) + f"_{kind}"]
 
 
 def _reads_only_red(request: Request) -> bool:
     """A one-channel format gives zero for green and blue, where glTF has roughness and metal."""
     if request.uses:
         return all(use.channels == "r" for use in request.uses if use.role == "data")
-    return not is_packed(request.name)
+    return not names.is_packed(request.name)
 
 
 def _fits_two_channels(request: Request, survey: Survey, alpha: Alpha, signed: bool) -> bool:
@@ -260,7 +264,7 @@ def _check_losses(
     if not survey.is_float:
         return
     least, most, _, wild = survey.floats
-    if wild:
+    if wild and (format.dtype != "float32" or not all(np.isfinite(a).all() for a in survey.layers)):
         request.warn(
             f"{wild:,} values were NaN, infinite or past 65504, and are now 0 or 65504. "
             "Repair them, or lower the exposure."
@@ -275,18 +279,3 @@ def _check_losses(
             f"Values above 1, up to {most:.3g}, became 1. If they matter, "
             'set texture.role = "hdr" and unset texture.format.'
         )
-
-
-def _size(width: int, height: int, limit: int, format: TextureFormat) -> tuple[int, int]:
-    """Direct3D wants whole blocks at the top. Stretching keeps UVs, where padding would not."""
-    scale = min(limit / max(width, height), 1)
-
-    def side(texels: int) -> int:
-        fitted = max(round(texels * scale), 1)
-        if not format.codec:
-            return fitted
-        if scale == 1 and texels < _SWATCH_SIDE and math.lcm(texels, 4) <= limit:
-            return math.lcm(texels, 4)
-        return min(whole_blocks(fitted), limit // 4 * 4)
-
-    return side(width), side(height)

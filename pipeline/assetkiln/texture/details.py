@@ -8,13 +8,35 @@ from assetkiln.texture.settings import Role
 
 RoleOrigin = Literal["rule", "material", "name", "content", "format", "default"]
 AlphaMode = Literal["unknown", "straight", "premultiplied", "opaque", "custom"]
+Exactness = Literal[
+    "pixel art",
+    "swatches",
+    "sprite or interface",
+    "look-up table",
+    "distance field",
+    "height field",
+    "precise data",
+]
+# These two are not kinds of image, but what a block format would have done to it.
+WhyExact = Literal[Exactness, "size", "error"]
+Change = Literal[
+    "converted to sRGB",
+    "turned upright",
+    "alpha dropped",
+    "resized",
+    "green flipped",
+    "normalized",
+    "premultiplied",
+    "clear texels recolored",
+]
 
 
 class TextureDetails(Struct, kw_only=True, omit_defaults=True):
     """One texture file: an image of its own, a variant of one, or an image of a model."""
 
     image: int | None = None  # its index among a model's images
-    dds: str
+    dds: str | None = None  # the file, under the name of its container
+    ktx2: str | None = None
     copied: bool = False  # the source was a texture file already, so it has no role or PSNR
     role: Role | None = None
     role_from: RoleOrigin | None = None
@@ -28,6 +50,9 @@ class TextureDetails(Struct, kw_only=True, omit_defaults=True):
     source_size: list[int]
     source_gpu_bytes: int
     psnr: list[float] = []  # of each mip
+    worst_block: float | None = None  # the PSNR of the top mip's worst 4x4 texels
+    exact: WhyExact | None = None  # why the automatic format is an uncompressed one
+    changes: list[Change] = []  # how the top mip differs from the source on purpose
     alpha_cutoff: float | None = None
     angle_error: float | None = None
     variants: "list[TextureDetails]" = []  # the same image, for materials that give it other roles
@@ -35,4 +60,4 @@ class TextureDetails(Struct, kw_only=True, omit_defaults=True):
     @property
     def file(self) -> str:
         """Its path in the output folder."""
-        return self.dds
+        return self.dds or self.ktx2 or ""

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from assetkiln.errors import AssetError
 from assetkiln.texture.details import AlphaMode
 from assetkiln.texture.formats import TextureFormat
+from assetkiln.texture.settings import MAX_LAYERS, MAX_SIDE
 
 Mips = list[list[list[bytes]]]  # by layer, then by mip from the largest: the strips of its texels
 
@@ -41,6 +43,21 @@ class TextureFile(Struct):
     header: Header
     texels: Callable[[int, int], memoryview]  # the bytes of a layer's mip, as the GPU takes them
     spare: int = 0  # bytes that the header does not account for
+    doubts: list[str] = []  # why an engine may refuse it
+
+
+def check_limits(header: Header, container: str) -> None:
+    sides = (header.width, header.height, header.depth)
+    if not (min(sides) >= 1 and max(sides) <= MAX_SIDE and 1 <= header.layers <= MAX_LAYERS):
+        raise AssetError(
+            f"The {container} holds {header.layers} layers of {header.width}x{header.height}, but "
+            f"GPUs take 1 to {MAX_LAYERS} layers of 1 to {MAX_SIDE} texels a side. Export it again."
+        )
+    if header.mips > full_chain(*sides):
+        raise AssetError(
+            f"The {container} is damaged: it claims {header.mips} mips, more than its size allows. "
+            "Export it again."
+        )
 
 
 def full_chain(*sides: int) -> int:

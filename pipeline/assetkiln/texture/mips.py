@@ -21,11 +21,11 @@ def mip_chain(source: Array, plan: TexturePlan) -> Iterator[Strips]:
     while chain:
         values, mip = chain.pop(), len(chain)
         whole = (values.width, values.height) == (stored.width, stored.height)
-        if whole and _is_ready(source, plan):
+        if whole and plan.keeps(source):
             texels = stored.then(lambda rows, _: unchanged(rows, plan))
         else:
             texels = _finished(values, plan, None if whole else share)
-        if plan.bleed:
+        if plan.bleed and (mip or plan.bleed_top):
             texels = texels if smaller is None else alpha.bled(texels, smaller)
             if mip:
                 smaller = texels.array()
@@ -47,16 +47,6 @@ def _filtered(stored: Strips, plan: TexturePlan) -> list[Strips]:
 
 def _kept_if_small(values: Strips) -> Strips:
     return values.kept() if values.width * values.height <= _KEPT_TEXELS else values
-
-
-def _is_ready(source: Array, plan: TexturePlan) -> bool:
-    """Whether the source's own numbers are the ones to store."""
-    return (
-        source.dtype.kind == "u"
-        and source.dtype == plan.format.dtype
-        and plan.role in ("color", "data")
-        and not plan.premultiply
-    )
 
 
 def _finished(values: Strips, plan: TexturePlan, share: float | None) -> Strips:

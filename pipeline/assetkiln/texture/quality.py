@@ -8,11 +8,15 @@ import math
 import numpy as np
 from msgspec import Struct
 
+from assetkiln.errors import AssetError
+from assetkiln.kernels.texel_errors import block_errors, moved_alpha
 from assetkiln.texture.plan import TexturePlan
 from assetkiln.texture.strips import Array
 from assetkiln.texture.values import unit
 
 LOSSLESS = 99.0  # the PSNR that stands for no error, as JSON has no infinity
+FLOOR = 30.0  # dB: below this, the automatic format gives way to one that loses less
+_BLOCK_ALLOWANCE = 11  # dB that the worst block may be below the floor
 _ONLY_ALPHA = np.array([0, 0, 0, 1], np.uint8)
 
 
@@ -22,37 +26,63 @@ class Loss(Struct, frozen=True):
     texels: int = 0
     squared: float = 0  # in 8-bit steps, averaged over the channels that matter
     degrees: float = 0
+    worst: float = 0  # `squared` of the worst 4x4 texels
 
     def __add__(self, other: "Loss") -> "Loss":
         return Loss(
-            self.texels + other.texels, self.squared + other.squared, self.degrees + other.degrees
+            self.texels + other.texels,
+            self.squared + other.squared,
+            self.degrees + other.degrees,
+            max(self.worst, other.worst),
         )
 
     @property
     def psnr(self) -> float:
-        if not self.squared:
-            return LOSSLESS
-        return min(round(10 * math.log10(255**2 * self.texels / self.squared), 2), LOSSLESS)
+        return _decibels(self.squared, self.texels)
+
+    @property
+    def worst_block(self) -> float:
+        return _decibels(self.worst, 16)
 
     @property
     def mean_angle(self) -> float:
         return round(self.degrees / self.texels, 2)
 
+    def is_within(self, floor: float) -> bool:
+        return self.psnr >= floor and self.worst_block >= floor - _BLOCK_ALLOWANCE
+
+    @property
+    def meets_floor(self) -> bool:
+        return self.is_within(FLOOR)
+
+
+def _decibels(squared: float, texels: int) -> float:
+    if not squared:
+        return LOSSLESS
+    return min(round(10 * math.log10(255**2 * texels / squared), 2), LOSSLESS)
+
 
 def compare(wanted: Array, got: Array, plan: TexturePlan) -> Loss:
-    count = len(wanted) * wanted.shape[1]
-    channels = min(got.shape[2], 3 if plan.alpha == "none" else 4)
-    if plan.format.codec == "bc1" and plan.alpha != "none":
-        wanted = np.where(got[..., 3:] == 0, wanted * _ONLY_ALPHA, wanted)  # holes are black
-    if not plan.format.codec and np.array_equal(wanted, got):
+    count, codec = len(wanted) * wanted.shape[1], plan.format.codec
+    if not codec and np.array_equal(wanted, got):
         return Loss(count)
+    channels = min(got.shape[2], 3 if plan.alpha == "none" else 4)
+    if codec == "bc1" and plan.alpha != "none":
+        wanted = np.where(got[..., 3:] == 0, wanted * _ONLY_ALPHA, wanted)  # holes are black
     degrees = _degrees(wanted, got) if plan.role == "normal" and channels > 1 else 0
     if wanted.dtype != np.uint8:
         wanted, got = tone_mapped(wanted[..., :channels]), tone_mapped(got[..., :channels])
-    difference = np.subtract(wanted, got, dtype=np.int16).view(np.uint16)
-    difference *= difference  # wraps around to the right square
-    squared = difference.reshape(len(wanted), -1).sum(axis=1, dtype=np.uint32).sum(dtype=np.uint64)
-    return Loss(count, int(squared) / channels, degrees)
+    rows = [np.ascontiguousarray(image).reshape(len(image), -1) for image in (wanted, got)]
+    if (
+        codec in ("bc1", "bc3", "bc7")
+        and plan.alpha == "none"
+        and moved_alpha(*(row.view("<u4") for row in rows))
+    ):
+        raise AssetError("Texels that are wholly opaque or clear do not decode as such.")
+    errors = block_errors(*rows, got.shape[2])
+    # Uncompressed texels that differ at all are not lossless, even if no screen could show it.
+    squared = max(int(errors.sum(dtype=np.uint64)), not codec)
+    return Loss(count, squared / channels, degrees, int(errors.max()) / channels)
 
 
 def tone_mapped(texels: Array) -> Array:

@@ -1,11 +1,10 @@
-"""What a texture is for: by a rule, else by the material slots that use it, else by its name."""
+"""What the slots of materials make of an image."""
 
-import posixpath
-import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
+from assetkiln.texture.names import role_of_name
 from assetkiln.texture.settings import Role
 
 
@@ -15,6 +14,7 @@ class Use(Struct, frozen=True):
     slot: str  # the glTF property, such as "baseColorTexture"
     alpha: str = "opaque"  # or "mask" or "blend": the material's mode
     cutoff: float | None = None
+    nearest: bool = False  # its sampler shows each texel as a square
 
     @property
     def role(self) -> Role | None:
@@ -60,65 +60,6 @@ _SLOTS: dict[str, tuple[Role, str]] = {
     "transmissionTexture": ("data", "r"),
     INGREDIENT.slot: ("data", "r"),
 }
-
-_WORDS: dict[Role, str] = {
-    "color": "albedo basecolor basecolour color colour col diffuse diff emissive emission",
-    "normal": "normal normals normalgl normaldx nrm nrml nor norm ddn ddna",
-    "data": "orm arm rma mra mrao roughness rough metallic metalness metalic gloss glossiness "
-    "smoothness ao occlusion ambientocclusion height displacement disp depth bump mask opacity "
-    "cavity curvature thickness flow splat lut sdf data",
-}
-_ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
-# These name a role only as the last of several words: "wall_n", but not "n_wall" or "n".
-_ROLE_OF_ENDING: dict[str, Role] = {"n": "normal", "nm": "normal", "mr": "data"}
-# These are as often the subject, so they do not count as the first of several: "rough_wood".
-_SUBJECTS = {"rough", "metallic", "arm", "mask", "flow", "splat", "data", "depth", "gloss", "bump"}
-# These are as often the subject at the end too ("floor_metal"), so they count only if it is grey.
-_GREY_ENDINGS = {"metal", "met", "mtl", "rgh", "hgt", "occ"}
-_PACKED = {"orm", "arm", "rma", "mra", "mrao", "mr", "flow", "splat", "lut"}
-_PALETTES = {"palette", "swatch", "swatches"}
-_INTERFACE = {"button", "btn", "icon", "cursor", "checkbox"}  # whose "normal" is a state
-_FILLER = re.compile(r"map|tex|texture|gl|dx|ogl|opengl|directx|k|png|jpg|udim")
-
-
-def role_of_name(path: str) -> Role | None:
-    """The last word that names a role decides, so "rough_wood_albedo" is a colour."""
-    words = _words(path)
-    if len(words) > 1:
-        if words[-1] in _ROLE_OF_ENDING:
-            return _ROLE_OF_ENDING[words[-1]]
-        words = words[words[0] in _SUBJECTS :]
-    return next((_ROLE_OF_WORD[word] for word in reversed(words) if word in _ROLE_OF_WORD), None)
-
-
-def is_interface(path: str) -> bool:
-    """Whether its other words may name a state, as in "button_normal"."""
-    return not _INTERFACE.isdisjoint(_words(path))
-
-
-def is_data_if_grey(path: str) -> bool:
-    words = _words(path)
-    unreal = len(words) > 2 and words[0] == "t" and words[-1] in ("r", "m", "h")  # T_Rock_R
-    return unreal or (len(words) > 1 and words[-1] in _GREY_ENDINGS)
-
-
-def is_table(path: str, width: int, height: int) -> bool:
-    """Whether it is a palette or a look-up table, whose texels have nothing to do with the next."""
-    words, (short, long) = set(_words(path)), sorted((width, height))
-    slices = short > 16 and short % 4 and long == short * short  # as in a 33x33x33 colour grade
-    return bool(slices or "lut" in words or (words & _PALETTES and long <= 64))
-
-
-def is_packed(path: str) -> bool:
-    """Whether the name promises a meaning in each channel, even if they happen to be equal."""
-    words = set(_words(path))
-    return bool(words & _PACKED) or {"metallic", "roughness"} <= words
-
-
-def _words(path: str) -> list[str]:
-    stem = posixpath.splitext(posixpath.basename(path))[0]
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", stem)]
-    return [word.removesuffix("map") for word in words if not _FILLER.fullmatch(word)]
 
 
 # When one image has several roles, the first of these gets the main file.

@@ -17,19 +17,25 @@ Count = Annotated[int, Meta(ge=1, le=MAX_LAYERS)]
 class TextureSettings(Settings, frozen=True):
     role: Annotated[
         Literal["auto", "color", "normal", "data", "hdr"],
-        Meta(description="What the texels mean. auto: from the materials, else from the name."),
+        Meta(description="What the texels mean. auto: from materials, texels and name."),
     ] = "auto"
     format: Annotated[
-        Literal["auto", "bc1", "bc3", "bc4", "bc5", "bc6h", "bc7", "uncompressed"],
-        Meta(description="The GPU format. auto: from the role."),
+        Literal[
+            "auto", "compressed", "uncompressed", "bc1", "bc3", "bc4", "bc5", "bc6h", "bc7", "astc"
+        ],
+        Meta(description="The GPU format. auto: the role's, unless it would harm the image."),
     ] = "auto"
+    astc_block: Annotated[
+        Literal[4, 5, 6, 8, 10, 12],
+        Meta(description="The side of an ASTC block, which always takes 16 bytes."),
+    ] = 4
+    container: Annotated[Literal["dds", "ktx2"], Meta(description="The kind of file.")] = "dds"
+    zstd: Annotated[bool, Meta(description="Compress the mips of a KTX2 file on disk.")] = True
     min_psnr: Annotated[
         Annotated[float, Meta(gt=0, le=99)] | None,
         Meta(description="A quality floor in dB. BC1 replaces BC7 where it measures this well."),
     ] = None
-    effort: Annotated[Effort, Meta(description="How hard the BC7 and BC6H encoders search.")] = (
-        "normal"
-    )
+    effort: Annotated[Effort, Meta(description="How hard the encoders search.")] = "normal"
     max_size: Annotated[
         int, Meta(description="Larger images shrink to this many texels a side.", ge=4, le=MAX_SIDE)
     ] = MAX_SIDE
@@ -44,8 +50,9 @@ class TextureSettings(Settings, frozen=True):
     ] = None
     premultiply: Annotated[bool, Meta(description="Multiply colour by alpha.")] = False
     flip_green: Annotated[
-        bool, Meta(description="Turn normal maps from Y up to Y down, or back.")
-    ] = False
+        bool | None,
+        Meta(description="Negate Y in normal maps. Default: in those that are named as DirectX's."),
+    ] = None
     shape: Annotated[
         Shape, Meta(description="cube: from a cross, a strip or a panorama. array: from tiles.")
     ] = "2d"
@@ -59,6 +66,8 @@ class TextureSettings(Settings, frozen=True):
     ] = ()
 
     def __post_init__(self) -> None:
+        if self.format == "astc" and self.container == "dds":
+            raise ValueError('a DDS cannot hold ASTC, so format = "astc" needs container = "ktx2"')
         if self.shape == "2d" and (self.grid or self.layers):
             raise ValueError('grid and layers need shape = "cube" or "array"')
         if self.grid and self.layers:

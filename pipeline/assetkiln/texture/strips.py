@@ -3,6 +3,7 @@
 Strips depend on the image's size alone, never on the number of threads, so neither do results.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -28,14 +29,15 @@ class Strips(Struct, frozen=True):
         """The strips of an array of (height, width, channels)."""
         return Strips(texels.shape[1], texels.shape[0], lambda top, bottom: texels[top:bottom])
 
-    def ranges(self) -> list[tuple[int, int]]:
+    def ranges(self, block: int = 4) -> list[tuple[int, int]]:
         """Ranges of rows that hold whole blocks."""
-        step = max(STRIP_TEXELS // self.width // 4, 1) * 4
+        block = math.lcm(block, 4)
+        step = max(STRIP_TEXELS // self.width // block, 1) * block
         return [(top, min(top + step, self.height)) for top in range(0, self.height, step)]
 
-    def each(self, function: Callable[[Array, int], T]) -> list[T]:
+    def each(self, function: Callable[[Array, int], T], block: int = 4) -> list[T]:
         """`function(rows, top)` of every strip, on all cores."""
-        return parallel_map(lambda strip: function(self.rows(*strip), strip[0]), self.ranges())
+        return parallel_map(lambda strip: function(self.rows(*strip), strip[0]), self.ranges(block))
 
     def then(self, function: Callable[[Array, int], Array]) -> "Strips":
         """The image whose strips are `function(rows, top)`."""

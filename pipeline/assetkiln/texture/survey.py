@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import TypeVar
 
 import numpy as np
 
+from assetkiln.texture.patches import Patches
 from assetkiln.texture.strips import Array, Strips
 from assetkiln.texture.values import unit
 
@@ -23,6 +25,7 @@ class Survey:
         self.height, self.width, self.channels = layers[0].shape
         self.dtype = layers[0].dtype
         self.is_float = self.dtype.kind == "f"
+        self.is_wide = self.dtype != np.uint8
         self.colors = 1 if self.channels < 3 else 3
 
     def _strips(self, function: Callable[[Array], T]) -> list[T]:
@@ -50,11 +53,49 @@ class Survey:
         return bool(np.mean(np.abs(self._sample[:, -1] - 0.5) < 0.4) > 0.1)
 
     @cached_property
-    def has_matte(self) -> bool:
-        """Whether clear texels are mostly the black or white that an exporter left there."""
-        hidden = self._sample[self._sample[:, -1] == 0, : self.colors]
-        blank = (hidden.max(axis=1) < 0.03) | (hidden.min(axis=1) > 0.97)
-        return 2 * int(blank.sum()) > len(hidden)
+    def patches(self) -> Patches:
+        return Patches(self.layers)
+
+    @cached_property
+    def is_cut_out(self) -> bool:
+        """Whether alpha is a shape's outline: clear outside it, and mostly opaque within."""
+        alpha = self._sample[:, -1]
+        return self.has_alpha and bool(
+            alpha.min() == 0 and 2 * (alpha > 0.98).sum() > (alpha > 0).sum()
+        )
+
+    @cached_property
+    def matte_share(self) -> float:
+        """The share of clear texels that are the black or white that an exporter leaves there."""
+
+        def count(rows: Array) -> tuple[int, int]:
+            clear, top = rows[..., -1] == 0, 1 if self.is_float else np.iinfo(self.dtype).max
+            planes = [rows[..., channel] for channel in range(self.colors)]
+            black, white = (reduce(and_, (p == end for p in planes), clear) for end in (0, top))
+            return int(np.count_nonzero(black | white)), int(np.count_nonzero(clear))
+
+        blank, clear = map(sum, zip(*self._strips(count), strict=True))
+        return float(blank / max(clear, 1))
+
+    @cached_property
+    def is_flat(self) -> bool:
+        first = self.layers[0][0, 0]
+        return not np.ptp(self._sample, axis=0).any() and all(
+            self._strips(lambda rows: (rows == first).all())
+        )
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether its channels go their own ways, as those of a picture never do."""
+        colors = self._sample[:, :3]
+        at_ends = (np.abs(colors - 0.5) > 0.47).mean(axis=0).max()
+        is_mix = np.mean(np.abs(colors.sum(axis=1) - 1) < 0.03) > 0.95  # as a splat map is
+        if self.patches.has_few_colors or not (at_ends > 0.8 or is_mix):
+            return False
+        detail = np.diff(colors, axis=0).astype(np.float64)
+        products = detail.T @ detail
+        lengths = np.sqrt(products.diagonal()) + 1e-9
+        return bool((products / lengths / lengths[:, None]).min() < 0.3)
 
     @cached_property
     def is_grey(self) -> bool:
@@ -83,21 +124,37 @@ class Survey:
         count = self.width * self.height * self.colors * len(self.layers)
         return float(min(least)), float(max(most)), sum(negative) / count, sum(wild)
 
-    def unit_share(self, signed: bool) -> float:
+    def unit_share(self, signed: bool, within: float = 0.15) -> float:
         """How many of the texels are unit vectors, if stored as -1..1 or else as 0..1."""
-        return float(np.mean(np.abs(np.linalg.norm(self._vectors(signed), axis=1) - 1) < 0.15))
+        return float(np.mean(np.abs(np.linalg.norm(self._vectors(signed), axis=1) - 1) < within))
 
     @property
     def resembles_normals(self) -> bool:
-        if self.colors < 3 or self.unit_share(signed=False) < 0.9:
+        """Whether they could be nothing else: of unit length, and level on the whole."""
+        if self.colors < 3:
             return False
-        x, y, z = self._vectors(signed=False).mean(axis=0)
-        return bool(max(abs(x), abs(y)) < 0.1 and z > 0.7)
+        vectors = self._vectors(signed=False)
+        x, y, z = vectors.mean(axis=0)
+        tilts = bool(z > 0.6 and vectors[:, :2].std(axis=0).min() > 0.02)  # as no lilac does
+        is_level = max(abs(x), abs(y)) < (0.1 if tilts else 0.012) and z > 0.6
+        return bool(is_level and self.unit_share(signed=False, within=0.06) > 0.9)
 
     @property
-    def has_relief(self) -> bool:
-        """Whether, as normals, they tilt both ways, as no plain lilac would."""
-        return bool(self._vectors(signed=False)[:, :2].std(axis=0).min() > 0.02)
+    def could_be_normals(self) -> bool:
+        """In tangent space, with or without Z, or in object space."""
+        if self.colors < 3 or self.is_grey:
+            return False
+        if self.is_float:
+            return True
+        if self.is_object_space(signed=False) and self.unit_share(signed=False, within=0.03) > 0.6:
+            return self.patches.colors > 64
+        vectors = self._vectors(signed=False)
+        x, y, z = vectors.mean(axis=0)
+        tilt = max(abs(x), abs(y))
+        if self.lacks_blue:
+            return bool(tilt < 0.15)
+        is_exact = self.unit_share(signed=False, within=0.02) > 0.9 and z > 0.3
+        return bool(is_exact or (tilt < 0.1 and z > 0.4 and np.mean(vectors[:, 2] > 0) > 0.8))
 
     def is_object_space(self, signed: bool) -> bool:
         """Whether they are normals, and many point where those of tangent space cannot."""

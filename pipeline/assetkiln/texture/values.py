@@ -20,7 +20,10 @@ def to_values(texels: Array, plan: TexturePlan) -> Array:
     values = np.empty((len(texels), colors + (plan.alpha != "none"), texels.shape[1]), np.float32)
     is_srgb = plan.role in ("color", "hdr") and texels.dtype.kind == "u"
     for channel in range(colors):
-        values[:, channel] = (srgb.to_linear if is_srgb else unit)(texels[..., channel])
+        plane = texels[..., channel]
+        values[:, channel] = (
+            srgb.to_linear(plane) if is_srgb else unit(plane, _limit(plan.format.dtype))
+        )
     if plan.role == "normal":
         values = _to_vectors(values, plan)
         colors = 3
@@ -28,7 +31,7 @@ def to_values(texels: Array, plan: TexturePlan) -> Array:
         np.maximum(values[:, :colors], 0, out=values[:, :colors])
     if plan.alpha != "none":
         values[:, -1] = unit(texels[..., -1])
-    if plan.alpha == "opacity":
+    if plan.weighted:
         values[:, -1].clip(_FAINT, 1, out=values[:, -1])
         values[:, :colors] *= values[:, -1:]
     return values
@@ -37,7 +40,7 @@ def to_values(texels: Array, plan: TexturePlan) -> Array:
 def to_texels(values: Array, plan: TexturePlan, alpha: Array | None = None) -> Array:
     """What the plan's format stores. `alpha` (uint8) stands in for the filtered one."""
     color, own_alpha = (values, None) if plan.alpha == "none" else (values[:, :-1], values[:, -1])
-    if plan.alpha == "opacity":
+    if plan.weighted:
         color = color / values[:, -1:]
     if alpha is not None:
         own_alpha = unit(alpha)
@@ -47,7 +50,7 @@ def to_texels(values: Array, plan: TexturePlan, alpha: Array | None = None) -> A
         color = color * own_alpha[:, None]
 
     dtype = plan.format.dtype
-    stored = srgb.from_linear(color) if plan.format.name.endswith("SRGB") else _store(color, dtype)
+    stored = srgb.from_linear(color) if plan.format.is_srgb else _store(color, dtype)
     opacity = None if own_alpha is None else _store(own_alpha, dtype)
     return _interleave(stored.transpose(0, 2, 1), opacity, plan.format.channels)
 
@@ -62,18 +65,22 @@ def unchanged(texels: Array, plan: TexturePlan) -> Array:
     )
 
 
-def unit(texels: Array) -> Array:
-    """float32, with integers scaled to 0..1, and no value that a half float cannot hold."""
+def unit(texels: Array, limit: float = _HALF_MAX) -> Array:
+    """float32, with integers scaled to 0..1, and with no NaN and nothing past the limit."""
     if texels.dtype.kind == "u":
         return np.divide(texels, np.iinfo(texels.dtype).max, dtype=np.float32)
-    values = texels.astype(np.float32).clip(-_HALF_MAX, _HALF_MAX)
+    values = texels.astype(np.float32).clip(-limit, limit)
     values[np.isnan(values)] = 0
     return values
 
 
+def _limit(dtype: str) -> float:
+    return 1e37 if dtype == "float32" else _HALF_MAX  # with room to add a few together
+
+
 def _store(values: Array, dtype: str) -> Array:
     if dtype.startswith("float"):
-        return values.clip(-_HALF_MAX, _HALF_MAX).astype(dtype)
+        return values.clip(-_limit(dtype), _limit(dtype)).astype(dtype)
     scaled = values.clip(0, 1)
     scaled *= np.iinfo(dtype).max
     scaled += 0.5

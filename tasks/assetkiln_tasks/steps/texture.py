@@ -9,7 +9,7 @@ from assetkiln.texture import containers
 from assetkiln.texture.settings import TextureSettings
 
 if TYPE_CHECKING:
-    from assetkiln.texture.choose import Request
+    from assetkiln.texture.request import Request
 
 
 def cook(context: Context, settings: TextureSettings) -> None:
@@ -29,7 +29,7 @@ def cook(context: Context, settings: TextureSettings) -> None:
     context.describe(main)
     if variants:
         context.warn(
-            "Materials use it in ways that no one DDS can serve, so it is also built as "
+            "Materials use it in ways that no one texture can serve, so it is also built as "
             f"{' and '.join(entry.file for entry in variants)}. Bind that for "
             f"{', '.join(sorted({use.slot for _, r in requests[1:] for use in r.uses}))}, "
             "or give each use an image of its own."
@@ -72,12 +72,12 @@ def inspect(context: Context, settings: TextureSettings) -> dict[str, Any]:
 
 def requests_of(context: Context, settings: TextureSettings) -> "list[tuple[str, Request]]":
     from assetkiln.texture import asset
-    from assetkiln.texture.choose import Request
+    from assetkiln.texture.request import Request
     from assetkiln.texture.roles import INGREDIENT, Use
 
     uses = [Use(**fact) for fact in context.ask("texture-use:" + fold(context.source))]
     bound = [use for use in uses if use != INGREDIENT]  # no slot needs a DDS of an ingredient
-    request = Request(context.source, settings, bound or uses)
+    request = Request(context.source, settings, bound or uses, exists=context.exists)
     is_copied = fold(context.source).endswith(containers.SUFFIXES)
     return [("", request)] if is_copied else [*asset.requests(request)]
 
@@ -90,8 +90,8 @@ STEP = Step(
     ),
     settings=TextureSettings,
     cook=cook,
-    code=("assetkiln.image_types", "assetkiln.srgb", "assetkiln.texture"),
-    libraries=("imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
+    code=("assetkiln.image_types", "assetkiln.kernels", "assetkiln.srgb", "assetkiln.texture"),
+    libraries=("astc-encoder-py", "imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
     preload=("assetkiln.texture.asset",),
     metrics={

@@ -13,12 +13,12 @@ from assetkiln.texture.settings import TextureSettings
 if TYPE_CHECKING:
     from assetkiln.texture.header import Header, Mips, TextureFile
 
-SUFFIXES = (".dds",)
+SUFFIXES = (".dds", ".ktx2")
 
 
 def name(settings: TextureSettings) -> str:
     """The container to write. It is the file's suffix, and the file's key in the manifest."""
-    return "dds"
+    return settings.container
 
 
 def name_of(data: Bytes) -> str | None:
@@ -31,7 +31,7 @@ def name_of(data: Bytes) -> str | None:
 
 def write(settings: TextureSettings, header: "Header", mips: "Mips") -> list[bytes]:
     """The parts of the file."""
-    parts: list[bytes] = _module(name(settings)).write(header, mips)
+    parts: list[bytes] = _module(name(settings)).write(header, mips, settings)
     return parts
 
 

@@ -4,13 +4,14 @@ The texels follow the header layer by layer, each layer with its mips from the l
 """
 
 import struct
+from collections.abc import Iterator
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes
 from assetkiln.texture.details import AlphaMode
 from assetkiln.texture.formats import BY_CODE, TextureFormat
-from assetkiln.texture.header import Header, Mips, TextureFile, full_chain
-from assetkiln.texture.settings import MAX_LAYERS, MAX_SIDE
+from assetkiln.texture.header import Header, Mips, TextureFile, check_limits
+from assetkiln.texture.settings import TextureSettings
 
 # Magic, size, flags, height, width, pitch, depth, mips; the pixel format's size, flags, FourCC,
 # bit count and four masks; caps and caps2.
@@ -18,10 +19,11 @@ _HEADER = struct.Struct("<4s7I44x2I4s5I2I12x")
 _DX10 = struct.Struct("<5I")  # format, dimension, flags, array size, alpha mode
 
 _REQUIRED, _PITCH, _MIP_COUNT, _LINEAR_SIZE = 0x1007, 0x8, 0x20000, 0x80000
-_FOURCC = 0x4
+_FOURCC, _SIGNED = 0x4, 0x80000
 _COMPLEX, _TEXTURE, _MIPMAP = 0x8, 0x1000, 0x400000
 _CUBE, _ALL_FACES, _VOLUME = 0x200, 0xFC00, 0x200000
 _TEXTURE_2D, _TEXTURE_3D, _MISC_CUBE = 3, 4, 0x4
+_MAX_VOLUME_SIDE = 2048
 
 ALPHA_MODES: tuple[AlphaMode, ...] = ("unknown", "straight", "premultiplied", "opaque", "custom")
 
@@ -39,6 +41,8 @@ _FOURCCS = {
     b"ATI2": 83,
     b"BC5U": 83,
     b"BC5S": 84,
+    b"RGBG": 68,
+    b"GRGB": 69,
     **{old.to_bytes(4, "little"): new for old, new in _WIDE.items()},
 }
 _MASKS = {  # by bit count and the masks of red and alpha
@@ -46,17 +50,21 @@ _MASKS = {  # by bit count and the masks of red and alpha
     (32, 0xFF0000, 0xFF000000): 87,
     (32, 0xFF0000, 0): 88,
     (32, 0xFFFF, 0): 35,
+    (32, 0x3FF00000, 0xC0000000): 24,  # D3DX swapped red and blue in the masks, not in the texels
+    (32, 0xFFFFFFFF, 0): 41,
     (16, 0xF800, 0): 85,
     (16, 0x7C00, 0x8000): 86,
     (16, 0x0F00, 0xF000): 115,
     (16, 0xFF, 0xFF00): 49,
     (16, 0xFFFF, 0): 56,
     (8, 0xFF, 0): 61,
+    (8, 0xFF, 0xFF00): 49,  # some writers count the bits of one channel
     (8, 0, 0xFF): 65,
 }
+_SIGNED_MASKS = {(32, 0xFF, 0xFF000000): 31, (32, 0xFFFF, 0): 37, (16, 0xFF, 0): 51}
 
 
-def write(header: Header, mips: Mips) -> list[bytes]:
+def write(header: Header, mips: Mips, settings: TextureSettings) -> list[bytes]:
     return [write_header(header), *(strip for layer in mips for mip in layer for strip in mip)]
 
 
@@ -79,19 +87,12 @@ def write_header(header: Header) -> bytes:
 
 
 def read(data: Bytes) -> TextureFile:
-    """The file, once it is known that Direct3D allows its sizes and that the texels are there."""
+    """The file, once it is known that GPUs allow its sizes and that the texels are there."""
     try:
         header, start = _parse(data)
     except struct.error:
         raise _damaged("it ends within its header") from None
-    sides = (header.width, header.height, header.depth)
-    if not (min(sides) >= 1 and max(sides) <= MAX_SIDE and 1 <= header.layers <= MAX_LAYERS):
-        raise AssetError(
-            f"The DDS holds {header.layers} layers of {header.width}x{header.height}, but Direct3D "
-            f"takes 1 to {MAX_LAYERS} layers of 1 to {MAX_SIDE} texels a side. Export it again."
-        )
-    if header.mips > full_chain(*sides):
-        raise _damaged(f"it claims {header.mips} mips, more than its size allows")
+    check_limits(header, "DDS")
     if len(data) < start + header.gpu_bytes:
         raise _damaged(f"it has {len(data):,} of its {start + header.gpu_bytes:,} bytes")
     sizes = header.mip_bytes()
@@ -100,7 +101,21 @@ def read(data: Bytes) -> TextureFile:
         first = start + layer * sum(sizes) + sum(sizes[:mip])
         return memoryview(data)[first : first + sizes[mip]]
 
-    return TextureFile(header, texels, len(data) - start - header.gpu_bytes)
+    return TextureFile(header, texels, len(data) - start - header.gpu_bytes, [*_doubts(header)])
+
+
+def _doubts(header: Header) -> Iterator[str]:
+    format, sides = header.format, f"{header.width}x{header.height}"
+    if not (format.code and format.bits):
+        yield f"Direct3D 11 has no format like this DDS's ({format.name})."
+    if header.width % format.block or header.height % format.block:
+        yield f"Direct3D 11 refuses a compressed DDS of {sides}: no multiple of 4."
+    if header.cube and (header.layers % 6 or header.width != header.height):
+        yield f"A cube needs six square faces, and this DDS has {header.layers} of {sides}."
+    if header.depth > 1 and (max(header.width, header.height, header.depth) > _MAX_VOLUME_SIDE):
+        yield f"A volume of {sides}x{header.depth} is over Direct3D's {_MAX_VOLUME_SIDE} a side."
+    if header.depth > 1 and header.layers > 1:
+        yield "Direct3D 11 has no arrays of volumes."
 
 
 def _parse(data: Bytes) -> tuple[Header, int]:
@@ -125,7 +140,8 @@ def _parse(data: Bytes) -> tuple[Header, int]:
         format = BY_CODE.get(_FOURCCS.get(fourcc, 0), TextureFormat("LEGACY_FOURCC", 0, 0))
     else:
         unknown = TextureFormat(f"LEGACY_{bits}_BIT", 0, bits)
-        format = BY_CODE.get(_MASKS.get((bits, red, alpha), 0), unknown)
+        masks = _SIGNED_MASKS if flags & _SIGNED else _MASKS
+        format = BY_CODE.get(masks.get((bits, red, alpha), 0), unknown)
     cube, depth = bool(caps2 & _CUBE), depth if caps2 & _VOLUME else 1
     layers = (caps2 & _ALL_FACES).bit_count() if cube else 1
     alpha_mode = "premultiplied" if fourcc in (b"DXT2", b"DXT4") else "unknown"

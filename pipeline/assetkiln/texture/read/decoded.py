@@ -15,6 +15,7 @@ class DecodedImage(Struct):
     # (rows, columns, channels) from the top left: grey, grey and alpha, RGB or RGBA.
     # uint8, uint16, or floats, which are linear.
     texels: Array
+    has_more: bool = False  # the file has further frames or pages
     # What a viewer would apply, and a material would not.
     orientation: int = 1  # as in EXIF
     profile: bytes | None = None  # ICC

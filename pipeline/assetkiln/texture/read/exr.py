@@ -57,7 +57,9 @@ def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     texels = _displayed([found.get(name) for name in names], header)
     to_rec_709 = np.linalg.solve(_to_xyz(_REC_709), to_xyz)
     same = np.allclose(to_rec_709, np.eye(3), atol=0.01)
-    return DecodedImage(texels, primaries=None if same else to_rec_709.astype(np.float32))
+    return DecodedImage(
+        texels, len(headers) > 1, primaries=None if same else to_rec_709.astype(np.float32)
+    )
 
 
 def _size(window: Any) -> tuple[int, int]:

@@ -27,7 +27,7 @@ def read_image(data: Bytes, reserve: Reserve = lambda size: None) -> DecodedImag
     kind = image_type(data)
     if kind not in READERS:
         found = "is not an image that can be read" if len(data) else "is empty"
-        raise AssetError(f"The file {found}. Save it as one of {', '.join(READERS)} or DDS.")
+        raise AssetError(f"The file {found}. Save it as one of {', '.join(READERS)}.")
     reader = importlib.import_module(f"assetkiln.texture.read.{READERS[kind]}")
     try:
         picture: DecodedImage = reader.read(data, reserve)

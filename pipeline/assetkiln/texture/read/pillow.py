@@ -43,14 +43,15 @@ def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     if image.mode == "CMYK" and profile:  # inks mean little without their profile
         from assetkiln.texture.read.viewed import to_srgb
 
-        return DecodedImage(_texels(to_srgb(image, profile)), orientation)
+        return DecodedImage(_texels(to_srgb(image, profile)), orientation=orientation)
 
     texels = _texels(image)
+    is_animated = image.format == "WEBP" and getattr(image, "is_animated", False)
     if image.format in ("TGA", "BMP") and texels.shape[2] == 4 and not texels[..., 3].any():
         texels[..., 3] = 255  # many programs write padding where alpha would be
     elif image.format == "TGA" and data[16] == 16 and image.mode == "RGBA":
         texels[..., 3] = _tga_attribute_bit(texels[..., 3], data[17])
-    return DecodedImage(texels, orientation, profile)
+    return DecodedImage(texels, is_animated, orientation, profile)
 
 
 def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:

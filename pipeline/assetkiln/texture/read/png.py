@@ -34,6 +34,7 @@ def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     with suppress(imagecodecs.DeflateError):  # libpng forgives more, and says what is wrong
         data = _inflated(file, start, most)
     picture = DecodedImage(np.atleast_3d(imagecodecs.png_decode(data)))
+    picture.has_more = int.from_bytes(chunks.get(b"acTL", b"")[:4]) > 1
     if b"eXIf" in chunks:
         from assetkiln.texture.read.pillow import orientation_of
 

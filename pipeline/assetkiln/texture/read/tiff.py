@@ -17,11 +17,18 @@ from assetkiln.texture.read.viewed import upright
 from assetkiln.texture.strips import Array, Strips
 
 _GREY, _RGB = 1, 2
-_ORIENTATION = 274
+_SUBFILE_TYPE, _ORIENTATION = 254, 274
+_REDUCED = 1
 
 
 def read(data: Bytes, reserve: Reserve) -> DecodedImage:
-    tags = _first_directory(data)
+    tags, has_more = _directory(data)
+    image = _first_page(data, tags, reserve)
+    image.has_more = has_more
+    return image
+
+
+def _first_page(data: Bytes, tags: Tags.ImageFileDirectory_v2, reserve: Reserve) -> DecodedImage:
     bits, space = np.max(tags.get(Tags.BITSPERSAMPLE, 1)), tags.get(Tags.PHOTOMETRIC_INTERPRETATION)
     if space not in (_GREY, _RGB) or bits not in (8, 16, 32, 64):
         return pillow.read(data, reserve)
@@ -48,15 +55,20 @@ def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     )
 
 
-def _first_directory(data: Bytes) -> Tags.ImageFileDirectory_v2:
+def _directory(data: Bytes) -> tuple[Tags.ImageFileDirectory_v2, bool]:
+    """The first page's tags, and whether another page follows. A thumbnail or a mip is none."""
     file = io.BytesIO(data)
-    tags = Tags.ImageFileDirectory_v2(file.read(16 if data[2] == 43 else 8))
-    file.seek(tags.next)
+    head = file.read(16 if data[2] == 43 else 8)
+    first, second = Tags.ImageFileDirectory_v2(head), Tags.ImageFileDirectory_v2(head)
     with warnings.catch_warnings(action="ignore"):
-        tags.load(file)
-    if Tags.IMAGEWIDTH not in tags:
+        file.seek(first.next)
+        first.load(file)
+        if 0 < first.next < len(data):
+            file.seek(first.next)
+            second.load(file)
+    if Tags.IMAGEWIDTH not in first:
         raise ValueError("its directory is missing")
-    return tags
+    return first, Tags.IMAGEWIDTH in second and not second.get(_SUBFILE_TYPE, 0) & _REDUCED
 
 
 def _unmultiplied(texels: Array) -> Array:

@@ -1,0 +1,141 @@
+"""What an image is: its role, and whether it must keep every texel.
+
+Rules and materials are believed. After them the texels decide, and a name only breaks a tie.
+"""
+
+from assetkiln.texture import names
+from assetkiln.texture.details import Exactness, RoleOrigin
+from assetkiln.texture.read.decoded import DecodedImage
+from assetkiln.texture.read.viewed import is_tagged_linear
+from assetkiln.texture.request import Request
+from assetkiln.texture.roles import INGREDIENT, roles_of_uses
+from assetkiln.texture.settings import Role
+from assetkiln.texture.survey import Survey
+
+_SPRITE_TEXELS = 256 * 128  # a cut-out up to this size is drawn a texel to a pixel
+_SWATCH_TEXELS = 1024 * 1024  # a material's image past this size is a surface, however plain
+
+
+def role_of(request: Request, image: DecodedImage, survey: Survey) -> tuple[Role, RoleOrigin]:
+    settings = request.settings
+    role: Role
+    origin: RoleOrigin
+    if settings.role != "auto":
+        role, origin = settings.role, "rule"
+    elif roles := roles_of_uses(request.uses):
+        role, origin = roles[0], "material"
+    elif (named := names.role_of_name(request.name)) and _bears_out(request, survey, named):
+        role, origin = named, "name"
+    elif found := _role_of_texels(request, image, survey):
+        role, origin = found, "content"
+    else:
+        role, origin = "color", "default"
+
+    if role in ("color", "hdr") and settings.format in ("bc4", "bc5"):  # which have no sRGB
+        return "data", "format"
+    if role == "color" and origin != "rule" and survey.is_float:
+        return "hdr", "content"
+    if role == "normal" and origin != "rule" and survey.is_grey:
+        request.warn(
+            "It is grey, so it was built as a height map, not as normals. "
+            'Bake a normal map from it, or set texture.role = "data".'
+        )
+        return "data", "content"
+    return role, origin
+
+
+def _bears_out(request: Request, survey: Survey, named: Role) -> bool:
+    """Whether the texels, or the files beside it, agree with the role in its name."""
+    if named == "color" or names.is_beyond_doubt(request.name):
+        return True
+    if named == "normal":
+        agrees = survey.could_be_normals
+    else:
+        agrees = survey.is_wide or (not survey.has_alpha and (survey.is_grey or survey.is_packed))
+    return agrees or any(map(request.exists, names.siblings(request.name)))
+
+
+def _role_of_texels(request: Request, image: DecodedImage, survey: Survey) -> Role | None:
+    if _is_unnamed_height_field(request, survey):
+        return "data"
+    if survey.is_float:
+        return None
+    if survey.resembles_normals and not survey.is_flat:
+        return "normal"
+    # Bakers tag their maps as linear.
+    return "data" if is_tagged_linear(image) or survey.patches.is_color_distance_field else None
+
+
+def _is_unnamed_height_field(request: Request, survey: Survey) -> bool:
+    """Grey in more than 8 bits, or at one of a terrain's sizes: 129, 257, 513 and so on."""
+    side = survey.width
+    is_grid = side == survey.height > 128 and (side - 1).bit_count() == 1
+    if not (survey.is_wide or is_grid) or survey.has_alpha or not survey.is_grey:
+        return False
+    is_sky = survey.width == 2 * survey.height or request.settings.shape == "cube"
+    return not (is_sky or names.says(request.name, names.LIGHTS) or survey.is_flat)
+
+
+def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
+    """Why block compression would harm it, whatever the error might measure."""
+    if role != "normal" and is_table(request.name, survey):
+        return "look-up table"
+    if role == "hdr" or survey.is_flat:  # which every format holds
+        return None
+    if role == "data" and (field := _field(request, survey)):
+        return field
+    if any(use.nearest for use in request.uses):
+        return "pixel art"
+    if survey.is_wide:
+        return None
+    if not request.uses:
+        return _loose_art(request, survey, role)
+    if role == "color" and survey.width * survey.height <= _SWATCH_TEXELS:
+        return "swatches" if _has_palette(survey) or survey.patches.fill_share > 0.95 else None
+    return None
+
+
+def is_table(name: str, survey: Survey) -> bool:
+    """Whether it is a palette or a look-up table, whose texels have nothing to do with the next."""
+    short, long = sorted((survey.width, survey.height))
+    has_slices = short > 16 and short % 4 and long == short * short  # as in a 33x33x33 grade
+    is_palette = long <= 64 and names.says(name, names.PALETTES)
+    return bool(has_slices or is_palette or "lut" in names.words(name))
+
+
+def _field(request: Request, survey: Survey) -> Exactness | None:
+    """Data that geometry is made from, where an error is a bump or a wobble and not a shade."""
+    name = request.name
+    if any(use != INGREDIENT for use in request.uses):
+        return None
+    if names.says(name, names.DISTANCES):
+        return "distance field"
+    if names.says(name, names.HEIGHTS):
+        return "height field"
+    if names.says(name, names.SURFACES):
+        return None
+    if survey.is_wide:
+        return "height field" if survey.is_grey else "precise data"
+    return "distance field" if survey.patches.is_color_distance_field else None
+
+
+def _loose_art(request: Request, survey: Survey, role: Role) -> Exactness | None:
+    """With no material, it may be drawn on the screen as it is, or much enlarged."""
+    patches = survey.patches
+    if role != "color":
+        return "pixel art" if patches.has_few_colors else None
+    if patches.is_alpha_distance_field:
+        return "distance field"
+    if _has_palette(survey):
+        return "pixel art"
+    is_sprite = survey.is_cut_out and survey.width * survey.height <= _SPRITE_TEXELS
+    could_be = survey.has_alpha or patches.fill_share > 0.15
+    if patches.fill_share > 0.5 or is_sprite or (could_be and names.is_interface(request.name)):
+        return "sprite or interface"
+    return None
+
+
+def _has_palette(survey: Survey) -> bool:
+    patches, texels = survey.patches, survey.width * survey.height
+    is_tiny = texels <= 64 or (texels <= 32 * 32 and patches.colors <= texels / 2)
+    return is_tiny or patches.has_few_colors or (patches.colors <= 64 and patches.fine_share < 0.5)
