@@ -108,7 +108,9 @@ class Patches:
         pairs = np.array([red == green, green == blue, blue == red])
         each_pair = (pairs & ~pairs.all(axis=0)).mean(axis=1)
         is_level = (planes[:, 1:, 1:] == planes[:, :-1, :-1]).all(axis=0)[on_edge[1:, 1:]]
-        return _share(pairs.any(axis=0)) > 0.9 and each_pair.min() > 0.05 > _share(is_level)
+        return _share(pairs[0] | pairs[1] | pairs[2]) > 0.9 and each_pair.min() > 0.05 > _share(
+            is_level
+        )
 
 
 def _share(found: Array) -> float:

@@ -79,7 +79,7 @@ def compare(wanted: Array, got: Array, plan: TexturePlan) -> Loss:
         and moved_alpha(*(row.view("<u4") for row in rows))
     ):
         raise AssetError("Texels that are wholly opaque or clear do not decode as such.")
-    errors = block_errors(*rows, got.shape[2])
+    errors = block_errors(rows[0], rows[1], got.shape[2])
     # Uncompressed texels that differ at all are not lossless, even if no screen could show it.
     squared = max(int(errors.sum(dtype=np.uint64)), not codec)
     return Loss(count, squared / channels, degrees, int(errors.max()) / channels)

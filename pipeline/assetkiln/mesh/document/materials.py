@@ -7,6 +7,7 @@ from msgspec import Struct
 from assetkiln.mesh.document.schema import convert, index_into, indices_at, walk
 from assetkiln.mesh.scene import Json, Primitive
 
+_NEAREST = 9728
 _COVERAGE_SLOTS = ("baseColorTexture", "diffuseTexture")  # whose alpha the alpha mode reads
 
 
@@ -16,6 +17,7 @@ class TextureUse(Struct, frozen=True):
     image: int
     alpha: str  # "opaque", "mask" or "blend"
     cutoff: float | None
+    nearest: bool  # its sampler shows each texel as a square
 
 
 class _Transform(Struct, rename="camel", frozen=True):
@@ -55,8 +57,17 @@ def texture_uses(document: Json) -> Iterator[TextureUse]:
             mode = material.get("alphaMode") if name in _COVERAGE_SLOTS else None
             alpha = {"MASK": "mask", "BLEND": "blend"}.get(mode or "", "opaque")
             cutoff = _texel_cutoff(material) if alpha == "mask" else None
+            nearest = _is_nearest(document, texture)
             for image in sorted(indices_at(texture, ["source", "extensions/*/source"])):
-                yield TextureUse(index, name, image, alpha, cutoff)
+                yield TextureUse(index, name, image, alpha, cutoff, nearest)
+
+
+def _is_nearest(document: Json, texture: Json) -> bool:
+    if "sampler" not in texture:
+        return False
+    samplers = document.get("samplers", ())
+    sampler = samplers[index_into(len(samplers), texture["sampler"], "a texture's sampler")]
+    return bool(sampler.get("magFilter") == _NEAREST)
 
 
 def _texel_cutoff(material: Json) -> float | None:

@@ -19,11 +19,12 @@ from assetkiln.errors import AssetError
 from assetkiln.parallel import parallel_map
 from assetkiln.report.sections import Picture
 from assetkiln.texture import blocks
-from assetkiln.texture.convert import TextureSource
+from assetkiln.texture.convert import as_built
 from assetkiln.texture.formats import TextureFormat
 from assetkiln.texture.header import TextureFile
 from assetkiln.texture.mips import mip_chain
 from assetkiln.texture.quality import tone_mapped
+from assetkiln.texture.source import TextureSource
 from assetkiln.texture.strips import Array, Strips
 
 GAIN = 8
@@ -61,7 +62,7 @@ class Preview:
         self._sources: list[Strips] = []
 
     def compare_with(self, source: TextureSource) -> None:
-        plan, header = replace(source.plan, mips=1, bleed=False), self.header
+        plan, header = replace(as_built(source, self.header).plan, mips=1, bleed=False), self.header
         shape = (plan.width, plan.height, plan.format.dtype, len(source.layers))
         if shape != (header.width, header.height, header.format.dtype, header.layers):
             raise AssetError("the source would now be built in another way. Build again.")

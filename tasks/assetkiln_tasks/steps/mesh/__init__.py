@@ -56,6 +56,8 @@ STEP = Step(
         "assetkiln.image_types",
         "assetkiln.mesh",
         "assetkiln.srgb",
+        "assetkiln.texture.containers",
+        "assetkiln.texture.names",
         "assetkiln.texture.roles",
         "assetkiln.units",
     ),

@@ -81,7 +81,7 @@ def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> Non
     if not entries or not (settings := context.settings_of("texture")):
         return
     from assetkiln.texture import asset
-    from assetkiln.texture.choose import Request
+    from assetkiln.texture.request import Request
 
     for index, uses in _wanted(scene, _slots(scene)).items():
         for suffix, request in asset.requests(Request(_name(scene, index), settings, uses)):
@@ -96,7 +96,7 @@ def _cook_image(
 ) -> Iterator[tuple[TextureDetails, list[Use]]]:
     """Each DDS's entry, and the uses that it serves. The geometry is worth having without it."""
     from assetkiln.texture import asset
-    from assetkiln.texture.choose import Request
+    from assetkiln.texture.request import Request
 
     whole, data = Request(_name(scene, index), settings, uses), scene.images[index].data
     try:
@@ -160,4 +160,4 @@ def _uses(scene: Scene, slots: Iterable[TextureUse]) -> dict[int, list[Use]]:
 
 
 def _use(slot: TextureUse) -> Use:
-    return Use(slot.slot, slot.alpha, slot.cutoff)
+    return Use(slot.slot, slot.alpha, slot.cutoff, slot.nearest)
