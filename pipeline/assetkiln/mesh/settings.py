@@ -45,6 +45,9 @@ class MeshSettings(Settings, frozen=True):
         Literal["srgb", "linear"],
         Meta(description="How those formats code vertex colours. linear: keep the numbers."),
     ] = "srgb"
+    tint_textures: Annotated[
+        bool, Meta(description="In formats other than glTF, vertex colours multiply a texture.")
+    ] = False
     normals: Annotated[
         Literal["auto", "always", "never"],
         Meta(description="Generate missing normals. auto: not for glTF, where none means flat."),
