@@ -161,5 +161,5 @@ def acmr(path: Path) -> float:
     """Over all of a GLB's triangles, under the GCN model."""
     glb = Glb(path.read_bytes())
     lists = [glb.indices(p).astype(np.uint32) for p in glb.primitives if p.get("mode", 4) == 4]
-    runs = sum(native.transformed_vertices(each, int(each.max()) + 1) for each in lists)
+    runs = sum(map(native.transformed_vertices, lists))
     return runs / sum(map(len, lists))

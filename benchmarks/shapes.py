@@ -1,6 +1,8 @@
 """Seeded meshes, irregular as scans and sculpts are. A plain grid flatters an optimizer."""
 
 from dataclasses import dataclass, replace
+from itertools import cycle
+from pathlib import Path
 
 import numpy as np
 
@@ -40,6 +42,41 @@ def rock(triangles: int, seed: int, size: float = 10.0) -> Shape:
     normals[:, 1] = np.sin(through)
     positions = (0.32 * outward + radius[:, None] * normals) * np.float32(size)
     return Shape(positions, normals, uvs, np.concatenate(faces).astype(np.uint32))
+
+
+def terrain(triangles: int, seed: int, size: float = 200.0) -> Shape:
+    """Hills over a Delaunay triangulation of random points, which stay in their random order."""
+    from scipy.spatial import Delaunay
+
+    uvs = np.random.default_rng(seed).random((triangles // 2, 2), np.float32)
+    u, v = 20 * uvs.T
+    positions = np.stack([u, 0.3 * np.sin(u) * np.sin(v), -v], axis=1) * np.float32(size / 20)
+    normals = np.stack([-0.3 * np.cos(u) * np.sin(v), 1 + 0 * u, 0.3 * np.sin(u) * np.cos(v)], 1)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    return Shape(positions, normals, uvs, Delaunay(uvs).simplices.astype(np.uint32))
+
+
+def scans(folder: Path, triangles: int) -> Shape:
+    """A folder's real models side by side, again and again, as one mesh of about that size."""
+    import trimesh
+
+    meshes = [
+        trimesh.load_mesh(file, process=False) for file in sorted(folder.glob("*.[op][bl][jy]"))
+    ]
+    positions, normals, faces = [], [], []
+    for number, mesh in enumerate(cycle(meshes)):
+        if sum(map(len, faces)) >= triangles:
+            break
+        faces.append(mesh.faces + sum(map(len, positions)))
+        place = (number % 6, number // 6 % 6, number // 36)
+        positions.append((mesh.vertices - mesh.bounds[0]) / mesh.extents.max() + place)
+        known = mesh.vertex_normals.any(axis=1, keepdims=True)
+        normals.append(np.where(known, mesh.vertex_normals, (0, 1, 0)))
+    points = np.concatenate(positions, dtype=np.float32)
+    uvs = (points[:, :2] + points[:, 2:] / 3) / (2 * points.max())
+    return Shape(
+        points, np.concatenate(normals, dtype="f4"), uvs, np.concatenate(faces).astype("u4")
+    )
 
 
 def shuffled(shape: Shape, seed: int) -> Shape:

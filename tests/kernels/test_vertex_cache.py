@@ -28,10 +28,10 @@ def test_each_draw_counts_as_in_meshoptimizer(seed, count, model):
     sizes = random.integers(0, 400, 3)
     draws = [random.integers(0, count, 3 * size, np.uint32) for size in sizes]
     expected = [analyze(draw.ctypes.data, len(draw), count, *model).shaded for draw in draws]
-    assert count_shaded(np.concatenate(draws), sizes.cumsum(), count, *model).tolist() == expected
+    assert count_shaded(np.concatenate(draws), sizes.cumsum(), *model).tolist() == expected
 
 
 @pytest.mark.skipif("sys.platform == 'win32'", reason="the kernels are not compiled again there")
 def test_the_tests_run_with_bounds_checks():
     with pytest.raises(IndexError):
-        count_shaded(np.array([0, 1, 3], np.uint32), np.array([1]), 3, 14, 64, 128)
+        count_shaded(np.array([0, 1, 2], np.uint32), np.array([2]), 14, 64, 128)

@@ -147,7 +147,7 @@ def _optimize_batch(
 def _as_it_is(primitive: Primitive) -> Chunk:
     count = primitive.vertex_count
     indices = primitive.indices.astype(np.uint16 if count <= 65535 else np.uint32)
-    runs = native.transformed_vertices(primitive.indices, count) if primitive.corners == 3 else 0
+    runs = native.transformed_vertices(primitive.indices) if primitive.corners == 3 else 0
     return Chunk(indices, np.arange(count, dtype=np.uint32), runs)
 
 

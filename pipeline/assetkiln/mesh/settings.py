@@ -28,7 +28,12 @@ class MeshSettings(Settings, frozen=True):
         "normal"
     )
     max_vertices: Annotated[
-        int, Meta(description="The most vertices in one chunk.", ge=3, le=65535)
+        int,
+        Meta(
+            description="The most vertices in one chunk. Over 65535 needs 32-bit indices.",
+            ge=3,
+            le=2**31,
+        ),
     ] = 65535
     overdraw: Annotated[
         bool, Meta(description="Order triangles to cut overdraw, for up to 5% more ACMR.")
@@ -198,6 +203,8 @@ class MeshSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.bundle and "kmesh" not in self.formats:  # its draws are ranges of that file
             force_setattr(self, "formats", (*self.formats, "kmesh"))
+        if self.max_vertices > 65535 and set(self.formats) != {"glb"}:
+            raise ValueError("only a GLB has 32-bit indices. Set max_vertices to 65535 or less.")
         if list(self.lods) != sorted(set(self.lods), reverse=True):
             raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
         if list(self.lod_errors) != sorted(self.lod_errors):

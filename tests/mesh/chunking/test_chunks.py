@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Batch
 from assetkiln.mesh.chunking import chunks
 from assetkiln.mesh.quantize.pack import Precision, pack
@@ -38,6 +37,16 @@ def test_a_mesh_splits_only_past_the_cap(model, cooked, vertices, cap, expected)
         assert indices.dtype == np.uint16
         assert indices.max() < 65535
     result.assert_same_surface()
+
+
+def test_a_higher_cap_keeps_a_mesh_whole_with_32_bit_indices(model, cooked):
+    model.place(model.primitive(*exactly(70000), _ID=ids(70000)))
+    result = cooked(model, max_vertices=2**31)
+    assert counts(result) == [70000]
+    assert result.indices(result.primitives[0]).dtype == np.uint32
+    result.assert_same_surface()
+    with pytest.raises(ValueError, match="only a GLB"):
+        MeshSettings(max_vertices=70000, formats=("glb", "kmesh"))
 
 
 def test_a_soup_that_welds_to_the_cap_is_one_chunk(model, cooked):
@@ -76,12 +85,12 @@ def test_a_dense_object_in_a_vast_one_is_still_split(model, cooked):
     result.assert_same_surface()
 
 
-def test_degenerate_triangles_are_dropped(model, cooked):
-    normals = [(0, 0, 1)] * 3 + [(1, 0, 0)]
-    triangles = [(0, 1, 2), (0, 0, 1), (0, 3, 1)]  # vertex 3 is where vertex 0 is
-    model.place(model.primitive([*TRIANGLE, TRIANGLE[0]], triangles, NORMAL=normals))
+def test_a_triangle_goes_only_if_two_corners_are_equal_in_every_attribute(model, cooked):
+    normals = [(0, 0, 1)] * 3 + [(1, 0, 0), (0, 0, 1)]  # 3 and 4 are where 0 is, and 4 equals it
+    triangles = [(0, 1, 2), (0, 0, 1), (0, 3, 1), (0, 4, 1)]
+    model.place(model.primitive([*TRIANGLE, TRIANGLE[0], TRIANGLE[0]], triangles, NORMAL=normals))
     result = cooked(model)
-    assert (result.after("triangles"), result.after("vertices")) == (1, 3)
+    assert (result.after("triangles"), result.after("vertices")) == (2, 4)
     assert result.record.metrics["degenerate_triangles"].before == 2
 
 
@@ -144,7 +153,7 @@ def test_the_output_is_the_same_on_any_number_of_threads(model, cooked):
     "damage", [lambda order: order[1:], lambda order: np.minimum(order, order.max() - 1)]
 )
 def test_an_optimizer_that_goes_wrong_fails_the_asset(model, cooked, monkeypatch, damage):
-    monkeypatch.setattr(native, "order_for_cache", lambda triangles, _: damage(triangles))
+    monkeypatch.setattr(chunks, "order_runs", lambda triangles, *_: damage(triangles))
     model.place(model.primitive(*grid(4, 4)))
     with pytest.raises(AssetError, match="failed its own check"):
         cooked(model)

@@ -214,7 +214,7 @@ def test_verify_notices_a_crack(tmp_path):
     built = kmesh.Built(ball_model(), tmp_path, lods=[0.5])
 
     def tear(tables):
-        tables["draws"]["index_count"][1] -= 30
+        tables["draws"]["index_count"][1] -= 300  # more than the flat triangles at a pole
 
     with pytest.raises(AssetError, match="LOD 1 of mesh 0 has a crack"):
         built.verify(built.edited(tear))

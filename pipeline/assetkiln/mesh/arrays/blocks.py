@@ -1,11 +1,13 @@
 """How array work is cut up so that it stays in the CPU's cache and uses every core."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from assetkiln.mesh.scene import Accessor, Array, Floats
+from assetkiln.kernels import rows as kernel
+from assetkiln.mesh.scene import Accessor, Array, Floats, Indices
 from assetkiln.parallel import parallel_map
 
 T = TypeVar("T")
@@ -13,9 +15,6 @@ R = TypeVar("R")
 
 BLOCK = 2**15  # rows
 _TINY, _HUGE = 2_000, 400_000  # triangles
-_RANGES = 8
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def map_blocks(function: Callable[[slice], R], rows: int, block: int = BLOCK) -> list[R]:
@@ -41,9 +40,17 @@ def columns(accessor: Accessor, rows: slice | Array) -> Floats:
     return Accessor(accessor.values[rows].T.copy(), accessor.normalized).floats()
 
 
-def take_rows(arrays: Sequence[Array], rows: Array) -> list[Array]:
-    rows = rows.astype(np.intp, copy=False)  # or else `take` converts them for each array
-    return [array.take(rows, axis=0) for array in arrays]
+def as_words(array: Array) -> Array:
+    """A view, for the kernels, of an array whose rows are a whole number of 32-bit words."""
+    return array.reshape(len(array), math.prod(array.shape[1:])).view(np.uint32)
+
+
+def take_rows(arrays: Sequence[Array], rows: Indices) -> list[Array]:
+    """Those rows of each array. They must be in range, and be whole words."""
+    return [
+        kernel.take_rows(as_words(array), rows).view(array.dtype).reshape(-1, *array.shape[1:])
+        for array in arrays
+    ]
 
 
 def ranges(starts: Array | int, counts: Array, step: int = 1) -> Array:
@@ -54,34 +61,12 @@ def ranges(starts: Array | int, counts: Array, step: int = 1) -> Array:
     return numbers
 
 
-def hash_rows(streams: Sequence[Array]) -> Array:
-    """64 bits for each row of some arrays whose rows are a whole number of 32-bit words."""
-    hashes = np.zeros(len(streams[0]), np.uint64)
+def hash_rows(streams: Sequence[Array], seed: int = 1) -> Array:
+    """64 bits for each row of some arrays whose rows are whole words."""
+    hashes = np.full(len(streams[0]), seed, np.uint64)
     for stream in streams:
-        word = np.uint32 if stream.shape[1] * stream.itemsize % 8 else np.uint64
-        for column in stream.view(word).T:
-            hashes ^= hashes >> np.uint64(29)
-            hashes ^= column
-            hashes *= _ODD
+        kernel.mix_rows(as_words(stream), hashes)
     return hashes
-
-
-def sorted_hashes(streams: Sequence[Array]) -> Array:
-    hashes = hash_rows(streams)
-    hashes.sort()
-    return hashes
-
-
-def repeats(hashes: Array) -> int:
-    """How many sorted hashes equal the one before."""
-    return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
-
-
-def repeats_across(lists: Sequence[Array]) -> int:
-    """`repeats` of all the sorted lists together, merged one range of values at a time."""
-    firsts = np.arange(1, _RANGES, dtype=np.uint64) * np.uint64(2**64 // _RANGES)
-    ranges = zip(*(np.split(each, each.searchsorted(firsts)) for each in lists), strict=True)
-    return sum(parallel_map(lambda parts: repeats(np.sort(np.concatenate(parts))), ranges))
 
 
 def shared_points(points: Floats, kinds: Array) -> tuple[Array, Array]:

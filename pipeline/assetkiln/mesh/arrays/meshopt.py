@@ -43,14 +43,10 @@ class _Bounds(ctypes.Structure):
 
 _P, _N = c_void_p, c_size_t
 
-generate_vertex_remap_multi = _function("generateVertexRemapMulti", _N, _P, _P, _N, _N, _P, _N)
-remap_index_buffer = _function("remapIndexBuffer", None, _P, _P, _N, _P)
-
 optimize_vertex_cache = _function("optimizeVertexCache", None, _P, _P, _N, _N)
 optimize_vertex_cache_strip = _function("optimizeVertexCacheStrip", None, _P, _P, _N, _N)
 optimize_vertex_cache_fifo = _function("optimizeVertexCacheFifo", None, _P, _P, _N, _N, c_uint)
 optimize_overdraw = _function("optimizeOverdraw", None, _P, _P, _N, _P, _N, _N, c_float)
-optimize_vertex_fetch = _function("optimizeVertexFetch", _N, _P, _P, _N, _P, _N, _N)
 
 analyze_vertex_fetch = _function("analyzeVertexFetch", _Fetch, _P, _N, _N, _N)
 analyze_overdraw = _function("analyzeOverdraw", _Overdraw, _P, _N, _P, _N, _N)

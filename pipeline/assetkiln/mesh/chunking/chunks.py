@@ -10,29 +10,28 @@ from itertools import repeat
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.errors import require
+from assetkiln.kernels.rows import flat_triangles
 from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Batch, Runs
-from assetkiln.mesh.arrays.blocks import (
-    repeats_across,
-    sorted_hashes,
-    take_rows,
-)
+from assetkiln.mesh.arrays.blocks import hash_rows, take_rows
+from assetkiln.mesh.arrays.indices import look_up, used_vertices
 from assetkiln.mesh.chunking.order import order_runs
 from assetkiln.mesh.chunking.split import split_in_order, split_in_space
-from assetkiln.mesh.chunking.weld import Piece, degenerates, weld
+from assetkiln.mesh.chunking.weld import Piece, weld
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.parallel import parallel_map
 
-_SHAPING = ("POSITION", "JOINTS_", "WEIGHTS_")  # what decides where a vertex ends up
 _NO_TRIANGLES = np.zeros((0, 3), np.uint16)
+_CUTS = np.arange(1, 8, dtype=np.uint64) << np.uint64(61)  # of all hashes, into ranges for threads
 
 
 class Chunk(Struct, eq=False):
-    indices: Array  # uint16, (count, corners), into `vertices`
+    indices: Array  # (count, corners), into `vertices`; uint16 unless the cap allows more
     vertices: Indices  # rows of the streams and their sources, in fetch order
     transformed: int = 0  # vertex shader runs, in the GCN model
     degenerate: int = 0  # triangles dropped
@@ -46,10 +45,12 @@ def make_chunks(
     data = [stream.data for stream in streams]
     split = split_in_order if keep_order else split_in_space
     pieces = split(data, indices, settings.max_vertices)
-    chunks = parallel_map(
-        lambda piece: _finish(streams, piece, Runs([len(piece.indices)]), settings, keep_order)[0],
-        pieces,
-    )
+
+    def finish(piece: Piece) -> Chunk:
+        (chunk,) = _finish(piece, Runs([len(piece.indices)]), data[0], settings, keep_order)
+        return chunk
+
+    chunks = parallel_map(finish, pieces)
     if len(chunks) > 1 and indices.shape[1] > 1:
         chunks[0].duplicated = _duplicated(data, pieces, chunks)
     return chunks
@@ -62,31 +63,23 @@ def chunk_each(
     if (owners := batch.owners()) is None:
         return [make_chunks(streams, batch.indices, settings, keep_order=keep_order)]
     # With its owner as one more stream, no vertex is welded to another member's.
-    piece = weld([*(stream.data for stream in streams), owners[:, None]], batch.indices)
-    return [[chunk] for chunk in _finish(streams, piece, batch.faces, settings, keep_order)]
-
-
-def _duplicated(data: Sequence[Array], pieces: list[Piece], chunks: list[Chunk]) -> int:
-    def hashes_of(at: int) -> Array:
-        known, vertices = pieces[at].hashes, chunks[at].vertices
-        if known is not None and len(known) == len(vertices):
-            return known
-        return sorted_hashes(take_rows(data, vertices))
-
-    return repeats_across(parallel_map(hashes_of, range(len(chunks))))
+    data = [stream.data for stream in streams]
+    piece = weld([*data, owners], batch.indices)
+    return [[chunk] for chunk in _finish(piece, batch.faces, data[0], settings, keep_order)]
 
 
 def _finish(
-    streams: Sequence[Stream], piece: Piece, runs: Runs, settings: MeshSettings, keep_order: bool
+    piece: Piece, runs: Runs, positions: Array, settings: MeshSettings, keep_order: bool
 ) -> list[Chunk]:
-    """A chunk for each run of faces."""
-    indices, kept = piece.indices, runs.counts
-    shaping = [stream.data for stream in streams if stream.name.startswith(_SHAPING)]
-    if indices.shape[1] == 3 and len(flat := degenerates(piece, shaping)):
-        indices = np.delete(indices, flat, axis=0)
+    """A chunk for each run of faces, less the triangles that have one vertex twice.
+
+    Corners that only share a position do not count, since a shader may yet move them apart.
+    """
+    kept = runs.counts
+    if piece.indices.shape[1] == 3 and len(flat := flat_triangles(piece.indices.ravel())):
+        piece = replace(piece, indices=np.delete(piece.indices, flat, axis=0))
         kept = kept - np.bincount(runs.ends.searchsorted(flat, "right"), minlength=len(runs))
-    piece = Piece(indices, piece.vertices)
-    made = _ordered(piece, Runs(kept[kept > 0]), streams[0].data, settings, keep_order)
+    made = _ordered(piece, Runs(kept[kept > 0]), positions, settings, keep_order)
     chunks = []
     for count, dropped in zip(kept.tolist(), (runs.counts - kept).tolist(), strict=True):
         chunks.append(next(made) if count else Chunk(_NO_TRIANGLES, piece.vertices[:0]))
@@ -102,17 +95,35 @@ def _ordered(
     if corners == 3 and not keep_order:
         indices = order_runs(indices, runs, piece.vertices, positions, settings)
         require(_checksum(indices) == _checksum(piece.indices), "ordering changed triangles")
-    indices, vertices = native.order_for_fetch(indices, piece.vertices)
+    used, indices = used_vertices(indices)
+    costs = native.transformed_in_runs(indices, runs) if corners == 3 else repeat(0)
 
     firsts = indices[runs.starts, 0].astype(np.intp)  # as vertices are in order of first use
-    counts = np.append(firsts[1:], len(vertices)) - firsts
+    counts = np.append(firsts[1:], len(used)) - firsts
     indices = runs.shifted(indices, -firsts)
     highest = Runs(runs.counts * corners).highest(indices.ravel())
     fits = highest < np.minimum(counts, settings.max_vertices)
     require(fits.all(), "an index is out of range")
-    costs = native.transformed_in_runs(indices, runs, counts.max()) if corners == 3 else repeat(0)
-    lists = runs.split(indices.astype(np.uint16))
-    yield from map(Chunk, lists, Runs(counts).split(vertices), costs)
+    lists = runs.split(indices.astype(np.uint16 if counts.max() <= 65535 else np.uint32))
+    yield from map(Chunk, lists, Runs(counts).split(look_up(piece.vertices, used)), costs)
+
+
+def _duplicated(data: Sequence[Array], pieces: list[Piece], chunks: list[Chunk]) -> int:
+    """How many vertices equal one of an earlier chunk, by their hashes."""
+
+    def in_ranges(at: int) -> list[Array]:
+        hashes, vertices = pieces[at].hashes, chunks[at].vertices
+        if len(hashes) != len(vertices):  # It has dropped some.
+            hashes = hash_rows(take_rows(data, vertices))
+        hashes = np.sort(hashes)
+        return np.split(hashes, hashes.searchsorted(_CUTS))
+
+    def repeats(parts: Sequence[Array]) -> int:
+        hashes = np.sort(np.concatenate(parts))
+        return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
+
+    ranges = zip(*parallel_map(in_ranges, range(len(chunks))), strict=True)
+    return sum(parallel_map(repeats, ranges))
 
 
 def _checksum(indices: Indices) -> int:

@@ -1,14 +1,18 @@
 """The order of a chunk's triangles, at each effort."""
 
+import os
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
+from assetkiln.kernels.fan_order import order_fans
 from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Runs
 from assetkiln.mesh.scene import Array, Indices
 from assetkiln.mesh.settings import MeshSettings
 
+RANKS = os.path.join(os.path.dirname(__file__), "fan_ranks.txt")  # written by tools/tune_order.py
 _FIFO_ENTRIES = 16  # 15 and 16 measure best under the GCN model
 _OVERDRAW_ALLOWANCE = 1.05
 
@@ -17,46 +21,61 @@ def order_triangles(
     triangles: Indices, vertices: Indices, positions: Array, settings: MeshSettings
 ) -> Indices:
     """`triangles` point into `vertices`, which are rows of `positions`."""
-    count = len(vertices)
-    if settings.effort == "fast":
-        ordered = native.order_for_fifo(triangles, count, _FIFO_ENTRIES)
-    elif settings.effort == "normal":
-        ordered = native.order_for_cache(triangles, count)
-    else:
-        ordered = _best_order(triangles, count)
-    if settings.overdraw:
-        points = positions.take(vertices, axis=0)[:, :3]
-        return native.order_for_overdraw(ordered, points, _OVERDRAW_ALLOWANCE)
-    return ordered
+    return order_runs(triangles, Runs([len(triangles)]), vertices, positions, settings)
 
 
 def order_runs(
     triangles: Indices, runs: Runs, vertices: Indices, positions: Array, settings: MeshSettings
 ) -> Indices:
     """`order_triangles` for each run. Their vertices are separate, and in the runs' order."""
-    if len(runs) == 1 or not (settings.effort == "max" or settings.overdraw):
-        # These optimizers finish what is connected and then go on in order, so runs stay apart.
-        return order_triangles(triangles, vertices, positions, settings)
+    ordered: Indices = order_fans(triangles.ravel(), runs.ends, len(vertices), _scores())
+    ordered = ordered.reshape(-1, 3)
+    if settings.effort == "max" or settings.overdraw:
+        for source, own in zip(runs.split(triangles), runs.split(ordered), strict=True):
+            low, high = own.min(), own.max()
+            order = own - low
+            if settings.effort == "max":
+                order = _best_order(source - low, order, int(high + 1 - low))
+            if settings.overdraw:
+                points = positions.take(vertices[low : high + 1], axis=0)[:, :3]
+                order = native.order_for_overdraw(order, points, _OVERDRAW_ALLOWANCE)
+            own[:] = order + low
+    return ordered
 
-    def order(own: Indices) -> Indices:
-        low, high = own.min(), own.max()
-        ordered = order_triangles(own - low, vertices[low : high + 1], positions, settings)
-        ordered += low
-        return ordered
 
-    return np.concatenate([order(own) for own in runs.split(triangles)])
-
-
-def _best_order(triangles: Indices, count: int) -> Indices:
+def _best_order(triangles: Indices, by_fans: Indices, count: int) -> Indices:
     """The optimizers are greedy, so where they start and how they break ties changes the result."""
     starts = [triangles, triangles[::-1].copy(), *(np.roll(triangles, n, axis=1) for n in (1, 2))]
 
     def candidates() -> Iterator[Indices]:
-        yield triangles
-        yield native.order_for_strips(triangles, count)
+        yield from (triangles, by_fans)
         for start in starts:
-            yield native.order_for_cache(start, count)
             yield native.order_for_fifo(start, count, _FIFO_ENTRIES)
             yield native.order_for_fifo(start, count, _FIFO_ENTRIES - 1)
+        if not _is_crowded(triangles):
+            yield native.order_for_strips(triangles, count)
+            yield from (native.order_for_cache(start, count) for start in starts)
 
-    return min(candidates(), key=lambda order: native.transformed_vertices(order, count))
+    return min(candidates(), key=native.transformed_vertices)
+
+
+def _is_crowded(triangles: Indices) -> bool:
+    """meshoptimizer's main optimizer takes time with the square of the triangles at a vertex."""
+    valences = np.bincount(triangles.ravel())
+    return bool(valences @ valences > 1000 * len(triangles) + 10**7)
+
+
+def read_ranks() -> Array:
+    """How good a centre each vertex makes: see `order_fans` for the axes."""
+    with open(RANKS, "rb") as file:
+        return np.array(file.read().split(), np.uint32).reshape(4, 16, 16)
+
+
+def as_scores(ranks: Array) -> Indices:
+    _, age, unwritten = np.indices(ranks.shape)
+    return np.where(unwritten > 0, (ranks + 1) << 4 | age, 0).astype(np.uint32).ravel()
+
+
+@cache
+def _scores() -> Indices:
+    return as_scores(read_ranks())

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assetkiln.mesh.arrays import native
-from assetkiln.mesh.arrays.blocks import BLOCK, hash_rows, map_blocks
+from assetkiln.mesh.arrays.blocks import BLOCK, hash_rows, map_blocks, take_rows
+from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.scene import Array, Indices
 
 _CELL_BITS = 18
@@ -28,13 +28,10 @@ def distinct_sample(streams: Sequence[Array], cap: int) -> tuple[Array, int]:
 
     def pick(rows: slice) -> Array:
         chosen = hash_rows([positions[rows]]) <= (2**64 - 1) // rate
-        return np.flatnonzero(chosen) + int(rows.start)
+        return (np.flatnonzero(chosen) + int(rows.start)).astype(np.uint32)
 
     picked = np.concatenate(map_blocks(pick, len(positions), 2 * BLOCK))
-    numbers, count = native.number_distinct([stream.take(picked, axis=0) for stream in streams])
-    sample = np.empty(count, np.intp)
-    sample[numbers] = picked
-    return sample, rate
+    return picked[distinct_rows(take_rows(streams, picked)).firsts], rate
 
 
 def part_count(vertices: int, cap: int) -> int:

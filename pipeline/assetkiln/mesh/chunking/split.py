@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assetkiln.mesh.arrays import native
+from assetkiln.mesh.arrays.blocks import take_rows
+from assetkiln.mesh.arrays.indices import look_up
 from assetkiln.mesh.chunking.space import distinct_sample, divide, part_count
 from assetkiln.mesh.chunking.weld import Piece, weld, weld_used
 from assetkiln.mesh.scene import Array, Indices
@@ -35,13 +36,13 @@ def split_in_order(data: Sequence[Array], indices: Indices, cap: int) -> list[Pi
     pieces, start, reach = [], 0, 2 * cap
     while start < len(indices):
         piece = weld_used(data, indices[start : start + reach])
-        run, vertices = native.order_for_fetch(piece.indices, piece.vertices)
-        if len(vertices) > cap:
+        run = piece.indices  # Its vertices are numbered by first use.
+        if len(piece.vertices) > cap:
             run = run[: int(np.argmax(run.ravel() == cap)) // run.shape[1]]
         elif start + reach < len(indices):
             reach *= 2
             continue
-        pieces.append(Piece(run, vertices[:cap]))
+        pieces.append(Piece(run, piece.vertices[:cap], piece.hashes[:cap]))
         start, reach = start + len(run), len(run) * 5 // 4 + 1
     return pieces
 
@@ -52,13 +53,13 @@ def _within_cap(data: Sequence[Array], piece: Piece, cap: int) -> list[Piece]:
         return [piece]
     positions = data[0].take(piece.vertices, axis=0)
     parts = divide(positions, piece.indices, np.arange(count), part_count(count, cap))
-    return _weld_parts(data, native.look_up(piece.vertices, piece.indices), parts, cap)
+    return _weld_parts(data, look_up(piece.vertices, piece.indices), parts, cap)
 
 
 def _weld_parts(
     data: Sequence[Array], indices: Indices, parts: list[list[Indices]], cap: int
 ) -> list[Piece]:
     def weld_part(runs: list[Indices]) -> Piece:
-        return weld_used(data, indices.take(np.concatenate(runs, dtype=np.intp), axis=0))
+        return weld_used(data, *take_rows([indices], np.concatenate(runs)))
 
     return [each for p in parallel_map(weld_part, parts) for each in _within_cap(data, p, cap)]

@@ -197,7 +197,7 @@ def _simplify(batch: _Batch, settings: MeshSettings) -> list[Level]:
                 own = order_triangles(
                     own, chunk.vertices, member.geometry.streams[0].data, settings
                 )
-            lists[chunk] = own.astype(np.uint16)
+            lists[chunk] = own.astype(chunk.indices.dtype)
         levels.append(Level(last.error + error, lists, limit))
     return levels[1:]
 

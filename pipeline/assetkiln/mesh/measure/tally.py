@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Runs, batches, concatenated
 from assetkiln.mesh.arrays.blocks import map_blocks, map_by_size
-from assetkiln.mesh.arrays.indices import used_vertices
 from assetkiln.mesh.scene import Array, Indices, Primitive, Scene, Tally
 
 
@@ -45,28 +44,14 @@ def _index_bytes(primitive: Primitive) -> int:
 
 
 def _transformed(primitives: list[Primitive]) -> int:
-    work = batches(map(_dense, primitives), lambda _: None, lambda draw: len(draw[0]))
-    return sum(map_by_size(_in_batch, work, [sum(len(i) for i, _ in batch) for batch in work]))
+    work = batches((primitive.indices for primitive in primitives), lambda _: None, len)
+    return sum(map_by_size(_in_batch, work, [sum(map(len, batch)) for batch in work]))
 
 
-def _dense(primitive: Primitive) -> tuple[Indices, int]:
-    """The analyzer's time grows with the vertex count, and a buffer may be a whole scene's."""
-    indices, count = primitive.indices, primitive.vertex_count
-    if count <= 16 * indices.size:
-        return indices, count
-    rows, indices = used_vertices(indices)
-    return indices, len(rows)
-
-
-def _in_batch(draws: list[tuple[Indices, int]]) -> int:
+def _in_batch(draws: list[Indices]) -> int:
     """A huge draw is measured as a few at once, which adds a few vertices in all."""
-    lists, counts = zip(*draws, strict=True)
-    indices = concatenated(lists)
+    indices = concatenated(draws)
     if len(draws) > 1:
-        runs = Runs(list(map(len, lists)))
-        return sum(native.transformed_in_runs(indices, runs, max(counts)))
-
-    def measure(rows: slice) -> int:
-        return native.transformed_vertices(indices[rows], counts[0])
-
-    return sum(map_blocks(measure, len(indices), max(2**19, len(indices) // 4 + 1)))
+        return sum(native.transformed_in_runs(indices, Runs(list(map(len, draws)))))
+    block = max(2**19, len(indices) // 4 + 1)
+    return sum(map_blocks(lambda r: native.transformed_vertices(indices[r]), len(indices), block))

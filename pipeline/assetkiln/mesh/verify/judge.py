@@ -69,7 +69,7 @@ class Judge:
             first, second = first[short], second[short]
             swap = reach[first] < reach[second]
             rows, others = np.where(swap, second, first), np.where(swap, first, second)
-            checks = self._shape_checks(rows, self.source, others)
+            checks = self.checks(rows, self.source, others)
             collapses[short[_all_pass(checks, leeway=2)] // 3] = True
         return collapses
 
