@@ -12,6 +12,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
@@ -37,6 +38,7 @@ class Accessor(Struct, eq=False):
     normalized: bool = False  # integers that stand for 0..1 or -1..1
     properties: Json = {}  # the rest of its JSON: name, extras, extensions
     generated: bool = False  # the source did not have it
+    filtered: Array | None = None  # for rotations: the same, in meshoptimizer's QUATERNION filter
 
     def __len__(self) -> int:
         return len(self.values)
@@ -116,6 +118,7 @@ class Scene(Struct, eq=False):
     # How many times an error in a vertex colour grows when it is coded as the source coded it.
     color_gain: float = 1.0
     as_read: Tally | None = None  # before anything was generated or dropped
+    animation_errors: list[float] = []  # for each clip, the furthest that a pass took anything
 
     def primitives(self) -> list[Primitive]:
         return [primitive for mesh in self.meshes for primitive in mesh]
@@ -149,6 +152,12 @@ class Scene(Struct, eq=False):
         index = self.add("images", properties)
         self.images[index] = image
         return index
+
+
+def copied(document: Json) -> Json:
+    """A deep copy, in the types that JSON has."""
+    copy: Json = msgspec.json.decode(msgspec.json.encode(document))
+    return copy
 
 
 @lru_cache(1024)

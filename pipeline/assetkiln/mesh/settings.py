@@ -1,6 +1,7 @@
 """The `[mesh]` table. Every build imports this file, so it loads nothing heavy."""
 
 import math
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -110,6 +111,24 @@ class MeshSettings(Settings, frozen=True):
         ),
     ] = 0.0
 
+    animation_tolerance: Annotated[
+        Annotated[float, Meta(ge=0, le=1e3)] | str,
+        Meta(
+            description="How far a posed vertex may stray: metres, or a share of the model's size "
+            'such as "0.1%". 0: remove only keys that change nothing.'
+        ),
+    ] = 0.0
+    merge: Annotated[
+        bool, Meta(description="Join static meshes that can share a draw, and instance repeats.")
+    ] = False
+    keep_nodes: Annotated[
+        tuple[str, ...],
+        Meta(description="Names of nodes that merge leaves alone. * and ? are wildcards."),
+    ] = ()
+    instancing: Annotated[
+        bool, Meta(description="false: merge makes no GPU instances, which some engines lack.")
+    ] = True
+
     lods: Annotated[
         tuple[Annotated[float, Meta(gt=0, lt=1)], ...],
         Meta(
@@ -205,6 +224,13 @@ class MeshSettings(Settings, frozen=True):
             force_setattr(self, "formats", (*self.formats, "kmesh"))
         if self.max_vertices > 65535 and set(self.formats) != {"glb"}:
             raise ValueError("only a GLB has 32-bit indices. Set max_vertices to 65535 or less.")
+        if isinstance(self.animation_tolerance, str) and not re.fullmatch(
+            r" *(\d\d?(\.\d*)?|\.\d+) *% *", self.animation_tolerance, re.ASCII
+        ):
+            raise ValueError(
+                f"an animation_tolerance of '{self.animation_tolerance}' is neither a number of "
+                'metres, such as 0.001, nor a share of the size, such as "0.1%".'
+            )
         if list(self.lods) != sorted(set(self.lods), reverse=True):
             raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
         if list(self.lod_errors) != sorted(self.lod_errors):
@@ -214,6 +240,12 @@ class MeshSettings(Settings, frozen=True):
                 f"a position_grid of {self.position_grid} moves vertices further than "
                 f"position_tolerance ({self.position_tolerance}). Lower one or raise the other."
             )
+
+    @property
+    def animation_limit(self) -> tuple[float, float]:
+        """`animation_tolerance` in metres, and as a share of the size. One of them is zero."""
+        written = self.animation_tolerance
+        return (0, float(written.strip(" %")) / 100) if isinstance(written, str) else (written, 0)
 
     @property
     def shader_files(self) -> list[str]:

@@ -63,10 +63,13 @@ def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:
     """Each animation channel's JSON pointer ("/nodes/3/scale"), its target and its sampler."""
     for animation in scene.document.get("animations", ()):
         for channel in animation["channels"]:
-            target = channel["target"]
-            pointer = target.get("extensions", {}).get(POINTER, {}).get("pointer")
-            pointer = pointer or f"/nodes/{target.get('node')}/{target['path']}"
-            yield pointer, target, animation["samplers"][channel["sampler"]]
+            yield pointer_of(channel), channel["target"], animation["samplers"][channel["sampler"]]
+
+
+def pointer_of(channel: Json) -> str:
+    target = channel["target"]
+    pointer = "extensions" in target and target["extensions"].get(POINTER, {}).get("pointer")
+    return pointer or f"/nodes/{target.get('node')}/{target['path']}"
 
 
 def instances(scene: Scene, node: Json) -> dict[str, Floats]:
