@@ -14,7 +14,7 @@ from assetkiln_tasks.build import build
 from assetkiln_tasks.report import write_report
 from support import cooking
 from support.needs import REPOSITORY
-from support.reports import images, page, words
+from support.reports import page, words
 from support.studio import Studio, snapshot
 from support.textures import encoded, photo
 
@@ -117,10 +117,10 @@ def test_a_source_that_changed_since_the_build_is_not_compared(studio):
     studio.build()
     paint(studio, seed=1)
     assert "1 page" in write_report(studio.out).warnings[0]
-    assert "Difference" not in page(studio.out, "wall.png")
+    assert "Source, result and difference" not in page(studio.out, "wall.png")
     paint(studio)
     assert write_report(studio.out).warnings == []
-    assert "Difference" in page(studio.out, "wall.png")
+    assert "Source, result and difference" in page(studio.out, "wall.png")
 
 
 def test_a_page_keeps_its_pictures_when_the_sources_go(studio):
@@ -135,7 +135,8 @@ def test_an_artifact_shows_what_it_can_and_says_what_it_lacks(samples, tmp_path)
     out = shutil.copytree(samples, tmp_path / "out", ignore=shutil.ignore_patterns(".*", "report"))
     write_report(out)
     for source in ("models/kiln.gltf", "textures/leaf_albedo.png"):
-        assert images(page(out, source)) and "The source is not here" in page(out, source)
+        assert 'class="viewer"' in page(out, source)
+        assert "The source is not here" in page(out, source)
     assert "Not shown" not in page(out, "shaders/lit.hlsl")
 
     (tmp_path / "bare").mkdir()

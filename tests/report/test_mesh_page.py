@@ -4,13 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from assetkiln_tasks.pages.mesh import picture
+from assetkiln_tasks.pages.mesh import picture, viewer
 from assetkiln_tasks.pages.mesh.raster import NEAREST, Canvas
+from assetkiln_tasks.pages.mesh.scenes import output_scene
 from assetkiln_tasks.steps.mesh import STEP
 from benchmarks.shapes import rock, shuffled
 from support.gltf import Builder
+from support.gltf_cook import SMALL
 from support.kmesh import ball
-from support.reports import pixels, rows, sections
+from support.reports import rows, sections, subject_of
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], np.float32)
 HALVES = np.array([[0, 1, 2], [0, 2, 3]])
@@ -21,10 +23,13 @@ def page_of(model, tmp_path, **settings):
     return sections(STEP, model.save(tmp_path / "model.glb"), **settings)
 
 
+def still(model, tmp_path, **settings):
+    subject = subject_of(STEP, model.save(tmp_path / "model.glb"), **settings)
+    return picture.draw_scene(output_scene(subject), picture.LARGE)
+
+
 def drawn(model, tmp_path, **settings):
-    return pixels(
-        page_of(model, tmp_path, **settings)["Coloured by chunk"].blocks[0].pictures[0].data
-    )
+    return np.asarray(still(model, tmp_path, **settings)[0].convert("RGBA"))
 
 
 def alike(first, second):
@@ -116,7 +121,10 @@ def test_a_scene_past_the_limit_is_drawn_in_part_and_says_so(tmp_path, monkeypat
     model.place(model.primitive(SQUARE, HALVES))
     for x in range(9):
         model.node(mesh=0, translation=[x, 0, 0])
-    assert "too large" in page_of(model, tmp_path)["Coloured by chunk"].note
+    monkeypatch.setattr(viewer, "MOST_BYTES", 10)
+    section = page_of(model, tmp_path)["Result"]
+    assert "too large for the viewer" in section.note and "too large to draw whole" in section.note
+    assert section.blocks[0].pictures and section.icon
 
 
 def test_overdraw_counts_layers_that_are_drawn_from_the_back(tmp_path):
@@ -130,7 +138,7 @@ def test_a_shuffled_mesh_shows_its_gain_its_layout_and_its_error(tmp_path):
     model, shape = Builder(), shuffled(rock(30_000, 1), 1)
     triangles = np.vstack([shape.triangles, [[0, 0, 1]]])
     model.place(model.primitive(shape.positions, triangles, NORMAL=shape.normals))
-    page = page_of(model, tmp_path)
+    page = page_of(model, tmp_path, **SMALL)
     _, before, after, _ = rows(page[EFFICIENCY])[3]
     assert float(before) > 2 and float(after) < 1.5
     [layout] = page["Vertex layout"].blocks[0].groups.values()
@@ -142,7 +150,7 @@ def test_a_shuffled_mesh_shows_its_gain_its_layout_and_its_error(tmp_path):
 def test_a_kmesh_is_shown_as_its_streams_lie(tmp_path):
     model, (points, triangles, attributes) = Builder(), ball(8)
     model.place(model.primitive(points, triangles, **attributes))
-    page = page_of(model, tmp_path, formats=["glb", "kmesh"], depth_stream=True)
+    page = page_of(model, tmp_path, formats=["glb", "kmesh"], depth_stream=True, **SMALL)
     (streams,) = page["The .kmesh"].blocks[1].groups.values()
     assert [[(field.name, field.size) for field in row] for row in streams.values()] == [
         [("POSITION", 6), ("NORMAL", 2)],

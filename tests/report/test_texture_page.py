@@ -1,69 +1,77 @@
+"""What the texture viewer is given. test_viewers.py checks what it draws."""
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+from assetkiln.report.parcels import Parcel
 from assetkiln.texture.containers import dds
 from assetkiln.texture.formats import BY_NAME
 from assetkiln.texture.header import Header
+from assetkiln_tasks.pages.texture import viewer
 from assetkiln_tasks.steps.texture import STEP
-from support import cooking
-from support.reports import pixels, rows, sections
+from support.reports import open_parcel, pixels, rows, sections_of, subject_of
 from support.textures import encoded, normal_map, photo
 
-COMPARISON = "Source, result and difference"
+
+class Page:
+    def __init__(self, tmp_path, content, name="image.png", **settings):
+        (tmp_path / name).write_bytes(content)
+        self.subject = subject_of(STEP, tmp_path / name, **settings)
+        self.sections = sections_of(STEP, self.subject)
+        self.blocks = next(iter(self.sections.values())).blocks
+
+    @property
+    def layers(self):
+        return self.blocks[0].data[0]["layers"]
+
+    def texels(self, mip=0, layer=0):
+        """The "result", what the encoder was "given", and the "file" if that is another."""
+        place = self.layers[layer]["mips"][mip]
+        header, array = open_parcel(self.subject.parcels[place["parcel"]["name"]])
+        found = {}
+        for name, entry in header[place["at"]].items():
+            found[name] = array(entry["texels"], found["given"] if entry["like"] else None)
+        sizes = {name: entry["window"][:1:-1] for name, entry in header[place["at"]].items()}
+        return {name: each.reshape(*sizes[name], -1) for name, each in found.items()}
 
 
-def page_of(tmp_path, content, name="image.png", **settings):
-    (tmp_path / name).write_bytes(content)
-    return sections(STEP, tmp_path / name, **settings)
-
-
-def pictures(section):
-    return [pixels(picture.data).astype(int) for picture in section.blocks[0].pictures]
+@given(st.data(), st.sampled_from(["u1", "i1", "u2", "i2", "u4", "f2", "f4"]), st.booleans())
+def test_a_parcel_keeps_every_bit(data, dtype, colors):
+    base, own = (data.draw(arrays(dtype, (5, data.draw(st.integers(3, 4))))) for _ in range(2))
+    parcel = Parcel()
+    places = [parcel.add(base, colors=colors), parcel.add(own, like=base, colors=colors)]
+    header, array = open_parcel(parcel.text(places))
+    assert array(header[0]).tobytes() == base.tobytes()
+    assert array(header[1], base).tobytes() == own.tobytes()
 
 
 @pytest.mark.parametrize("format", ["bc1", "bc7", "uncompressed"])
-def test_the_result_is_what_another_decoder_sees(tmp_path, format):
-    texels = photo(48, 20)
-    page = page_of(tmp_path, encoded(texels), format=format, role="data")
-    source, result, difference = pictures(page[COMPARISON])
-    cooked = cooking.cook(STEP, tmp_path / "image.png", format=format, role="data")
-    assert np.array_equal(source[..., :3], texels)
-    assert np.abs(result - pixels(cooked.read("image.png.dds")))[..., :3].max() <= 1
-    assert np.array_equal(difference[..., 0] > 0, (source != result).any(axis=2))
-    assert [row[1] for row in rows(page["PSNR"])][::5] == ["48 × 20", "1 × 1"]
+def test_the_source_is_exact_and_the_result_is_what_another_decoder_sees(tmp_path, format):
+    texels = photo(300, 200)
+    page = Page(tmp_path, encoded(texels), format=format, role="data")
+    top = page.texels()
+    assert np.array_equal(top["given"][..., :3], texels) and "file" not in top
+    assert np.abs(top["result"].astype(int) - pixels(page.subject.read("image.png.dds"))).max() <= 1
+    assert [mip["size"] for mip in page.layers[0]["mips"]][::4] == [[300, 200], [18, 12], [1, 1]]
+    assert [row[1] for row in rows(page.sections["PSNR"])][::8] == ["300 × 200", "1 × 1"]
 
 
-@pytest.mark.parametrize("width", [700, 5000])
-def test_the_close_up_finds_the_damage(tmp_path, width):
-    texels = np.full((300, width, 3), 128, np.uint8)
-    texels[200:232, 600:632] = np.random.default_rng(0).integers(0, 256, (32, 32, 3))
-    page = page_of(tmp_path, encoded(texels, "TGA"), "image.tga", format="bc1")
-    assert max(pictures(page[COMPARISON])[0].shape) <= 512
-    source, _, difference = pictures(page["Close-up"])
-    assert (source[..., :3] != 128).any(axis=2).sum() == 32 * 32
-    assert difference[..., 0].max() > 200
-
-
-def test_a_two_channel_normal_map_gets_its_blue_back(tmp_path):
-    texels = normal_map()
-    _, result, _ = pictures(page_of(tmp_path, encoded(texels), "a_normal.png")[COMPARISON])
-    assert np.abs(result[..., :3] - texels).mean() < 2
-
-
-def test_alpha_that_is_data_counts_in_the_difference_and_hides_nothing(tmp_path):
-    texels = np.full((16, 16, 4), 255, np.uint8)
-    texels[..., 3] = np.random.default_rng(0).integers(0, 256, (16, 16))
-    page = page_of(tmp_path, encoded(texels), role="data", format="bc3")
-    _, result, difference = pictures(page[COMPARISON])
-    assert (result == 255).all() and difference[..., 0].mean() > 30
-
-
-def test_colour_under_clear_texels_is_no_difference(tmp_path):
-    texels = photo(32, channels=4)
-    texels[..., 3] = np.arange(32) // 16 * 255
-    _, result, difference = pictures(page_of(tmp_path, encoded(texels), format="bc1")[COMPARISON])
-    assert not result[:, :16, 3].any() and not difference[:, :16, 0].any()
+@pytest.mark.parametrize(
+    ("texels", "settings", "words"),
+    [
+        (photo(128), {"max_size": 32}, "resized from 128 × 128 to 32 × 32"),
+        (photo(32, channels=4), {"alpha": "none"}, "alpha was dropped"),
+        (normal_map(), {"role": "normal", "flip_green": True}, "green was flipped"),
+    ],
+)
+def test_a_change_on_purpose_is_named_and_the_file_is_as_saved(tmp_path, texels, settings, words):
+    page = Page(tmp_path, encoded(texels), **settings)
+    assert words in page.blocks[1]["Changed on purpose"]
+    assert np.array_equal(page.texels()["file"], texels)
 
 
 @pytest.mark.parametrize(
@@ -73,25 +81,34 @@ def test_colour_under_clear_texels_is_no_difference(tmp_path):
         (photo(745, 3), {}),
         (photo(3, 4500), {"format": "uncompressed"}),
         (photo(600), {"mips": False}),
-        (photo(300), {"max_size": 64}),
         (photo(96, 16), {"shape": "cube"}),
         (photo(8, 80), {"shape": "array"}),
+        (photo(300), {"format": "astc", "container": "ktx2"}),
         (photo(16)[..., 0].astype(np.uint16) * 257, {"role": "data"}),
         (photo(16)[..., 0].astype(np.float32) / 50, {}),
     ],
 )
-def test_every_shape_of_texture_has_three_matching_pictures(tmp_path, texels, settings):
-    page = page_of(tmp_path, encoded(texels, "TIFF"), "image.tif", **settings)
-    source, result, difference = pictures(page[COMPARISON])
-    assert source.shape == result.shape == difference.shape
-    assert np.abs(source - result).mean() < 4 and source[..., :3].mean() > 20
+def test_every_mip_of_every_shape_matches_its_source(tmp_path, texels, settings):
+    page = Page(tmp_path, encoded(texels, "TIFF"), "image.tif", **settings)
+    details = page.subject.record.details
+    assert [len(layer["mips"]) for layer in page.layers] == [details["mips"]] * details["layers"]
+    for mip in range(details["mips"]):
+        given, result = (page.texels(mip, -1)[name].astype(float) for name in ("given", "result"))
+        assert np.abs(given - result).mean() < given.mean() / 10
+
+
+def test_of_a_huge_mip_the_part_around_the_damage_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(viewer, "MOST_SIDE", 128)
+    texels = np.full((300, 700, 3), 128, np.uint8)
+    texels[200:232, 600:632] = np.random.default_rng(0).integers(0, 256, (32, 32, 3))
+    given = Page(tmp_path, encoded(texels), format="bc1").texels()["given"]
+    assert given.shape[:2] == (128, 128) and (given[..., :3] != 128).any(axis=2).sum() == 32 * 32
 
 
 def test_a_copied_dds_is_shown_if_its_format_can_be(tmp_path):
     texels = photo(8, channels=4)
-    page = page_of(tmp_path, encoded(Image.fromarray(texels), "DDS"), "image.dds")
-    assert np.array_equal(pictures(page["Result"])[0], texels)
+    page = Page(tmp_path, encoded(Image.fromarray(texels), "DDS"), "image.dds")
+    assert np.array_equal(page.texels()["result"][..., [2, 1, 0, 3]], texels)
 
     header = dds.write_header(Header(BY_NAME["R10G10B10A2_UNORM"], 4, 4))
-    page = page_of(tmp_path, header + bytes(64), "image.dds")
-    assert "no preview" in page["Result"].blocks[0]
+    assert "no preview" in Page(tmp_path, header + bytes(64), "image.dds").blocks[0]

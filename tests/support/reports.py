@@ -4,7 +4,9 @@ import base64
 import html
 import importlib
 import io
+import json
 import re
+import zlib
 
 import numpy as np
 from PIL import Image
@@ -35,13 +37,42 @@ def pixels(data):
     return np.asarray(Image.open(io.BytesIO(data)).convert("RGBA"))
 
 
-def sections(step, path, **settings):
-    """Cook one file, and return its page's sections by title."""
+def subject_of(step, path, **settings):
+    """Cook one file, and return what its page is made from."""
     cooked = cooking.cook(step, path, **settings)
     context, typed, _ = cooking.open_step(step, path, settings)
-    subject = Subject(cooked, context, typed)
+    return Subject(cooked, context, typed)
+
+
+def sections_of(step, subject):
     made = (make(subject) for make in importlib.import_module(step.page).SECTIONS)
     return {section.title: section for section in made if section}
+
+
+def sections(step, path, **settings):
+    """Cook one file, and return its page's sections by title."""
+    return sections_of(step, subject_of(step, path, **settings))
+
+
+def open_parcel(text):
+    """Its header, and a function that unpacks an array, as the viewers' script does."""
+    whole = zlib.decompress(base64.b64decode(text))
+    length = int.from_bytes(whole[:4], "little")
+
+    def array(place, like=None):
+        dtype, start, count, columns, colors = place
+        size = np.dtype(dtype).itemsize
+        planes = np.frombuffer(whole, "u1", count * columns * size, 4 + length + start)
+        rows = planes.reshape(-1, count).T.copy().view(f"u{size}")
+        if colors:
+            rows[:, 0:3:2] += rows[:, 1:2]
+        shared = 0 if like is None else min(like.shape[1], columns)
+        if shared:
+            rows[:, :shared] += like.view(rows.dtype)[:, :shared]
+        rows[:, shared:] = rows[:, shared:].cumsum(axis=0, dtype=rows.dtype)
+        return rows.view(dtype)
+
+    return json.loads(whole[4 : 4 + length]), array
 
 
 def rows(section):

@@ -26,15 +26,16 @@ class Parcel:
     def add(self, rows: Array, *, like: Array | None = None, colors: bool = False) -> list[Any]:
         """Store (count, columns) numbers, and return what the header needs to find them again.
 
-        What is stored is each row's difference from the one before, or from the same row of `like`,
-        a byte of one column at a time. `colors` says that the first three columns vary together.
+        What is stored is each row's difference from the one before, a byte of one column at a time.
+        Columns that `like` has too are stored as their difference from those. `colors` says that
+        the first three columns vary together.
         """
         bits = f"u{rows.itemsize}"
         columns = np.array(rows.view(bits).T, order="C")
-        if like is None:
-            columns[:, 1:] = columns[:, 1:] - columns[:, :-1]
-        else:
-            columns -= like.view(bits).T
+        shared = 0 if like is None else min(like.shape[1], len(columns))
+        if like is not None:
+            columns[:shared] -= like.view(bits).T[:shared]
+        columns[shared:, 1:] = columns[shared:, 1:] - columns[shared:, :-1]
         if colors:
             columns[0:3:2] -= columns[1]
         planes = columns.view(np.uint8).reshape(*columns.shape, rows.itemsize).transpose(0, 2, 1)

@@ -123,9 +123,9 @@ class _Build:
             share, budgets = shares[kind].get(source), self.budgets.get(source, [])
             inputs, recipe = self.sources.inputs(source), self.sources.recipe(source, line)
             related, paste = self.related[source], self.sources.paste_for(source)
-            key = digest_of(
-                line, digest_of_value([versions[kind], share, inputs, related]).encode()
-            )
+            borrowed = [output for used in related.uses for output in self.records[used].outputs]
+            context = digest_of_value([versions[kind], share, inputs, related, borrowed])
+            key = digest_of(line, context.encode())
             limits = None if self.sources.problem else digest_of_value([budgets, paste])
             intact = all(self.output.outputs.digest(o.path) == o.hash for o in record.outputs)
             yield PageJob(
@@ -133,6 +133,7 @@ class _Build:
                 recipe or Recipe(kind, Settings(), ""),
                 line=line,
                 inputs=list(inputs),
+                borrowed=borrowed,
                 share=share,
                 budgets=budgets,
                 related=related,

@@ -13,8 +13,8 @@ from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.cook import explain
 from assetkiln.engine.plan import Job
 from assetkiln.engine.steps import installed_steps
-from assetkiln.errors import printable
-from assetkiln.model import Cooked, Record
+from assetkiln.errors import AssetError, printable
+from assetkiln.model import Cooked, Output, Record
 from assetkiln.report.findings import Excerpt
 from assetkiln.report.markup import SIGNATURE
 from assetkiln.report.page import Content, Related, asset_page, detail_sections
@@ -38,6 +38,7 @@ _NO_SOURCE = (
 class PageJob(Job, kw_only=True):
     line: bytes  # in the manifest
     inputs: list[str]
+    borrowed: list[Output]  # the outputs of the assets that it uses
     share: Any
     budgets: list[Budget]
     related: Related
@@ -72,7 +73,9 @@ class Author(Struct):
             return self.bare(job)
 
         settings = job.recipe.settings if job.made.had_source else None
-        subject = Subject(Cooked(record, self._reader(record)), context, settings, job.share)
+        subject = Subject(
+            Cooked(record, self._reader(record, job.borrowed)), context, settings, job.share
+        )
         subject.trial = Trials(self.root, record, job.recipe, project, job.paste)
         maker = _Maker(step.page, subject)
         content = Content(budgets=job.budgets, related=job.related)
@@ -123,9 +126,10 @@ class Author(Struct):
                 filed.append(id)
         return inline, tuple(filed)
 
-    def _reader(self, record: Record) -> Callable[[str], memoryview]:
+    def _reader(self, record: Record, borrowed: list[Output]) -> Callable[[str], memoryview]:
         def read(path: str) -> memoryview:
-            wanted = [output for output in record.outputs if output.path == path]
+            if not (wanted := [o for o in (*record.outputs, *borrowed) if o.path == path]):
+                raise AssetError(f"the manifest does not list {path}. Build again.")
             return open_cooked(self.out, structs.replace(record, outputs=wanted)).read(path)
 
         return read

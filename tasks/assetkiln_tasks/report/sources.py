@@ -104,5 +104,5 @@ def _paste(config: Config, profiles: Iterable[str]) -> Paste:
         key = name if name.isascii() and name.isidentifier() else json.encode(name).decode()
         head = f"[[profile.{key}.rule]]"
         for kind, step in config.steps.items():
-            fixed += [f"{kind}.{setting}" for setting in step.profiles.get(name, ())]
+            fixed += [f"{kind}.{setting}" for setting in step.profiles.get(name) or ()]
     return Paste(head, fixed=tuple(fixed))

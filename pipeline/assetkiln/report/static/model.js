@@ -9,13 +9,32 @@ const LARGEST_IMAGE = 4096;
 const LENS = 3.2; // the cotangent of half the field of view
 
 class Camera {
-  constructor(radius) {
-    this.radius = radius;
+  // `points` are a sample of the model's, and `radius` is that of all of them.
+  constructor(points, radius) {
+    Object.assign(this, { points, radius });
     this.reset();
   }
 
+  // Fits the whole model, unless a vast floor or sky would leave its detail a speck.
   reset() {
-    Object.assign(this, { yaw: 0.6, pitch: 0.42, distance: 3.1 * this.radius, target: [0, 0, 0] });
+    Object.assign(this, { yaw: 0.6, pitch: 0.42 });
+    const axes = this.axes();
+    const seen = this.points.map((point) => axes.map((axis) => axis.reduce((sum, part, k) => sum + part * point[k], 0)));
+    const sorted = axes.map((_, k) => Float64Array.from(seen, (point) => point[k]).sort());
+    const fit = (share) => {
+      const skipped = Math.floor(share * seen.length);
+      const ends = sorted.map((along) => [along[skipped] ?? 0, along.at(-1 - skipped) ?? 0]);
+      const middle = ends.map(([low, high]) => (low + high) / 2);
+      const inside = seen.filter((point) => ends.every(([low, high], k) => low <= point[k] && point[k] <= high));
+      const distance = inside.reduce((most, point) => {
+        const [x, y, z] = point.map((along, k) => along - middle[k]);
+        return Math.max(most, z + 1.15 * LENS * Math.max(Math.abs(x), Math.abs(y)));
+      }, 0);
+      const target = [0, 1, 2].map((k) => axes.reduce((sum, axis, at) => sum + axis[k] * middle[at], 0));
+      return { distance: distance || this.radius * LENS, target };
+    };
+    const [whole, most] = [fit(0), fit(0.01)];
+    Object.assign(this, seen.length >= 1000 && most.distance < whole.distance / 4 ? most : whole);
   }
 
   // Right, up and toward the eye.
@@ -88,10 +107,12 @@ class ModelViewer {
     this.source = source && (await openSide(source));
     this.collision = collision && (await openSide(collision));
     const first = (await openSide(outputs[0])).model;
-    const { middle, radius } = boundsOf((this.source?.model ?? first).pose());
-    Object.assign(this, { origin: middle.map(Math.fround), camera: new Camera(radius) });
+    const model = this.source?.model ?? first;
+    const { middle, radius } = boundsOf(model.pose());
+    this.origin = middle.map(Math.fround);
+    this.camera = new Camera(somePoints(model.pose({ origin: this.origin })), radius);
 
-    this.makeControls((this.source?.model ?? first).clips);
+    this.makeControls(model.clips);
     viewer.stage.replaceChildren(...this.panes.map((each) => each.figure));
     const moving = (move) => (...values) => (move(...values), this.paint());
     for (const { canvas } of this.panes) {

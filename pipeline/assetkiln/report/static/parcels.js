@@ -52,7 +52,12 @@ function unpack(body, [type, start, count, columns, colors], like) {
     bits[at] += bits[at + 1];
     bits[at + 2] += bits[at + 1];
   }
-  const [base, lag] = like ? [new BITS[size](like.buffer), 0] : [bits, columns];
-  for (let at = lag; at < bits.length; at++) bits[at] += base[at - lag];
+  const [base, across] = like ? [new BITS[size](like.buffer), like.length / count] : [null, 0];
+  for (let column = 0; column < columns; column++) {
+    for (let row = 0, at = column; row < count; row++, at += columns) {
+      if (column < across) bits[at] += base[row * across + column];
+      else if (row) bits[at] += bits[at - columns];
+    }
+  }
   return new NUMBERS[type](bits.buffer);
 }

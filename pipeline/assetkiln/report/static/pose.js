@@ -197,3 +197,16 @@ function boundsOf(draws) {
   const middle = [0, 1, 2].map((k) => (whole[k] + whole[k + 3]) / 2 || 0);
   return { middle, radius: radius > 0 && radius < Infinity ? radius : 1 };
 }
+
+// A few thousand of the vertices of some draws, in the world, and at least one of each copy.
+function somePoints(draws) {
+  const count = draws.reduce((sum, { attributes, places }) => sum + places.length * attributes.POSITION.length / 3, 0);
+  const points = [];
+  for (const { attributes: { POSITION }, places } of draws) {
+    const step = POSITION.length * places.length <= 300 ? 1 : Math.ceil(count / 20000);
+    for (const place of places) {
+      for (let at = 0; at < POSITION.length; at += 3 * step) transform(place, POSITION, at, 1, (points[points.length] = []), 0);
+    }
+  }
+  return points;
+}

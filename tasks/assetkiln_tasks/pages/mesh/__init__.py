@@ -1,11 +1,11 @@
 """A model's page."""
 
-from assetkiln_tasks.pages.mesh import bundle, efficiency, kmesh, picture, tables, textures
+from assetkiln_tasks.pages.mesh import bundle, efficiency, kmesh, tables, textures, viewer
 
 share = bundle.share
 
 SECTIONS = (
-    picture.chunks,
+    viewer.model,
     efficiency.efficiency,
     tables.layouts,
     bundle.shading,

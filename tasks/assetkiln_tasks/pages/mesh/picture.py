@@ -1,12 +1,10 @@
-"""The picture of a model: its default scene at rest, seen from above and to one side.
+"""The still picture of a model: its default scene at rest, coloured by chunk.
 
 It is drawn from the output, so it shows what was built. A scene too large to draw in a few seconds
 is drawn in part, and its caption says so.
 """
 
 import colorsys
-import io
-import zlib
 from collections.abc import Iterator
 from functools import cache, reduce
 
@@ -17,13 +15,12 @@ from PIL import Image
 from assetkiln.mesh.document.hierarchy import default_scene, instances
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices, world_matrices
-from assetkiln.report.sections import Gallery, Picture, Section, Subject
-from assetkiln.units import count
 from assetkiln_tasks.pages.mesh.raster import NEAREST, Canvas
-from assetkiln_tasks.pages.mesh.scenes import output_scene
 
-WIDTH, HEIGHT = 900, 600  # pages show it smaller, which smooths its edges
-_MARGIN = 12
+Size = tuple[int, int]
+LARGE = 900, 600  # pages show it smaller, which smooths its edges
+SMALL = 225, 150
+_MARGIN = 0.02
 _HUES = (22, 186, 46, 262, 104, 338, 214, 150)
 _SHADES = 31  # of each hue; with the clear colour they fit one palette
 _MOST_ITEMS = 12_000_000  # triangles, lines and points, over all instances
@@ -63,32 +60,21 @@ class _Frame(Struct):
     is_close: bool
 
 
-def chunks(subject: Subject) -> Section | None:
-    drawn = draw_scene(subject.once(output_scene))
-    if drawn is None:
-        return None
-    image, notes = drawn
-    file = io.BytesIO()
-    image.save(file, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
-    number = int(subject.record.metrics["chunks"].after)
-    notes = ["Colours repeat."] * (number > len(_HUES)) + notes
-    note = " ".join([f"{count(number, 'chunk')}. Each is one draw, with 16-bit indices.", *notes])
+def icon(image: Image.Image) -> Image.Image:
     small = image.crop(image.getbbox())
     shrink = min(160 / max(small.size), 1)
-    icon = small.resize([max(round(side * shrink), 1) for side in small.size]).convert("RGBA")
-    picture = Picture(file.getvalue(), "image/png")
-    return Section("Coloured by chunk", [Gallery([picture])], note, icon=icon)
+    return small.resize([max(round(side * shrink), 1) for side in small.size]).convert("RGBA")
 
 
-def draw_scene(scene: Scene) -> tuple[Image.Image, list[str]] | None:
+def draw_scene(scene: Scene, size: Size) -> tuple[Image.Image, list[str]] | None:
     """The picture, and what to know about it. None if there is nothing to see."""
     with np.errstate(all="ignore"):
         draws = list(_draws(scene))
         whole = _thin_out(draws)
-        frame = _frame(draws)
+        frame = _frame(draws, size)
     if frame is None:
         return None
-    canvas = Canvas(WIDTH, HEIGHT)
+    canvas = Canvas(*size)
     for draw in draws:
         for points in draw.placed(frame.middle, frame.scale):
             _paint(canvas, draw, points.astype(np.float32), frame.nearness)
@@ -105,7 +91,7 @@ def _thin_out(draws: list[_Draw]) -> bool:
     return before == sum(len(draw.matrices) * _cost(draw) for draw in draws)
 
 
-def _frame(draws: list[_Draw]) -> _Frame | None:
+def _frame(draws: list[_Draw], picture: Size) -> _Frame | None:
     """Fit the whole scene, unless a vast floor or sky would leave its detail a speck."""
     every = sum(len(draw.matrices) * draw.positions.shape[1] for draw in draws) // _SAMPLE + 1
     ends, samples = [], []
@@ -116,7 +102,7 @@ def _frame(draws: list[_Draw]) -> _Frame | None:
         return None
     low, high, sample = np.min(ends, axis=0), np.max(ends, axis=0), np.hstack(samples)
     size = np.maximum(high - low, max(np.abs(ends).max() * 1e-9, 1e-30))
-    room = np.array([WIDTH, HEIGHT]) - 2 * _MARGIN
+    room = np.array(picture) * (1 - 2 * _MARGIN)
     middle, scale, zoom = (low + high) / 2, (room / size[:2]).min(), 1.0
     if sample.shape[1] >= 1000:
         first, last = np.sort(sample[:2])[:, [sample.shape[1] // 100, -sample.shape[1] // 100]].T
@@ -174,7 +160,7 @@ def _posed(primitive: Primitive, palette: Array | None) -> Array:
 def _paint(canvas: Canvas, draw: _Draw, points: Array, nearness: float) -> None:
     """`points` is (axis, place, vertex), in pixels from the middle of the picture."""
     to_canvas = np.array([1, -1, nearness], np.float32)[:, None, None]
-    middle = np.array([WIDTH, HEIGHT, NEAREST], np.float32)[:, None, None] / 2
+    middle = np.array([canvas.width, canvas.height, NEAREST], np.float32)[:, None, None] / 2
     first, corners = 1 + draw.hue * _SHADES, draw.indices.shape[1]
     for start in range(0, len(draw.indices), _BLOCK):
         block = points.take(draw.indices[start : start + _BLOCK].T, axis=2)
@@ -184,7 +170,7 @@ def _paint(canvas: Canvas, draw: _Draw, points: Array, nearness: float) -> None:
             continue
         if corners == 2:  # A line is a row of dots.
             along = np.linspace(
-                0, 1, min(WIDTH, 2 + (1 << 20) // _cost(draw) // len(draw.matrices))
+                0, 1, min(canvas.width, 2 + (1 << 20) // _cost(draw) // len(draw.matrices))
             )
             block = block[:, :1] + (block[:, 1:] - block[:, :1]) * along[:, None]
         x, y, z = (block * to_canvas + middle).reshape(3, -1)
@@ -206,10 +192,10 @@ def _develop(words: Array, nearness: float) -> Image.Image:
     """Colours, with a dark line where one surface passes behind another."""
     colors = words.astype(np.uint8)
     gap = np.uint32(min(14 * nearness, NEAREST / 4) * 256)
-    flat, shades = words.ravel(), colors.ravel()
-    for start in range(2 * WIDTH, len(flat) - 2 * WIDTH, 2 * _BLOCK):
-        stop = min(start + 2 * _BLOCK, len(flat) - 2 * WIDTH)
-        around = (flat[start + step : stop + step] for step in (-2 * WIDTH, -2, 2, 2 * WIDTH))
+    flat, shades, width = words.ravel(), colors.ravel(), words.shape[1]
+    for start in range(2 * width, len(flat) - 2 * width, 2 * _BLOCK):
+        stop = min(start + 2 * _BLOCK, len(flat) - 2 * width)
+        around = (flat[start + step : stop + step] for step in (-2 * width, -2, 2, 2 * width))
         own = flat[start:stop]
         behind = start + np.flatnonzero((reduce(np.maximum, around) > own + gap) & (own > 0))
         shades[behind] -= (shades[behind] - 1) % _SHADES // 2

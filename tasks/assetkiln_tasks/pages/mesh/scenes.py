@@ -1,6 +1,8 @@
 """The geometry that a model's page draws and measures, read once for all its sections."""
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.load import load
@@ -13,18 +15,51 @@ def details_of(subject: Subject) -> MeshDetails:
     return subject.record.details_as(MeshDetails)
 
 
-def output_scene(subject: Subject) -> Scene:
-    """The GLB, or else the .kmesh. In either, each primitive is one chunk."""
-    record = subject.record
+class Written(Struct):
+    """One output, read back. Each of its primitives is one chunk."""
+
+    name: str
+    scene: Scene
+    texture_files: list[dict[str, str]] = []  # for each material, the file of each slot
+
+
+def written(subject: Subject) -> list[Written]:
+    """The GLB first, if there is one."""
+    record, details = subject.record, subject.once(details_of)
     subject.context.reserve(4 * int(record.metrics["gpu_bytes"].after) + (24 << 20))
-    for output in record.outputs:
-        if output.path.lower().endswith(".glb"):
-            return read_gltf(subject.context, subject.read(output.path))
+    found: list[Written] = []
+    for path in (output.path for output in record.outputs):
+        if path in (record.source, record.source + ".glb"):
+            found.insert(0, Written("GLB", read_gltf(subject.context, subject.read(path))))
+        elif path.endswith(".kmesh"):
+            found.append(Written(".kmesh", _kmesh(subject.read(path)), details.material_textures))
+    return found
+
+
+def output_scene(subject: Subject) -> Scene:
+    return subject.once(written)[0].scene
+
+
+def _kmesh(data: memoryview) -> Scene:
+    """With its levels of detail as further meshes, marked as a GLB's are."""
     from assetkiln.mesh.kmesh.read import Kmesh
 
-    entry = subject.once(details_of).kmesh
-    assert entry
-    return Kmesh(subject.read(entry.path)).scene()
+    file = Kmesh(data)
+    scene = file.scene()
+    for index, mesh in enumerate(file.tables["meshes"]):
+        parts = file.tables["parts"][file.run(mesh, "chunk", "chunks")["part"]]
+        for level in range(1, mesh["level_count"]):
+            draws = zip(scene.meshes[index], file.draws(mesh, level), parts, strict=True)
+            simpler = [replace(full, indices=file.indices(*draw)) for full, *draw in draws]
+            scene.add_mesh(simpler, extras={"lod": {"mesh": index, "level": level}})
+    return scene
+
+
+def collision_scene(subject: Subject) -> Scene | None:
+    path = subject.record.source + ".collision.glb"
+    if not any(output.path == path for output in subject.record.outputs):
+        return None
+    return read_gltf(subject.context, subject.read(path))
 
 
 def source_scene(subject: Subject) -> Scene | None:

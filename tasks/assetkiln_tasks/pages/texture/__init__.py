@@ -1,13 +1,13 @@
-"""A texture's page: source, result and difference, the mips, and the format."""
+"""A texture's page: source, result and difference texel by texel, the format, and the mips."""
 
 from assetkiln.report.sections import (
     Block,
     Cell,
-    Gallery,
     Section,
     Subject,
     Table,
     Tone,
+    Viewer,
     bar,
     code,
     number,
@@ -15,8 +15,11 @@ from assetkiln.report.sections import (
 from assetkiln.texture import asset, containers
 from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.quality import LOSSLESS
-from assetkiln_tasks.pages.texture import views
+from assetkiln_tasks.pages.texture import stored, viewer
+from assetkiln_tasks.pages.texture.sizes import growth, savings
 from assetkiln_tasks.steps.texture import requests_of
+
+__all__ = ["SECTIONS", "growth", "savings"]
 
 _ROLE_ORIGINS = {
     "rule": "set by a rule",
@@ -26,80 +29,43 @@ _ROLE_ORIGINS = {
     "format": "from texture.format",
     "default": "by default",
 }
-_DIFFERENCE = f"Difference × {views.GAIN}"
-
-
-def _texture(subject: Subject) -> views.Preview | None:
-    details = subject.record.details_as(TextureDetails)
-    file = containers.read(subject.read(details.file))
-    if not views.can_show(file.header.format):
-        return None
-    texture = views.Preview(file, details.role == "normal")
-    if not details.copied and (settings := subject.source_settings()):
-        request = requests_of(subject.context, settings)[0][1]
-        texture.compare_with(asset.load(subject.context, subject.context.read(), request))
-    return texture
-
-
-def _overview(subject: Subject) -> views.Comparison | None:
-    texture = subject.once(_texture)
-    return texture.overview() if texture else None
+_WHY_EXACT = {
+    "size": "Blocks would change its size",
+    "error": "Blocks would lose too much",
+}
 
 
 def comparison(subject: Subject) -> Section:
-    details, whole = subject.record.details_as(TextureDetails), subject.once(_overview)
-    if whole is None:
+    details = subject.record.details_as(TextureDetails)
+    entries = [details, *details.variants]
+    files = [containers.read(subject.read(entry.file)) for entry in entries]
+    if not stored.can_show(files[0].header.format):
         return Section("Result", [f"There is no preview of {details.format}."], wide=True)
+    context, settings = subject.context, not details.copied and subject.source_settings()
+    requests = requests_of(context, settings) if settings else []
+    sources = [asset.load(context, context.read(), request) for _, request in requests]
+    comparisons = [
+        viewer.compare(f"As {entry.role}", entry, file, sources[at] if sources else None)
+        for at, (entry, file) in enumerate(zip(entries, files, strict=True))
+    ]
+    main, top = comparisons[0], comparisons[0].layers[0][0].result
+    blocks: list[Block] = [Viewer("texture", [viewer.data(subject, each) for each in comparisons])]
+    if made := " ".join(viewer.changes(details.source_size, details.size, details.changes)):
+        blocks.append({"Changed on purpose": made})
     notes = {
-        "The DDS was copied as it is, so there is no difference.": details.copied,
-        "The source is shown resized, as the encoder was given it.": whole.source
-        and details.size != details.source_size,
-        "Normals are shown at unit length.": details.role == "normal",
-        "High dynamic range is tone-mapped.": "BC6H" in details.format,
-        f"These are the first {views.MOST_LAYERS} layers.": details.layers > views.MOST_LAYERS,
-        "The difference is black where nothing changed. If it shows where it matters, raise "
-        "`texture.effort` or choose another `texture.format`.": whole.source,
+        viewer.HOW: True,
+        "The file was copied as it is, so there is no difference.": details.copied,
+        f"These are the first {len(main.layers)} layers.": details.layers > len(main.layers),
+        "This is the first slice.": details.shape == "volume",
     }
     return Section(
-        "Source, result and difference" if whole.source else "Result",
-        [_gallery(whole, details.format)],
+        "Source, result and difference" if sources else "Result",
+        blocks,
         " ".join(note for note, applies in notes.items() if applies),
         wide=True,
-        icon=whole.result.copy(),
+        icon=stored.icon(top.image, top.layout, main.has_opacity),
+        explains=("psnr", "angle_error"),
     )
-
-
-def close_up(subject: Subject) -> Section | None:
-    texture, whole = subject.once(_texture), subject.once(_overview)
-    if not (texture and whole and whole.source) or whole.exact:
-        return None
-    layer, x, y = whole.worst
-    part = texture.close_up(layer, x, y)
-    place = f"{x}, {y}" + f" of layer {layer}" * (texture.header.layers > 1)
-    note = f"Texel for texel, around {place}, where the difference above is strongest."
-    return Section("Close-up", [_gallery(part, texture.header.format.name)], note, wide=True)
-
-
-def _gallery(images: views.Comparison, format: str) -> Gallery:
-    captioned = {"Source": images.source, format: images.result, _DIFFERENCE: images.difference}
-    return Gallery(
-        [
-            views.picture(image, caption, images.exact)
-            for caption, image in captioned.items()
-            if image
-        ]
-    )
-
-
-def mips(subject: Subject) -> Section | None:
-    texture = subject.once(_texture)
-    if not texture or texture.header.mips == 1:
-        return None
-    first, images = texture.small_mips()
-    if first == 0:  # which is shown above
-        first, images = 1, images[1:]
-    chain = views.picture(views.side_by_side(images), f"From mip {first} down", exact=True)
-    return Section("Mips", [Gallery([chain])])
 
 
 def quality(subject: Subject) -> Section | None:
@@ -130,6 +96,10 @@ def format(subject: Subject) -> Section:
     }
     if details.alpha_cutoff:
         facts["Alpha cutoff"] = number(details.alpha_cutoff)
+    if details.exact:
+        facts["Kept exact"] = _WHY_EXACT.get(details.exact, f"It looks like {details.exact}")
+    if details.worst_block and details.worst_block < LOSSLESS:
+        facts["Worst block"] = number(details.worst_block, "dB")
     if details.role_from:
         facts["Role"] = f"{details.role}, {_ROLE_ORIGINS[details.role_from]}"
     blocks: list[Block] = [facts]
@@ -138,8 +108,9 @@ def format(subject: Subject) -> Section:
     ]
     if rows:
         blocks.append(Table(["Also built as", "Role", "Format"], rows))
-    note = "The role decides the format. If it is wrong, set `texture.role` in a rule."
-    return Section("Format", blocks, note if details.role else "", wide=True)
+    note = "The role decides the format. If it is wrong, set `texture.role` in a rule. "
+    note += "`texture.max_size` limits the size."
+    return Section("Format", blocks, note if details.role else "", explains=("texture_size",))
 
 
-SECTIONS = (comparison, close_up, format, mips, quality)
+SECTIONS = (comparison, format, quality)
