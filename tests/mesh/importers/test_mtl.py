@@ -211,10 +211,11 @@ def test_blender_s_roughness_and_metalness_come_back(read, paint, tmp_path):
     assert not model.warnings
 
 
-def test_vertex_colours_that_would_darken_a_texture_are_named(styled, paint):
+def test_vertex_colours_that_would_darken_a_texture_are_set_aside(styled, paint):
     paint("src/scan.png", (9, 9, 9))
     grey = GEOMETRY.replace("v 0 0 0", "v 0 0 0 0.7 0.7 0.7")
-    assert "multiplies" in styled("map_Kd scan.png", geometry=grey).warnings
+    [primitive] = styled("map_Kd scan.png", geometry=grey).scene.primitives()
+    assert [name for name in primitive.attributes if "COLOR" in name] == ["_COLOR0"]
 
 
 def test_a_texture_name_in_another_encoding_gets_its_cause(read, tmp_path):

@@ -11,6 +11,8 @@ import numpy as np
 from assetkiln.errors import AssetError
 from assetkiln.mesh.arrays.blocks import map_blocks
 from assetkiln.mesh.importers import shapes
+from assetkiln.mesh.importers.colors import SRGB_GAIN, set_aside_masks
+from assetkiln.mesh.importers.far import far_middle
 from assetkiln.mesh.importers.shapes import Shape, Stream
 from assetkiln.mesh.measure.tally import tally
 from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Primitive, Scene
@@ -54,15 +56,9 @@ class Builder:
         reach = max(-float(positions.min()), float(positions.max()))
         if not reach < _FURTHEST:
             raise AssetError("A position is NaN, infinite or absurdly large. Repair the mesh.")
-        # A surveyed site lies thousands of kilometres from its origin, where floats are half a
-        # metre apart. Its node takes the offset, in whole metres so that tiles share a grid.
-        origin = np.zeros(3)
-        if reach * scale * 2**-24 > self.settings.position_tolerance / 16:
-            low, high = (
-                np.array([end(axis) for axis in positions.T], float) for end in (np.min, np.max)
-            )
-            if (high - low).max() < reach:
-                origin = np.round((low + high) / 2 * scale)
+        middle = far_middle(positions, scale, self.settings.position_tolerance)
+        # In whole metres, so that tiles share a grid.
+        origin = np.zeros(3) if middle is None else np.round(middle * scale)
         if scale != 1 or origin.any():
             positions = positions * np.float64(scale) - origin
         self._positions = self._upright(positions.astype(np.float32, copy=False))
@@ -98,7 +94,7 @@ class Builder:
         if values.shape[1] == 4 and ((alpha := values[:, 3]).min() == 1 or alpha.max() == 0):
             values = values[:, :3]  # scanners that have no alpha write either
         if self.settings.source_colors == "srgb":
-            self.scene.color_gain = 12.92  # the slope near black, where 8 linear bits would band
+            self.scene.color_gain = SRGB_GAIN
             values[:, :3] = fractions_to_linear(values[:, :3])
         return np.ascontiguousarray(values)
 
@@ -194,12 +190,6 @@ class Builder:
             )
             uvs = np.zeros((primitive.vertex_count, 2), np.float32)
             primitive.attributes["TEXCOORD_0"] = Accessor(uvs)
-        tint = primitive.attributes.get("COLOR_0")
-        if tint and "baseColorTexture" in pbr and tint.values.min() < 1:
-            self.warn(
-                "Faces have both a texture and vertex colours, which glTF multiplies. If that is "
-                "too dark, as it is for a scan, export the model without vertex colours."
-            )
 
     def add(self, name: str, primitives: Iterable[Primitive], parent: int | None = None) -> int:
         """Add a node, with a mesh if there are primitives."""
@@ -227,6 +217,8 @@ class Builder:
             )
         self.scene.add("scenes", {"nodes": self._roots})
         self.scene.as_read = tally([self._as_read.get(p, p) for p in self.scene.primitives()])
+        if not self.settings.tint_textures:
+            set_aside_masks(self.scene, self.context.advise)
         return self.scene
 
 

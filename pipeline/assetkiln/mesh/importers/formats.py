@@ -34,7 +34,7 @@ def read_scene(context: Context, settings: MeshSettings) -> "Scene":
     if suffix == ".fbx":
         from assetkiln.mesh.importers.fbx.read import read_fbx
 
-        return read_fbx(context)
+        return read_fbx(context, settings)
     if suffix not in _READERS:
         from assetkiln.mesh.gltf.read import read_gltf
 

@@ -7,15 +7,16 @@ import numpy as np
 from assetkiln.engine.context import AssetContext
 from assetkiln.mesh.importers.fbx.read import read_fbx
 from assetkiln.mesh.repair import repair
+from assetkiln.mesh.settings import MeshSettings
 from support.cooking import Project
 
 
-def read(path):
+def read(path, **settings):
     """The scene and its warnings."""
     path = Path(path)
     context = AssetContext(str(path.parent), path.name, "mesh", Project(), None)
     with np.errstate(all="ignore"):
-        scene = read_fbx(context)
+        scene = read_fbx(context, MeshSettings(**settings))
         repair(scene, context.warn)
     return scene, [diagnostic.message for diagnostic in context.record.diagnostics]
 
@@ -35,6 +36,7 @@ def animated_nodes(scene, time=None, take=0):
         values = scene.accessors[sampler["output"]].values.reshape(len(times), -1).astype(float)
         place = np.interp(time, times, np.arange(len(times)))
         a, b, share = values[int(place)], values[int(np.ceil(place))], place % 1
+        share *= sampler.get("interpolation") != "STEP"
         target = channel["target"]
         blend = _slerp(a, b, share) if target["path"] == "rotation" else a + (b - a) * share
         nodes[target["node"]][target["path"]] = blend

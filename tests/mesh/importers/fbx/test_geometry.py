@@ -36,10 +36,10 @@ def test_every_uv_and_colour_set_is_kept_with_v_down(read):
 
 def test_only_the_first_colour_set_is_clamped(read):
     layers = [layer("Color", (2, -1, 0.5, 1), "AllSame", index=index) for index in (0, 1)]
-    values, (warning,) = only_primitive(read, layers=layers)
+    values, _ = only_primitive(read, layers=layers)
     assert values["COLOR_0"][0].tolist() == [1, 0, 0.5, 1]
     assert values["COLOR_1"][0].tolist() == [2, -1, 0.5, 1]
-    assert "'quad' were clamped" in warning
+    assert values["_COLOR0"][0].tolist() == [2, -1, 0.5, 1]
 
 
 def test_a_mirrored_binormal_gives_a_negative_tangent_sign(read):

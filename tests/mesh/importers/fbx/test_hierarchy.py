@@ -138,7 +138,6 @@ def test_cameras_and_lights_aim_where_they_did(read):
     ("kind", "subclass", "props", "words"),
     [
         ("NodeAttribute", "Light", {"LightType": 3}, "area light 'thing'"),
-        ("NodeAttribute", "LodGroup", {}, "LOD groups ('thing')"),
         ("NodeAttribute", "Camera", {"NearPlane": 5.0, "FarPlane": 1.0}, "Camera 'thing'"),
     ],
 )

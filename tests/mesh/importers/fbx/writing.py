@@ -14,6 +14,7 @@ import PIL.Image
 SECOND = 46_186_158_000
 Y_UP = {"UpAxis": 1, "FrontAxis": 2, "FrontAxisSign": 1}
 Z_UP = {"UpAxis": 2, "FrontAxis": 1, "FrontAxisSign": -1}
+LINEAR, HOLD, JUMP = 4, 2, 0x102  # how a key leads to the next; JUMP takes its value at once
 QUAD = [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)]
 
 
@@ -96,17 +97,17 @@ class File:
         stack = self.add("AnimationStack", name, "", props=span)
         return self.add("AnimationLayer", "base", "", stack)
 
-    def animate(self, layer, target, prop, **curves):
-        """Linear keys, as {second: value}, for X, Y, Z or a scalar property's own name."""
+    def animate(self, layer, target, prop, flags=LINEAR, **curves):
+        """Keys, as {second: value}, for X, Y, Z or a scalar property's own name."""
         holder = self.add("AnimationCurveNode", prop, "", layer)
         self.link(holder, target, prop)
         for axis, keys in curves.items():
             records = [
-                ("KeyTime", (np.array([*keys]) * SECOND).astype("<i8")),
+                ("KeyTime", np.rint(np.array([*keys]) * SECOND).astype("<i8")),
                 ("KeyValueFloat", np.array([*keys.values()], "<f4")),
-                ("KeyAttrFlags", ints([4])),
-                ("KeyAttrDataFloat", np.zeros(4, "<f4")),
-                ("KeyAttrRefCount", ints([len(keys)])),
+                ("KeyAttrFlags", ints(np.broadcast_to(flags, len(keys)))),
+                ("KeyAttrDataFloat", np.zeros(4 * len(keys), "<f4")),
+                ("KeyAttrRefCount", ints([1] * len(keys))),
             ]
             self.add("AnimationCurve", "", "", holder, records, into=f"d|{axis}")
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import ufbx
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.importers.fbx import binding, shapes
+from assetkiln.mesh.importers.fbx import binding, shapes, steps
 from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 
@@ -28,6 +29,8 @@ class Track(Struct):
     times: Array
     values: Array  # a row for each time
     moves: bool  # whether it ever leaves the resting value
+    late: Array  # the times at which it steps just after a key
+    interpolation: str = "LINEAR"
 
 
 def add_animations(
@@ -51,6 +54,7 @@ def _read_take(fbx: ufbx.Scene, take: ufbx.AnimStack, warn: Callable[[str], None
     options = ufbx.BakeOpts(
         resample_rate=frames * math.ceil(LEAST_SAMPLE_RATE / frames),
         max_keyframe_segments=1024,  # the default, 32, turns a long spin the wrong way
+        step_handling=ufbx.BakeStepHandling.ADJACENT_DOUBLE,
         key_reduction_enabled=True,
         key_reduction_rotation=True,
     )
@@ -108,7 +112,7 @@ def _transform_tracks(fbx: ufbx.Scene, baked: ufbx.BakedAnim) -> Iterator[Track]
             if len(keys):
                 rests = [rest, np.negative(rest)] if path == "rotation" else [rest]
                 moves = all(np.abs(keys["value"] - value).max() > STILL for value in rests)
-                yield Track(node, path, keys["time"], keys["value"], moves)
+                yield Track(node, path, keys["time"], keys["value"], moves, steps.late_times(keys))
 
 
 def _weight_tracks(fbx: ufbx.Scene, sliders: dict[int, Array]) -> Iterator[Track]:
@@ -122,6 +126,7 @@ def _weight_tracks(fbx: ufbx.Scene, sliders: dict[int, Array]) -> Iterator[Track
         times = np.unique(
             np.concatenate([_turning_times(c, *curves[c.element_id]) for c, _ in keyed])
         )
+        late = np.concatenate([steps.late_times(keys) for _, keys in keyed])
         columns, moves = [], False
         for channel in channels:
             values = np.interp(times, *curves.get(channel.element_id, ([0], [channel.weight])))
@@ -129,7 +134,7 @@ def _weight_tracks(fbx: ufbx.Scene, sliders: dict[int, Array]) -> Iterator[Track
             moves |= np.abs(values - channel.weight).max() > STILL
         for node in mesh.instances:
             if node.mesh is mesh:
-                yield Track(node, "weights", times, np.hstack(columns), moves)
+                yield Track(node, "weights", times, np.hstack(columns), moves, late)
 
 
 def _turning_times(channel: ufbx.BlendChannel, times: Array, values: Array) -> Array:
@@ -168,10 +173,13 @@ def _moves_outside(track: Track, begin: float, end: float) -> bool:
 
 def _crop(track: Track, begin: float, end: float) -> Track:
     inside = (track.times > begin) & (track.times < end)
-    times = np.concatenate([[begin], track.times[inside], [end]]) - begin
+    times = np.concatenate([[begin], track.times[inside], [end]])
     values = np.vstack([_sample(track, begin), track.values[inside], _sample(track, end)])
-    times, distinct = np.unique(times.astype(np.float32), return_index=True)
-    return Track(track.node, track.path, times, values[distinct].astype(np.float32), track.moves)
+    times, keys = steps.float_keys(times - begin, np.isin(times, track.late))
+    values = values[keys].astype(np.float32)
+    if (held := steps.held_keys(times, values)) is None:
+        return replace(track, times=times, values=values)
+    return replace(track, times=times[held], values=values[held], interpolation="STEP")
 
 
 def _describe(tracks: list[Track], scene: Scene, nodes: Nodes) -> Json:
@@ -186,4 +194,6 @@ def _describe(tracks: list[Track], scene: Scene, nodes: Nodes) -> Json:
         target = {"node": nodes.index(track.node), "path": track.path}
         channels.append({"sampler": len(samplers), "target": target})
         samplers.append({"input": inputs[times], "output": scene.add_accessor(Accessor(values))})
+        if track.interpolation != "LINEAR":
+            samplers[-1]["interpolation"] = track.interpolation
     return {"channels": channels, "samplers": samplers}

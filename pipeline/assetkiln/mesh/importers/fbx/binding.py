@@ -81,6 +81,17 @@ def bake(scene: Any, take: Any, options: ufbx.BakeOpts) -> Iterator[ufbx.BakedAn
         yield cast(ufbx.BakedAnim, _guard(baked, scene._guards))
 
 
+def attach(node: Any, mesh: Any) -> None:
+    """Make a node an instance of another mesh, for all who look at it from now on."""
+    node.mesh = mesh
+    mesh.instances.append(node)
+
+
+def doubles(owner: Any, name: str) -> Array:
+    """A list of vectors at the file's own precision."""
+    return _copy(getattr(owner._native, name), np.float64)
+
+
 def find_int(props: Any, name: str, default: int) -> int:
     """A property's value, or that of the file's template."""
     return ufbx.find_int(props._native, name, default)
@@ -116,7 +127,7 @@ def _guard(value: Any, guards: dict[int, _Guard]) -> Any:
     return guards[id(value)]
 
 
-def _copy(numbers: Any) -> Array:
+def _copy(numbers: Any, real: type = np.float32) -> Array:
     """Fault 3: the object of every list ends in the C list's pointer and count."""
     end = id(numbers) + type(numbers).__basicsize__
     address, count = _LIST.unpack(ctypes.string_at(end - _LIST.size, _LIST.size))
@@ -124,4 +135,4 @@ def _copy(numbers: Any) -> Array:
         raise RuntimeError("This build of ufbx has an unknown layout. Install ufbx==0.0.5.")
     item = _ITEMS[type(numbers)]
     view = np.frombuffer(_memory(address, count * item.itemsize, _READ) if count else b"", item)
-    return view.astype(np.float32 if item.base == np.float64 else view.dtype)
+    return view.astype(real if item.base == np.float64 else view.dtype)

@@ -42,8 +42,8 @@ class Layer(Struct):
         return [*self.values.view(np.uint32).T] if listed else [self.rows]
 
 
-def read_parts(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> list[Part]:
-    positions, points = np.asarray(mesh.vertices), np.asarray(mesh.vertex_indices)
+def read_parts(mesh: ufbx.Mesh, positions: Array, warn: Callable[[str], None]) -> list[Part]:
+    points = np.asarray(mesh.vertex_indices)
     layers = _read_layers(mesh, warn)
     keys = [column for layer in layers.values() for column in layer.identities()]
     vertices, corners = distinct_corners(points, len(positions), keys)
@@ -63,7 +63,7 @@ def read_parts(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> list[Part]:
     return parts
 
 
-def read_curve(curve: ufbx.LineCurve) -> list[Primitive]:
+def read_curve(curve: ufbx.LineCurve, positions: Array) -> list[Primitive]:
     """A spline that was exported as line segments."""
     points = np.asarray(curve.point_indices)
     # The file marks the last point of each run, and ufbx takes that for the first of the next.
@@ -71,8 +71,8 @@ def read_curve(curve: ufbx.LineCurve) -> list[Primitive]:
     starts = np.setdiff1d(np.arange(len(points) - 1), ends)
     if not len(starts):
         return []
-    positions = Accessor(np.asarray(curve.control_points))
-    return [Primitive({"POSITION": positions}, np.stack([points[starts], points[starts + 1]], 1))]
+    lines = np.stack([points[starts], points[starts + 1]], 1)
+    return [Primitive({"POSITION": Accessor(positions)}, lines)]
 
 
 def name_of(element: ufbx.Element | ufbx.Mesh | ufbx.Camera | ufbx.Light) -> str:
@@ -101,12 +101,6 @@ def _read_layers(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> dict[str, Laye
         uvs.values[:, 1] = 1 - uvs.values[:, 1]
     for index, colors in enumerate(s for s in mesh.color_sets if s.vertex_color.exists):
         layers[f"COLOR_{index}"] = read(colors.vertex_color, "colour")
-    if (tint := layers.get("COLOR_0")) and (tint.values.min() < 0 or tint.values.max() > 1):
-        warn(
-            f"Vertex colours of '{name_of(mesh)}' were clamped to 0..1, as glTF requires of the "
-            "first set. If they are data, put them in a second set."
-        )
-        tint.values = tint.values.clip(0, 1)
     return layers
 
 

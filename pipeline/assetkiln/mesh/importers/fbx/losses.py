@@ -17,7 +17,6 @@ _LEFT_OUT = {
     "procedural_geometries": "Procedural shapes ({}) are left out. Convert them to polygons.",
     "cache_deformers": "Vertex caches ({}) are left out. Use a skin or blend shapes.",
     "constraints": "Constraints ({}) are left out. Bake their effect into the animation.",
-    "lod_groups": "LOD groups ({}) lose their distances, so all levels show. Export one level.",
     "stereo_cameras": "Stereo rigs ({}) are left out. Use plain cameras.",
     "audio_clips": "Sounds ({}) are left out. Ship them as files of their own.",
 }

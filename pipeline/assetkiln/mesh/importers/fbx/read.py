@@ -10,22 +10,27 @@ from contextlib import suppress
 import ufbx
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.importers.colors import set_aside_masks
 from assetkiln.mesh.importers.fbx import binding
 from assetkiln.mesh.importers.fbx.animation import add_animations
-from assetkiln.mesh.importers.fbx.geometry import has_smoothing, read_curve
+from assetkiln.mesh.importers.fbx.colors import decode_colors
+from assetkiln.mesh.importers.fbx.geometry import has_smoothing
+from assetkiln.mesh.importers.fbx.levels import chain_levels
 from assetkiln.mesh.importers.fbx.losses import losses
-from assetkiln.mesh.importers.fbx.meshes import Meshes
+from assetkiln.mesh.importers.fbx.meshes import Meshes, link_old_instances
 from assetkiln.mesh.importers.fbx.moved import follow_moved_meshes
 from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.importers.fbx.optics import describe_camera, describe_light
+from assetkiln.mesh.importers.fbx.origins import move_to_origins
 from assetkiln.mesh.scene import Json, Scene
+from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
 
 MOST_DEPTH = 1000
 MEMORY_FACTOR = 10  # bytes that reading takes for each byte of a compressed file
 
 
-def read_fbx(context: Context) -> Scene:
+def read_fbx(context: Context, settings: MeshSettings) -> Scene:
     data = context.read()
     if bytes(data[:3]) == BOM_UTF8:
         data = data[3:]
@@ -36,10 +41,10 @@ def read_fbx(context: Context) -> Scene:
         with binding.load(bytes(data), options) as fbx:
             _check_whole(fbx, data)
             if not any(has_smoothing(m) for m in fbx.meshes if not m.vertex_normal.exists):
-                return _convert(fbx, context)
+                return _convert(fbx, context, settings)
         # Rare. ufbx makes normals from hard edges only while it loads, and slowly.
         with binding.load(bytes(data), {**options, "generate_missing_normals": True}) as fbx:
-            return _convert(fbx, context)
+            return _convert(fbx, context, settings)
     except ufbx.UfbxError as error:
         raise AssetError(_explain(error, data)) from None
 
@@ -94,12 +99,13 @@ def _check_whole(fbx: ufbx.Scene, data: memoryview) -> None:
         raise AssetError("It is cut short, or places no objects. Select them, and export again.")
 
 
-def _convert(fbx: ufbx.Scene, context: Context) -> Scene:
+def _convert(fbx: ufbx.Scene, context: Context, settings: MeshSettings) -> Scene:
     for loss in losses(fbx):
         context.warn(loss)
+    link_old_instances(fbx)
     scene = Scene({"asset": {"version": "2.0"}})
     nodes = Nodes(fbx, scene)
-    meshes = Meshes(context, scene, nodes)
+    meshes = Meshes(context, scene, nodes, settings.position_tolerance)
     for node in fbx.nodes:
         if node.mesh and node.mesh.num_faces:
             meshes.place(node, node.mesh)
@@ -108,12 +114,15 @@ def _convert(fbx: ufbx.Scene, context: Context) -> Scene:
         if node.light and (light := describe_light(node.light, context.warn)):
             _add_light(scene, nodes.json(node), light)
     for curve in fbx.line_curves:
-        if len(curve.instances) and (lines := read_curve(curve)):
-            index = scene.add_mesh(lines, name=curve.name)
-            for node in curve.instances:
-                nodes.json(node).setdefault("mesh", index)
+        if curve.instances and len(curve.control_points):
+            meshes.place_curve(curve)
+    if not settings.tint_textures:
+        set_aside_masks(scene, context.advise)
+    decode_colors(fbx, scene, settings)
     add_animations(fbx, scene, nodes, context.warn)
     follow_moved_meshes(fbx, scene, nodes, context.warn)
+    move_to_origins(scene, nodes, meshes.origins)
+    chain_levels(fbx, scene, nodes, context.warn)
     return scene
 
 

@@ -32,7 +32,8 @@ class Skin(Struct):
         }
 
 
-def read_skin(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> Skin | None:
+def read_skin(mesh: ufbx.Mesh, origin: Array, warn: Callable[[str], None]) -> Skin | None:
+    """`origin` is the point that the mesh's positions are measured from."""
     deformers = [deformer for deformer in mesh.skin_deformers if len(deformer.weights)]
     if not deformers:
         return None
@@ -59,9 +60,10 @@ def read_skin(mesh: ufbx.Mesh, warn: Callable[[str], None]) -> Skin | None:
         binds.append(ufbx.identity_matrix)
     weights /= weights.sum(axis=1, keepdims=True)  # FBX weights are shares, and need not sum to one
 
-    matrices = np.zeros((len(binds), 4, 4), np.float32)
+    matrices = np.zeros((len(binds), 4, 4))
     matrices[:, :, :3], matrices[:, 3, 3] = binds, 1
-    return Skin(bones, matrices, joints, weights)
+    matrices[:, 3] += origin @ matrices[:, :3]
+    return Skin(bones, matrices.astype(np.float32), joints, weights)
 
 
 def _tabulate(skin: ufbx.SkinDeformer, count: int) -> tuple[Array, Array]:
