@@ -1,4 +1,4 @@
-// kmesh.hlsli: decodes and culls what assetkiln's .kmesh files hold. MIT licence.
+// kmesh.hlsli: decodes, morphs, skins and culls what assetkiln's .kmesh files hold. MIT licence.
 //
 // One vertex shader serves every layout. Declare the inputs as below, whatever their formats are,
 // and give each draw its part's decode record as a constant. Branches on it are uniform.
@@ -149,6 +149,50 @@ float4 KmeshMorphValue(ByteAddressBuffer region, KmeshMorph morph, uint entry)
         if (i < morph.components)
             value[i] = asfloat(region.Load(at + 4 * i));
     return value * morph.scale;
+}
+
+// The same for a vertex shader: what a morph adds to one vertex, counted from its part's first.
+// Add it, times the target's weight, to the decoded attribute, and then skin the sum.
+float4 KmeshMorphDelta(ByteAddressBuffer region, KmeshMorph morph, uint vertex)
+{
+    uint entry = vertex;
+    if (morph.verticesOffset != KMESH_NONE)
+    {
+        entry = 0;
+        [loop] for (uint left = morph.count; left > 1; left -= left / 2)
+            if (KmeshMorphVertex(region, morph, entry + left / 2) <= vertex)
+                entry += left / 2;
+    }
+    float4 delta = 0;
+    if (entry < morph.count && KmeshMorphVertex(region, morph, entry) == vertex)
+        delta = KmeshMorphValue(region, morph, entry);
+    return delta;
+}
+
+// A kmesh_matrix, such as kmesh_palette writes. As rows, it does not depend on the matrix order.
+struct KmeshMatrix
+{
+    float4 x, y, z;
+};
+
+// The blend of a vertex's four joints. With a second set of four, add the two results.
+float3x4 KmeshSkin(KmeshMatrix a, KmeshMatrix b, KmeshMatrix c, KmeshMatrix d, float4 weights)
+{
+    return float3x4(mul(weights, float4x4(a.x, b.x, c.x, d.x)),
+                    mul(weights, float4x4(a.y, b.y, c.y, d.y)),
+                    mul(weights, float4x4(a.z, b.z, c.z, d.z)));
+}
+
+// `palette` is an array or a structured buffer of KmeshMatrix.
+#define KMESH_SKIN(palette, joints, weights) \
+    KmeshSkin(palette[(joints).x], palette[(joints).y], palette[(joints).z], palette[(joints).w], weights)
+
+// A normal under a skin's or a node's matrix. Uneven scales and mirrors leave it true.
+float3 KmeshTurnNormal(float3x4 transform, float3 normal)
+{
+    float3 x = transform[0].xyz, y = transform[1].xyz, z = transform[2].xyz;
+    float3x3 cofactors = float3x3(cross(y, z), cross(z, x), cross(x, y));
+    return normalize(mul(cofactors, normal) * (dot(x, cofactors[0]) < 0 ? -1.0 : 1.0));
 }
 
 // Whether a box lies wholly outside the view. Depth runs from 0 to 1, either way round.

@@ -1,6 +1,7 @@
 """Cooks models as .kmesh, edits the files, and draws them with the shipped HLSL."""
 
 import struct
+import subprocess
 import zlib
 from importlib.resources import files
 
@@ -9,12 +10,13 @@ import numpy as np
 from assetkiln.mesh.kmesh.dxgi import FORMATS
 from assetkiln.mesh.kmesh.read import Kmesh
 from assetkiln_tasks.steps import mesh, shader
-from support import cooking, gpu
+from support import cooking, gpu, needs
 from support.gltf import Builder
 from support.gltf_cook import grid
 
 INCLUDE = files("assetkiln.mesh.kmesh") / "include"
 EVERYTHING = {"lods": [0.5], "meshlets": True, "depth_stream": True, "depth_indices": True}
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 
 
 class Built:
@@ -123,6 +125,47 @@ def full_model():
     wire, dust = model.primitive(points[:4], mode=1), model.primitive(points[:3], mode=0)
     model.place(shard, wire, dust, extensions={"EXT_mesh_gpu_instancing": copies})
     return model
+
+
+def moving_model():
+    """That, with a camera, two lights, and a clip of each interpolation that moves everything."""
+    model, rng = full_model(), np.random.default_rng(1)
+    model.json["skins"][0]["inverseBindMatrices"] = model.accessor(
+        [np.eye(4), [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0, -1, 0, 1]]]
+    )
+    for kind, parts in (("LINEAR", 1), ("STEP", 1), ("CUBICSPLINE", 3)):
+        targets = [(0, "translation", 3), (1, "rotation", 4), (2, "scale", 3), (3, "weights", 2)]
+        samplers, channels = [], []
+        for node, path, width in targets:
+            times = np.sort(rng.choice(9, 5, replace=False)) / 4
+            values = rng.normal(size=(5 * parts, width))
+            if path == "rotation":
+                values /= np.linalg.norm(values, axis=1, keepdims=True)
+            output = model.accessor(values.ravel() if path == "weights" else values)
+            channels.append({"sampler": len(samplers), "target": {"node": node, "path": path}})
+            samplers.append(
+                {"input": model.accessor(times), "output": output, "interpolation": kind}
+            )
+        model.add("animations", name=kind.lower(), samplers=samplers, channels=channels)
+    lens = {"yfov": 0.75, "znear": 0.125}
+    model.node(name="eye", camera=model.add("cameras", type="perspective", perspective=lens))
+    lights = [
+        {"type": "spot", "intensity": 40, "spot": {"innerConeAngle": 0.25}},
+        {"type": "directional"},
+    ]
+    model.use("KHR_lights_punctual")
+    model.json["extensions"] = {"KHR_lights_punctual": {"lights": lights}}
+    for index, name in enumerate(("torch", "sun")):
+        model.node(name=name, extensions={"KHR_lights_punctual": {"light": index}})
+    return model
+
+
+def c_program(source, folder, *options):
+    """Compiles some C that uses the SDK, strictly and under sanitizers."""
+    sanitizers = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    files = [f"-I{INCLUDE}", source, "-o", folder / source.stem, "-lm", *options]
+    subprocess.run([needs.program("cc"), "-std=c99", *STRICT, *sanitizers, *files], check=True)
+    return folder / source.stem
 
 
 def compiled(folder, source, entries):

@@ -1,4 +1,4 @@
-"""Copy out what an engine needs for .kmesh files: the C reader and the HLSL decode functions."""
+"""Copy out what an engine needs for .kmesh files: the C reader and clip player, and the HLSL."""
 
 from argparse import ArgumentParser, Namespace
 from importlib.resources import files

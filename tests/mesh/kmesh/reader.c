@@ -4,7 +4,7 @@
    reader MESHOPTIMIZER show FILE      prints the result of opening it, and what it holds
    reader MESHOPTIMIZER damage FILE    prints how many damaged copies were accepted */
 #define KMESH_IMPLEMENTATION
-#include "kmesh.h"
+#include "kmesh_pose.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -124,7 +124,25 @@ static void use_bundle(const kmesh_file* f) {
     }
 }
 
+static void use_clips(const kmesh_file* f) {
+    kmesh_pose pose = {malloc(f->rests.count * sizeof(kmesh_transform)), malloc(f->rest_weights.count * 4)};
+    kmesh_matrix *world = malloc(f->nodes.count * sizeof *world), *palette = malloc(f->joints.count * sizeof *world);
+    kmesh_rest_pose(f, pose);
+    EACH(i, 0u, f->clips.count) EACH(moment, 0u, 5u) {
+        const kmesh_clip* clip = kmesh_find_clip(f, kmesh_text(f, kmesh_clip_at(f, i)->name));
+        kmesh_sample(f, clip, clip->duration * (float)moment * 0.3f, pose);
+    }
+    kmesh_world_matrices(f, pose, world);
+    EACH(i, 0u, f->skins.count) kmesh_palette(f, kmesh_skin_at(f, i), world, palette);
+    EACH(i, 0u, f->placements.count) sink = sink + kmesh_place(f, i, world).flags;
+    EACH(i, 0u, f->cameras.count) touch(world + kmesh_camera_at(f, i)->node, sizeof *world);
+    EACH(i, 0u, f->lights.count) touch(world + kmesh_light_at(f, i)->node, sizeof *world);
+    void* blocks[] = {pose.transforms, pose.weights, world, palette};
+    EACH(i, 0u, 4u) free(blocks[i]);
+}
+
 static void use(const kmesh_file* f) {
+    use_clips(f);
     use_bundle(f);
     touch(f->gpu, f->gpu_size);
     EACH(m, 0u, f->meshes.count) {

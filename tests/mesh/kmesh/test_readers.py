@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.arrays import native
+from assetkiln.mesh.arrays import meshopt
 from assetkiln.mesh.kmesh import dxgi
 from assetkiln.mesh.kmesh.format import TABLES
 from assetkiln.mesh.kmesh.read import Kmesh
 from assetkiln.mesh.kmesh.summary import summarize
 from assetkiln.mesh.verify.bundle import check_bundle
 from support import kmesh, needs
+from support.gltf_cook import SMALL
 
 HERE = Path(__file__).parent
-STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror"]
 # Written by the first release, from `kmesh.full_model` with a bundle. Never write these again.
 STORED = [HERE / "version1.kmesh", HERE / "version1-compressed.kmesh"]
 
@@ -27,20 +27,11 @@ STORED = [HERE / "version1.kmesh", HERE / "version1-compressed.kmesh"]
 @pytest.fixture(scope="session")
 def c_reader(tmp_path_factory):
     folder = tmp_path_factory.mktemp("c")
-    sanitizers = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    sources = [
-        f"-I{kmesh.INCLUDE}",
-        HERE / "reader.c",
-        "-o",
-        folder / "reader",
-        "-ldl",
-        "-rdynamic",
-    ]
-    subprocess.run([needs.program("cc"), "-std=c99", *STRICT, *sanitizers, *sources], check=True)
+    reader = kmesh.c_program(HERE / "reader.c", folder, "-ldl", "-rdynamic")
 
     def run(data, action="show"):
         (folder / "file").write_bytes(data)
-        command = [folder / "reader", native._library._name, action, folder / "file"]
+        command = [reader, meshopt._library._name, action, folder / "file"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
         return done.stdout.splitlines()
@@ -83,9 +74,39 @@ def test_c_reads_a_bundle_and_survives_forged_ones(c_reader, built):
     assert (truncated, flipped) == (0, 0) and 0 < forged < tries
 
 
+def test_c_survives_forged_clips(c_reader, built):
+    data = built(kmesh.moving_model()).data
+    truncated, flipped, forged, tries = map(int, c_reader(data, "damage")[0].split())
+    assert (truncated, flipped) == (0, 0) and 0 < forged < tries
+
+
+@pytest.mark.parametrize(
+    ("table", "field", "value"),
+    [
+        ("tracks", "node", 99),
+        ("tracks", "property", 5),
+        ("tracks", "flags", 3),
+        ("tracks", "key_count", 0),
+        ("tracks", "key_count", 10**6),
+        ("tracks", "bits", 33),
+        ("tracks", "first_time", 8),
+        ("clips", "duration", np.nan),
+        ("channels", ..., 999),
+        ("times", ..., np.nan),
+        ("order", ..., 0),
+        ("lights", "node", 99),
+    ],
+)
+def test_c_refuses_a_damaged_clip_whose_checksum_is_right(c_reader, built, table, field, value):
+    def change(tables):
+        tables[table][field][-1] = value
+
+    assert c_reader(built(kmesh.moving_model()).edited(change)) == ["corrupt"]
+
+
 def test_the_header_compiles_as_cpp():
     command = [needs.program("c++"), "-fsyntax-only", "-DKMESH_IMPLEMENTATION", "-x", "c++"]
-    subprocess.run([*command, *STRICT, kmesh.INCLUDE / "kmesh.h"], check=True)
+    subprocess.run([*command, *kmesh.STRICT, kmesh.INCLUDE / "kmesh_pose.h"], check=True)
 
 
 def test_the_header_agrees_with_us_on_fields_and_formats():
@@ -100,7 +121,7 @@ def test_the_header_agrees_with_us_on_fields_and_formats():
 
 
 def test_the_specification_lists_every_field_in_order():
-    pages = (needs.REPOSITORY / "docs" / name for name in ("kmesh.md", "bundles.md"))
+    pages = (needs.REPOSITORY / "docs" / name for name in ("kmesh.md", "bundles.md", "clips.md"))
     lines = [line for page in pages for line in page.read_text(encoding="utf-8").splitlines()]
     for table in TABLES.values():
         (row,) = (line for line in lines if line.startswith(f"| `{table.tag.decode()}`"))
@@ -116,10 +137,10 @@ def test_c_accepts_raster_bits_of_a_later_version(c_reader):
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
-def test_version_1_files_still_open_and_mean_the_same(c_reader, full, path):
+def test_version_1_files_still_open_and_mean_the_same(c_reader, built, path):
     data = path.read_bytes()
     assert c_reader(data)[: len(TABLES) + 1] == ["ok", *listing(data)]
-    full.verify(data)
+    built(kmesh.full_model(), max_vertices=30, **kmesh.EVERYTHING, **SMALL).verify(data)
     file = Kmesh(memoryview(data))
     check_bundle(file.scene(), file)
 

@@ -92,7 +92,7 @@ def test_what_it_does_not_hold_is_named_unless_the_glb_is_written(built, model):
     model.node(camera=model.add("cameras", type="perspective", perspective={"yfov": 1, "znear": 1}))
     model.use("ACME_physics", "KHR_lights_punctual", "KHR_materials_unlit")
     assert built(model).said("warning") == (
-        "A .kmesh does not hold animations, cameras, the extension ACME_physics, lights, "
+        "A .kmesh does not hold the extension ACME_physics, "
         'the matrix attribute _FRAME. Add "glb" to mesh.formats to keep them.'
     )
     assert not built(model, formats=["glb", "kmesh"]).said("warning")
@@ -179,7 +179,11 @@ def test_the_commands_build_verify_and_inspect_it(tmp_path, model):
 def test_sdk_copies_the_files_out_and_keeps_edits(tmp_path, capsys):
     folder = tmp_path / "engine" / "include"
     assert main(["sdk", str(folder)]) == main(["sdk", str(folder)]) == 0
-    assert sorted(path.name for path in folder.iterdir()) == ["kmesh.h", "kmesh.hlsli"]
+    assert sorted(path.name for path in folder.iterdir()) == [
+        "kmesh.h",
+        "kmesh.hlsli",
+        "kmesh_pose.h",
+    ]
     (folder / "kmesh.h").write_text("// mine")
     assert main(["sdk", str(folder)]) == 2
     assert "--force" in capsys.readouterr().err

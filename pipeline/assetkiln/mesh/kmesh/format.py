@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 MAGIC = b"\x89KMESH\r\n"  # the high bit and the line ending show up a transfer in text mode
-MAJOR, MINOR = 1, 0
+MAJOR, MINOR = 1, 1
 NONE = 0xFFFFFFFF  # an index or offset that refers to nothing
 
 REQUIRED = 1  # a section's flag: a reader that does not know it must refuse the file
@@ -25,6 +25,18 @@ PLAIN, OCTAHEDRAL, FRAME = range(3)  # how normals are stored
 SCALED_UV_SETS = 2  # how many UV sets a decode has room for
 ALPHA_MODES = ("OPAQUE", "MASK", "BLEND")
 TOPOLOGIES = {1: 1, 2: 2, 3: 4}  # D3D_PRIMITIVE_TOPOLOGY, by corners
+PROPERTIES = ("translation", "rotation", "scale", "weights")  # what a track moves
+WEIGHT = 3  # the property of the first morph weight; the others follow
+INTERPOLATIONS = ("LINEAR", "STEP", "CUBICSPLINE")
+CUBIC = 2
+INTERPOLATION_BITS, THREE_PARTS = (
+    3,
+    4,
+)  # a track's flags; the second, of meshoptimizer's quaternions
+RAW_BITS = 32  # a component of this many bits is a float
+KEEPS_MATRIX = 1  # a rest pose's flag: the node's matrix has shear, so a pose does not move it
+CAMERA_KINDS = ("perspective", "orthographic")
+LIGHT_KINDS = ("directional", "point", "spot")
 BLOCK_MODES = ("STORED", "ATTRIBUTES", "TRIANGLES", "INDICES")
 
 
@@ -95,6 +107,30 @@ TABLES = {
     "joints": Table(b"JOIN", record("node inverse_bind:(3,4)f4")),
     "scenes": Table(b"SCEN", record("name flags first_root root_count")),
     "roots": Table(b"ROOT", np.dtype("<u4")),
+    "cameras": Table(
+        b"CAMR",
+        record("name node kind yfov:f4 aspect_ratio:f4 xmag:f4 ymag:f4 znear:f4 zfar:f4"),
+    ),
+    "lights": Table(
+        b"LITE",
+        record("name node kind color:3f4 intensity:f4 range:f4 inner_angle:f4 outer_angle:f4"),
+    ),
+    "rests": Table(
+        b"REST", record("translation:3f4 rotation:4f4 scale:3f4 flags first_weight weight_count")
+    ),
+    "rest_weights": Table(b"RWGT", np.dtype("<f4")),
+    "order": Table(b"ORDR", np.dtype("<u4")),
+    "clips": Table(b"CLIP", record("name extras first_channel channel_count duration:f4")),
+    "channels": Table(b"CHAN", np.dtype("<u4")),
+    "tracks": Table(
+        b"TRAK",
+        record(
+            "node property:u2 flags:u1 time_bits:u1 key_count first_time first_word "
+            "bits:4u1 step:f4 origin:4f4"
+        ),
+    ),
+    "times": Table(b"TIME", np.dtype("<f4")),
+    "keys": Table(b"KEYS", np.dtype("<u4")),
     "meshlet_sets": Table(b"MSET", record("first_meshlet meshlet_count")),
     # A draw bundle, with the last three tables for the GPU. docs/bundles.md specifies them.
     "bundles": Table(b"BNDL", record("first_moving moving_offset frame_bytes ring_bytes")),
@@ -111,8 +147,9 @@ TABLES = {
             "first_draw draw_count center:3f4"
         ),
     ),
-    "vertices": Table(b"VERT", np.dtype("u1"), FOR_GPU),
+    # Indices lead, since Wine's indirect draws ignore the offset at which they are bound.
     "indices": Table(b"INDX", np.dtype("<u2"), FOR_GPU),
+    "vertices": Table(b"VERT", np.dtype("u1"), FOR_GPU),
     "draws": Table(b"DRAW", _DRAW, FOR_GPU),
     "chunks": Table(
         b"CHNK", record("center:3f4 radius:f4 low:3f4 part high:3f4 vertex_count"), FOR_GPU

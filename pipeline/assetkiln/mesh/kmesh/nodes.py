@@ -1,7 +1,7 @@
 """Fills the tables that place meshes: nodes, instances, skins and scenes.
 
-Everything keeps the number that it has in the source and the GLB, so an animation that is loaded
-from the GLB drives these nodes. Matrices are the three rows of an affine transform.
+Everything keeps the number that it has in the source and the GLB. Matrices are the three rows of an
+affine transform.
 """
 
 import numpy as np
@@ -11,14 +11,16 @@ from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.tables import Tables, narrowing
 from assetkiln.mesh.scene import Array, Json, Scene
 
-_AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
 @narrowing()
-def add_nodes(tables: Tables, scene: Scene) -> None:
-    document = scene.document
+def add_nodes(tables: Tables, scene: Scene) -> Array:
+    """Returns the nodes' records."""
+    document, records = scene.document, np.zeros(0, fmt.TABLES["nodes"].dtype)
     if nodes := document.get("nodes"):
-        tables.extend("nodes", _node_records(tables, scene, nodes))
+        records = _node_records(tables, scene, nodes)
+        tables.extend("nodes", records)
     for skin in document.get("skins", ()):
         joints = np.empty(len(skin["joints"]), fmt.TABLES["joints"].dtype)
         joints["node"] = skin["joints"]
@@ -34,6 +36,7 @@ def add_nodes(tables: Tables, scene: Scene) -> None:
             first_root=tables.extend("roots", roots),
             root_count=len(roots),
         )
+    return records
 
 
 def trs_matrices(translations: Array, rotations: Array, scales: Array) -> Array:
@@ -47,12 +50,9 @@ def trs_matrices(translations: Array, rotations: Array, scales: Array) -> Array:
     return matrices
 
 
-def _local_matrices(nodes: list[Json]) -> Array:
+def local_matrices(nodes: list[Json]) -> Array:
     matrices = trs_matrices(
-        *(
-            np.array([node.get(key, rest) for node in nodes], float)
-            for key, rest in _AT_REST.items()
-        )
+        *(np.array([node.get(key, rest) for node in nodes], float) for key, rest in AT_REST.items())
     )
     for index, node in enumerate(nodes):
         if "matrix" in node:
@@ -69,7 +69,7 @@ def _world_matrices(local: Array, records: Array) -> Array:
 
 
 def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
-    local = _local_matrices(nodes)
+    local = local_matrices(nodes)
     parents, depths = [fmt.NONE] * len(nodes), [0] * len(nodes)
     for index, parent in parents_first(scene.document):
         if parent is not None:
@@ -88,7 +88,7 @@ def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
             records[["first_weight", "weight_count"]][index] = first, len(weights)
         if "extensions" in node and (arrays := instances(scene, node)):
             copies = np.empty(len(next(iter(arrays.values()))), fmt.TABLES["instances"].dtype)
-            for key, rest in _AT_REST.items():
+            for key, rest in AT_REST.items():
                 copies[key] = arrays.get(key.upper(), rest)
             first = tables.extend("instances", copies)
             records[["first_instance", "instance_count"]][index] = first, len(copies)

@@ -12,8 +12,10 @@ from assetkiln.mesh.kmesh import directions
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.container import damaged, unwrap
 from assetkiln.mesh.kmesh.dxgi import FORMATS, Format
+from assetkiln.mesh.kmesh.keys import unpack_keys
 from assetkiln.mesh.kmesh.repack import SCALED_UVS
 from assetkiln.mesh.kmesh.tables import text_at
+from assetkiln.mesh.kmesh.tracks import Track, as_animation
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 
 Record = Any  # one row of a table, by field
@@ -29,6 +31,8 @@ _RANGES = {
     "nodes": {"weight": "weights", "instance": "instances"},
     "skins": {"joint": "joints"},
     "scenes": {"root": "roots"},
+    "rests": {"weight": "rest_weights"},
+    "clips": {"channel": "channels"},
     "draws": {"index": "indices"},
     "command_lists": {"command": "commands"},
     "loose": {"bind": "binds", "draw": "bundle_draws"},
@@ -91,8 +95,13 @@ class Kmesh:
             yield Primitive(self._attributes(part, first, count), indices, targets, properties)
 
     @following_references()
-    def scene(self) -> Scene:
-        """With the source's numbers for nodes, meshes, skins and materials."""
+    def tracks(self, clip: Record) -> list[Track]:
+        records = self.tables["tracks"][self.run(clip, "channel", "channels")]
+        return [unpack_keys(each, self.tables["times"], self.tables["keys"]) for each in records]
+
+    @following_references()
+    def scene(self, *, animated: bool = True) -> Scene:
+        """With the source's numbers for nodes, meshes, skins, materials and animations."""
         scene, tables = Scene({"asset": {"version": "2.0"}}), self.tables
         for mesh in tables["meshes"]:
             weights = self.run(mesh, "target", "targets")["weight"].tolist()
@@ -115,6 +124,13 @@ class Kmesh:
             index = scene.add("scenes", self._labels(each) | {"nodes": roots})
             if each["flags"] & fmt.DEFAULT_SCENE:
                 scene.document["scene"] = index
+        for index, rest in enumerate(tables["rests"] if animated else ()):
+            if not rest["flags"] & fmt.KEEPS_MATRIX:
+                node = scene.document["nodes"][index]
+                node |= {key: rest[key].tolist() for key in fmt.PROPERTIES[: fmt.WEIGHT]}
+                del node["matrix"]
+        for clip in tables["clips"] if animated else ():
+            scene.add("animations", self._labels(clip) | as_animation(scene, self.tracks(clip)))
         return scene
 
     def _labels(self, record: Record) -> Json:

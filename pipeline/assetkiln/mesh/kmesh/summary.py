@@ -20,6 +20,11 @@ def gpu_span(counts: Mapping[str, int]) -> int:
     return sum(size + -size % fmt.GPU_ALIGNMENT for size in sizes)
 
 
+def clip_bytes(counts: Mapping[str, int]) -> int:
+    names = ("clips", "channels", "tracks", "times", "keys")
+    return sum(counts.get(name, 0) * fmt.TABLES[name].dtype.itemsize for name in names)
+
+
 @following_references()
 def summarize(file: Kmesh) -> Json:
     tables, header = file.tables, file.tables["header"]
@@ -38,6 +43,8 @@ def summarize(file: Kmesh) -> Json:
         "triangles": levels[0]["triangles"] if levels else 0,
         "vertices": int(tables["layouts"]["vertex_count"].sum()),
         **{name: counts[name] for name in listed},
+        **{name: counts[name] for name in ("cameras", "lights") if counts[name]},
+        **({"clips": _clips(file), "clip_bytes": clip_bytes(counts)} if counts["clips"] else {}),
         **({"levels": list(levels.values())} if len(levels) > 1 else {}),
         "layouts": [_layout(file, layout) for layout in tables["layouts"]],
         "sections": {
@@ -45,6 +52,20 @@ def summarize(file: Kmesh) -> Json:
             for tag, _, _, count, stride in tables["directory"].tolist()
         },
     }
+
+
+def _clips(file: Kmesh) -> list[Json]:
+    return [
+        {
+            "name": file.string(clip["name"]),
+            "seconds": float(f"{clip['duration']:.4g}"),
+            "tracks": int(clip["channel_count"]),
+            "keys": int(
+                file.tables["tracks"]["key_count"][file.run(clip, "channel", "channels")].sum()
+            ),
+        }
+        for clip in file.tables["clips"]
+    ]
 
 
 def _layout(file: Kmesh, layout: Record) -> Json:

@@ -6,15 +6,19 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from assetkiln.mesh.detail.lods import Lods
-from assetkiln.mesh.document.hierarchy import INSTANCING
+from assetkiln.mesh.document.hierarchy import INSTANCING, POINTER, channels
 from assetkiln.mesh.document.materials import base_color, texture_slots
 from assetkiln.mesh.document.schema import convert
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.bake import DepthAttributes, bake
+from assetkiln.mesh.kmesh.clips import add_clips
 from assetkiln.mesh.kmesh.layout import depth_attributes
 from assetkiln.mesh.kmesh.meshes import MeshWriter
 from assetkiln.mesh.kmesh.nodes import add_nodes
+from assetkiln.mesh.kmesh.optics import LIGHTS, add_optics
+from assetkiln.mesh.kmesh.rest import add_rest_pose
 from assetkiln.mesh.kmesh.tables import Tables
+from assetkiln.mesh.kmesh.tracks import HELD
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.mesh.settings import MeshSettings
@@ -33,17 +37,15 @@ _MIN_FILTERS = {
 # Extensions that a .kmesh holds, in a material's JSON or otherwise, or that only store data.
 _HELD = (
     INSTANCING,
+    LIGHTS,
+    POINTER,
     "KHR_materials_",
     "KHR_mesh_quantization",
     "KHR_texture_",
     "EXT_texture_",
     "MSFT_texture_",
 )
-_NOT_HELD = {
-    "KHR_animation_pointer": "animations",
-    "KHR_lights_punctual": "lights",
-    "KHR_materials_variants": "material variants",
-}
+_NOT_HELD = {"KHR_materials_variants": "material variants"}
 
 
 class _Sampler(msgspec.Struct, rename="camel"):
@@ -70,7 +72,10 @@ def kmesh_tables(
         writer.add_mesh(scene.document["meshes"][index], parts, lods.get(index, ()))
     for index, material in enumerate(scene.document.get("materials", ())):
         _add_material(tables, scene.document, material, textures[index])
-    add_nodes(tables, scene)
+    nodes = add_nodes(tables, scene)
+    add_optics(tables, scene.document)
+    add_clips(tables, scene)
+    add_rest_pose(tables, scene, nodes)
     return tables
 
 
@@ -86,7 +91,11 @@ def relative_to(textures: TextureFiles, source: str) -> TextureFiles:
 def left_out(scene: Scene, textures: TextureFiles) -> list[str]:
     """What the scene has and its .kmesh has not, in words."""
     document = scene.document
-    found = [key for key in ("animations", "cameras") if document.get(key)]
+    found = [
+        "animations of anything but transforms and morph weights"
+        for pointer, target, _ in channels(scene)
+        if target["path"] == "pointer" and not HELD.fullmatch(pointer)
+    ]
     for name in document.get("extensionsUsed", ()):
         if name in _NOT_HELD or not name.startswith(_HELD):
             found.append(_NOT_HELD.get(name, f"the extension {name}"))
@@ -94,7 +103,7 @@ def left_out(scene: Scene, textures: TextureFiles) -> list[str]:
         matrices = (name for name, a in primitive.attributes.items() if a.values.ndim > 2)
         found += [f"the matrix attribute {name}" for name in matrices]
         found += ["the extras of primitives"] * bool(primitive.properties.get("extras"))
-    for key in ("scenes", "skins", "textures", "images", "samplers"):
+    for key in ("scenes", "skins", "textures", "images", "samplers", "cameras"):
         found += [f"the extras of {key}" for each in document.get(key, ()) if each.get("extras")]
     found += ["the file's own extras"] * bool(document.get("extras"))
     for node in document.get("nodes", ()):

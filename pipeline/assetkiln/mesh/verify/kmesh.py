@@ -18,6 +18,7 @@ from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, mesh_l
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.compare import compare_meshes
 from assetkiln.mesh.verify.documents import Mismatch, as_written
+from assetkiln.mesh.verify.kmesh_motion import compare_motion
 from assetkiln.mesh.verify.lods import check_levels
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices, world_matrices
 
@@ -25,7 +26,7 @@ _FLOAT32 = 2.0**-20  # a few roundings
 
 
 def compare_kmesh(source: Scene, file: Kmesh, settings: MeshSettings) -> None:
-    output = file.scene()
+    output = file.scene(animated=False)
     held = [_held(mesh) for mesh in source.meshes]
     compare_meshes(replace(source, meshes=held), output.meshes, settings)
     expected, found = _outline(source), _outline(output)
@@ -34,6 +35,7 @@ def compare_kmesh(source: Scene, file: Kmesh, settings: MeshSettings) -> None:
             raise Mismatch(f"its {what} differ")
     _compare_materials(source, file)
     _compare_transforms(source, output, file.tables["nodes"])
+    compare_motion(source, file)
     for index, (mesh, chunks) in enumerate(zip(file.tables["meshes"], output.meshes, strict=True)):
         _check_mesh(file, mesh, chunks, mesh_label(source, index), settings)
 

@@ -2,7 +2,7 @@
 
    It allocates nothing and copies nothing: a kmesh_file points into your bytes. Once kmesh_open
    has accepted them, every offset, index and range in every record is in bounds, so you need not
-   check any. The format is specified in assetkiln's docs/kmesh.md.
+   check any. The format is specified in assetkiln's docs/kmesh.md. kmesh_pose.h plays its clips.
 
        #define KMESH_IMPLEMENTATION   (in one source file)
        #include "kmesh.h"
@@ -35,8 +35,8 @@ typedef enum kmesh_result {
     KMESH_COMPRESSED  /* sound so far: pass it to kmesh_unpack */
 } kmesh_result;
 
-/* For kmesh_open. Skips the checksum and the values of indices, which are all that needs every
-   page of the file. Records are still checked. */
+/* For kmesh_open. Skips the checksum and the values of indices and keys, which are all that needs
+   every page of the file. Records are still checked. */
 #define KMESH_TRUST_PAYLOAD 1u
 
 enum { KMESH_SECTION_REQUIRED = 1, KMESH_SECTION_FOR_GPU = 2 };
@@ -147,6 +147,54 @@ typedef struct kmesh_scene {
     kmesh_string name;
     uint32_t flags, first_root, root_count;
 } kmesh_scene;
+
+enum { KMESH_PERSPECTIVE, KMESH_ORTHOGRAPHIC };
+
+/* It looks down its node's -Z. A number that glTF leaves out is 0: `zfar` is then infinite. */
+typedef struct kmesh_camera {
+    kmesh_string name;
+    uint32_t node, kind;
+    float yfov, aspect_ratio, xmag, ymag, znear, zfar;
+} kmesh_camera;
+
+enum { KMESH_DIRECTIONAL, KMESH_POINT, KMESH_SPOT };
+
+/* It shines down its node's -Z, in glTF's units. A `range` of 0 has no end. */
+typedef struct kmesh_light {
+    kmesh_string name;
+    uint32_t node, kind;
+    float color[3], intensity, range, inner_angle, outer_angle;
+} kmesh_light;
+
+enum { KMESH_REST_KEEPS_MATRIX = 1 }; /* its matrix has shear, so a pose does not move it */
+
+/* The node of the same number, before any clip. Its weights are in `rest_weights`. */
+typedef struct kmesh_rest {
+    float translation[3], rotation[4], scale[3];
+    uint32_t flags, first_weight, weight_count;
+} kmesh_rest;
+
+/* Each of its channels is the number of a track. */
+typedef struct kmesh_clip {
+    kmesh_string name, extras;
+    uint32_t first_channel, channel_count;
+    float duration;
+} kmesh_clip;
+
+enum { KMESH_TRANSLATION, KMESH_ROTATION, KMESH_SCALE, KMESH_WEIGHT /* plus the target's number */ };
+/* A track's flags. With neither of the first two, it is linear. */
+enum { KMESH_STEP = 1, KMESH_CUBIC = 2, KMESH_THREE_PARTS = 4 };
+enum { KMESH_RAW_BITS = 32 }; /* a component of this many bits is a float */
+
+/* The keys of one property of one node, as rows of bit fields from `first_word` on. */
+typedef struct kmesh_track {
+    uint32_t node;
+    uint16_t property;
+    uint8_t flags, time_bits;
+    uint32_t key_count, first_time, first_word;
+    uint8_t bits[4];
+    float step, origin[4];
+} kmesh_track;
 
 /* The meshlets of the draw that has the same number. */
 typedef struct kmesh_meshlet_set {
@@ -260,6 +308,16 @@ typedef struct kmesh_block {
     X(joints, joint, kmesh_joint, "JOIN")                        \
     X(scenes, scene, kmesh_scene, "SCEN")                        \
     X(roots, root, uint32_t, "ROOT")                             \
+    X(cameras, camera, kmesh_camera, "CAMR")                     \
+    X(lights, light, kmesh_light, "LITE")                        \
+    X(rests, rest, kmesh_rest, "REST")                           \
+    X(rest_weights, rest_weight, float, "RWGT")                  \
+    X(order, order, uint32_t, "ORDR")                            \
+    X(clips, clip, kmesh_clip, "CLIP")                           \
+    X(channels, channel, uint32_t, "CHAN")                       \
+    X(tracks, track, kmesh_track, "TRAK")                        \
+    X(times, time, float, "TIME")                                \
+    X(keys, key_word, uint32_t, "KEYS")                          \
     X(meshlet_sets, meshlet_set, kmesh_meshlet_set, "MSET")      \
     X(bundles, bundle, kmesh_bundle, "BNDL")                     \
     X(command_lists, command_list, kmesh_command_list, "BLST")   \
@@ -269,8 +327,8 @@ typedef struct kmesh_block {
     X(binds, bind, kmesh_bind, "BBND")                           \
     X(constants, constant, kmesh_constant, "BCON")               \
     X(loose, loose, kmesh_loose, "BLSE")                         \
-    X(vertices, vertex_byte, uint8_t, "VERT")                    \
     X(indices, index, uint16_t, "INDX")                          \
+    X(vertices, vertex_byte, uint8_t, "VERT")                    \
     X(draws, draw, kmesh_draw, "DRAW")                           \
     X(chunks, chunk, kmesh_chunk, "CHNK")                        \
     X(decodes, decode, kmesh_decode, "DECO")                     \
@@ -316,6 +374,24 @@ static inline const char* kmesh_text(const kmesh_file* file, kmesh_string string
 /* The first of a part's `chunk_count` draws, given `first_draw` or `first_depth_draw`. */
 static inline uint32_t kmesh_part_draw(const kmesh_mesh* mesh, const kmesh_part* part, uint32_t first) {
     return first + (part->first_chunk - mesh->first_chunk);
+}
+
+static inline uint32_t kmesh_row_bits(const kmesh_track* track) {
+    return (uint32_t)track->time_bits + track->bits[0] + track->bits[1] + track->bits[2] + track->bits[3];
+}
+
+/* `bits` bits of a track's keys, from bit `at` on. */
+static inline uint32_t kmesh_key_field(const kmesh_file* file, const kmesh_track* track, uint64_t at, uint32_t bits) {
+    const uint32_t word = track->first_word + (uint32_t)(at / 32), shift = (uint32_t)(at % 32);
+    uint64_t pair = bits ? *kmesh_key_word_at(file, word) : 0;
+    if (shift + bits > 32) pair |= (uint64_t)*kmesh_key_word_at(file, word + 1) << 32;
+    return (uint32_t)(pair >> shift & ((1ull << bits) - 1));
+}
+
+/* Where a key's time is in `times`, counted from the track's `first_time`. */
+static inline uint32_t kmesh_key_moment(const kmesh_file* file, const kmesh_track* track, uint32_t key) {
+    const uint64_t row = track->flags & KMESH_CUBIC ? 3ull * key : key;
+    return kmesh_key_field(file, track, row * kmesh_row_bits(track), track->time_bits);
 }
 
 /* `data` must outlive `file`. Bytes after the end of the .kmesh are ignored. After any result but
@@ -639,6 +715,69 @@ static int kmesh_check_nodes(const kmesh_file* f) {
     return 1;
 }
 
+static int kmesh_check_optics(const kmesh_file* f) {
+    KMESH_EACH(i, f->cameras.count) {
+        const kmesh_camera* c = kmesh_camera_at(f, i);
+        KMESH_NEED(kmesh_texts(f, c->name, 0) && c->node < f->nodes.count && c->kind <= KMESH_ORTHOGRAPHIC);
+    }
+    KMESH_EACH(i, f->lights.count) {
+        const kmesh_light* l = kmesh_light_at(f, i);
+        KMESH_NEED(kmesh_texts(f, l->name, 0) && l->node < f->nodes.count && l->kind <= KMESH_SPOT);
+    }
+    return 1;
+}
+
+/* The order ascends by depth and then by number, so it has every node once, after its parent. */
+static int kmesh_check_rest_pose(const kmesh_file* f) {
+    uint64_t least = 0;
+    KMESH_NEED(f->order.count == f->rests.count && (!f->rests.count || f->rests.count == f->nodes.count));
+    KMESH_EACH(i, f->rests.count) {
+        const kmesh_rest* rest = kmesh_rest_at(f, i);
+        const uint32_t mesh = kmesh_node_at(f, i)->mesh, node = *kmesh_order_at(f, i);
+        uint64_t rank;
+        KMESH_NEED(kmesh_fits(rest->first_weight, rest->weight_count, f->rest_weights.count));
+        KMESH_NEED(rest->weight_count == (mesh == KMESH_NONE ? 0 : kmesh_mesh_at(f, mesh)->target_count));
+        KMESH_NEED(node < f->nodes.count);
+        rank = (uint64_t)kmesh_node_at(f, node)->depth << 32 | node;
+        KMESH_NEED(rank >= least);
+        least = rank + 1;
+    }
+    return 1;
+}
+
+/* Tracks follow one another in the keys, so that every key is checked, once. */
+static int kmesh_check_track(const kmesh_file* f, const kmesh_track* t, uint32_t* next, int deep) {
+    const uint64_t rows = (uint64_t)t->key_count * (t->flags & KMESH_CUBIC ? 3 : 1);
+    const uint64_t words = (rows * kmesh_row_bits(t) + 31) / 32;
+    uint32_t least = 0;
+    KMESH_NEED(t->node < f->rests.count && (~t->flags & (KMESH_STEP | KMESH_CUBIC)));
+    KMESH_NEED(t->property < (uint64_t)KMESH_WEIGHT + kmesh_rest_at(f, t->node)->weight_count);
+    KMESH_NEED(t->time_bits <= 32 && t->first_time < f->times.count);
+    KMESH_EACH(i, 4) KMESH_NEED(t->bits[i] <= KMESH_RAW_BITS);
+    KMESH_NEED(t->key_count == 1 || (t->key_count && words));
+    KMESH_NEED(t->first_word == *next && kmesh_fits(*next, words, f->keys.count));
+    *next += (uint32_t)words;
+    KMESH_EACH(key, deep ? t->key_count : 0) {
+        const uint32_t moment = kmesh_key_moment(f, t, key);
+        KMESH_NEED(moment >= least && moment < f->times.count - t->first_time);
+        least = moment;
+    }
+    return 1;
+}
+
+static int kmesh_check_clips(const kmesh_file* f, int deep) {
+    uint32_t words = 0;
+    KMESH_EACH(i, f->clips.count) {
+        const kmesh_clip* clip = kmesh_clip_at(f, i);
+        KMESH_NEED(kmesh_texts(f, clip->name, clip->extras) && clip->duration >= 0);
+        KMESH_NEED(kmesh_fits(clip->first_channel, clip->channel_count, f->channels.count));
+    }
+    KMESH_EACH(i, f->channels.count) KMESH_NEED(*kmesh_channel_at(f, i) < f->tracks.count);
+    KMESH_EACH(i, f->times.count) KMESH_NEED(!i || *kmesh_time_at(f, i - 1) < *kmesh_time_at(f, i));
+    KMESH_EACH(i, f->tracks.count) KMESH_NEED(kmesh_check_track(f, kmesh_track_at(f, i), &words, deep));
+    return words == f->keys.count;
+}
+
 /* Each must be a draw of its first instance's mesh, checked above, but for its instances. Runs
    follow one another, so that every draw is checked, once. */
 static int kmesh_check_bundle_draws(const kmesh_file* f, uint32_t first, uint32_t count, uint32_t layout, uint32_t* next) {
@@ -765,7 +904,8 @@ static kmesh_result kmesh_check(kmesh_file* f, const void* data, size_t size, in
     if (f->blocks.count) return kmesh_check_blocks(f) ? KMESH_COMPRESSED : KMESH_CORRUPT;
     if (!f->strings.count || f->strings.data[0] || f->strings.data[f->strings.count - 1]) return KMESH_CORRUPT;
     if (!kmesh_check_gpu_span(f) || !kmesh_check_geometry(f, deep)) return KMESH_CORRUPT;
-    return kmesh_check_materials(f) && kmesh_check_nodes(f) && kmesh_check_bundle(f) ? KMESH_OK : KMESH_CORRUPT;
+    if (!kmesh_check_materials(f) || !kmesh_check_nodes(f) || !kmesh_check_optics(f)) return KMESH_CORRUPT;
+    return kmesh_check_rest_pose(f) && kmesh_check_clips(f, deep) && kmesh_check_bundle(f) ? KMESH_OK : KMESH_CORRUPT;
 }
 
 kmesh_result kmesh_open(kmesh_file* file, const void* data, size_t size, uint32_t options) {

@@ -1,0 +1,59 @@
+"""Fills the tables of the rest pose, which a clip starts from. A still model needs none."""
+
+import numpy as np
+
+from assetkiln.mesh.kmesh import format as fmt
+from assetkiln.mesh.kmesh.nodes import AT_REST, trs_matrices
+from assetkiln.mesh.kmesh.tables import Tables, narrowing
+from assetkiln.mesh.kmesh.tracks import weight_count
+from assetkiln.mesh.scene import Array, Scene
+
+
+@narrowing()
+def add_rest_pose(tables: Tables, scene: Scene, placed: Array) -> None:
+    """`placed` has the records of the nodes."""
+    if not any(map(tables.count, ("clips", "skins", "targets"))):
+        return
+    nodes = scene.document.get("nodes", [])
+    records = np.zeros(len(nodes), fmt.TABLES["rests"].dtype)
+    for index, node in enumerate(nodes):
+        for key, default in AT_REST.items():
+            records[key][index] = node.get(key, default)
+        if count := weight_count(scene, node):
+            given = node.get("weights") or scene.document["meshes"][node["mesh"]].get("weights", [])
+            weights = np.array([*given, *[0] * count][:count], np.float32)
+            first = tables.extend("rest_weights", weights)
+            records[["first_weight", "weight_count"]][index] = first, count
+    if matrices := [index for index, node in enumerate(nodes) if "matrix" in node]:
+        _take_apart(placed["local"][matrices].astype(float), records, matrices)
+    tables.extend("rests", records)
+    tables.extend("order", np.argsort(placed["depth"], kind="stable").astype(np.uint32))
+
+
+def _take_apart(matrices: Array, records: Array, rows: list[int]) -> None:
+    """One that no translation, rotation and scale can make, as with shear, stays a matrix."""
+    linear = matrices[:, :, :3]
+    scales = np.sqrt((linear * linear).sum(axis=1))
+    scales[np.linalg.det(linear) < 0, 0] *= -1
+    rotations = _quaternions(linear / np.where(scales, scales, 1)[:, None])
+    parts = matrices[:, :, 3], rotations, scales
+    for key, values in zip(AT_REST, parts, strict=True):
+        records[key][rows] = values
+    errors = np.abs(trs_matrices(*parts)[:, :3, :3] - linear).max(axis=1)
+    records["flags"][rows] = fmt.KEEPS_MATRIX * (errors > 1e-5 * np.abs(scales)).any(axis=1)
+
+
+def _quaternions(turns: Array) -> Array:
+    """Each row of `products` is the quaternion times one of its components. Take the longest."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turns.transpose(1, 2, 0)
+    products = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    longest = products[products.diagonal().argmax(axis=1), :, np.arange(len(turns))]
+    quaternions: Array = longest / np.sqrt((longest * longest).sum(axis=1, keepdims=True))
+    return quaternions
