@@ -9,7 +9,10 @@ import PIL.Image
 import pytest
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.kmesh.read import Kmesh
+from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.verify.compare import compare_meshes
 from assetkiln.srgb import fractions_to_linear
 from assetkiln_tasks.steps.mesh import STEP
 from support import cooking
@@ -242,3 +245,45 @@ def test_colours_that_8_bits_hold_exactly_take_8_bits(model, cooked):
     model.place(model.primitive(*grid(20, 20), COLOR_0=colors, COLOR_1=colors))
     result = cooked(model)
     assert result.format_of("COLOR_0") == result.format_of("COLOR_1") == ["unorm8x4"]
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_a_model_with_lods_of_its_own_keeps_one_chain(saved, is_grouped, monkeypatch):
+    def build(model):
+        model.use("MSFT_lod")
+        levels = [model.place(model.primitive(*grid(n, n)), root=False) for n in (20, 10)]
+        if is_grouped:
+            levels = [model.node(root=False, children=[level]) for level in levels]
+        model.json["nodes"][levels[0]]["extensions"] = {"MSFT_lod": {"ids": levels[1:]}}
+        model.node(children=levels[:1])
+        model.place(model.primitive(*grid(20, 20, seed=1)), name="plain")
+
+    before, after, _ = cook(path := saved(build), lods=[0.5])
+    assert after.json["nodes"][:-2] == before.json["nodes"][:-1]
+    assert [node.get("name") for node in after.json["nodes"][-2:]] == ["plain", "plain_LOD1"]
+    assert after.json["extensionsUsed"] == ["MSFT_lod"]
+
+    monkeypatch.setattr("assetkiln.mesh.detail.lods.meshes_with_levels", lambda _: set())
+    with pytest.raises(AssetError, match="own chain"):
+        cooking.verify(STEP, path, cooking.cook(STEP, path, lods=[0.5]), lods=[0.5])
+
+
+def ribbon(model):
+    """A line that a shader widens: its two sides differ only in a custom attribute."""
+    points = np.outer(np.arange(6).repeat(2), (1, 0.5, 0))
+    strip = [(n, n + 1, n + 2) for n in range(10)]
+    model.place(model.primitive(points, strip, _SIDE=[-1, 1] * 6))
+
+
+@pytest.mark.parametrize(("source", "count"), [("shader-expanded-quads/a.glb", 102), (ribbon, 10)])
+def test_triangles_that_a_shader_expands_are_all_kept(saved, source, count):
+    _, after, primitives = cook(path := saved(source))
+    assert sum(len(after.indices(primitive)) for primitive in after.primitives) == count
+    assert sum(len(primitive.indices) for primitive in primitives) == count
+
+    written = read_gltf(cooking.open_step(STEP, path, {})[0])
+    written.meshes[0][-1].indices = written.meshes[0][-1].indices[1:]
+    with pytest.raises(AssetError, match="is missing"):
+        compare_meshes(
+            read_gltf(cooking.open_step(STEP, path, {})[0]), written.meshes, MeshSettings()
+        )

@@ -20,6 +20,7 @@ from assetkiln.mesh.detail import extents
 from assetkiln.mesh.detail.simplify import Surface
 from assetkiln.mesh.details import LodChain
 from assetkiln.mesh.document.extensions import numbers_vertices
+from assetkiln.mesh.document.hierarchy import meshes_with_levels
 from assetkiln.mesh.document.materials import is_blended
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.quantize.decode import decode_table
@@ -61,11 +62,15 @@ class _Batch(Struct, eq=False):
 
 
 def make_lods(optimized: Optimized, settings: MeshSettings) -> Lods:
-    """Every mesh that has triangles gets every level, even one that cannot get simpler."""
+    """Every mesh that has triangles gets every level, even one that cannot get simpler.
+
+    A mesh in a chain of the artist's own gets none.
+    """
+    chained = meshes_with_levels(optimized.scene.document)
     users: dict[tuple[_Member, ...], list[int]] = {}
     for mesh in range(len(optimized.meshes)):
         members = tuple(dict.fromkeys(_members(optimized, mesh)))
-        if not all(member.fixed for member in members):
+        if mesh not in chained and not all(member.fixed for member in members):
             users.setdefault(members, []).append(mesh)
     plans = [_plan(optimized, members, meshes, settings) for members, meshes in users.items()]
 

@@ -59,6 +59,24 @@ def default_scene(document: Json, without: Container[int] = ()) -> list[int]:
     return list(found)
 
 
+def subtrees(document: Json, roots: list[int]) -> list[int]:
+    """Those nodes, and all that are under them."""
+    return default_scene({"nodes": document.get("nodes", []), "scenes": [{"nodes": roots}]})
+
+
+def meshes_with_levels(document: Json) -> set[int]:
+    """Those that are part of a chain of LODs that the file has of its own."""
+    nodes, levels = document.get("nodes", []), []
+    for index, node in enumerate(nodes):
+        match node.get("extensions"):
+            case {"MSFT_lod": {"ids": list(ids)}}:
+                levels += [
+                    index,
+                    *(each for each in ids if type(each) is int and 0 <= each < len(nodes)),
+                ]
+    return {nodes[node]["mesh"] for node in subtrees(document, levels) if "mesh" in nodes[node]}
+
+
 def channels(scene: Scene) -> Iterator[tuple[str, Json, Json]]:
     """Each animation channel's JSON pointer ("/nodes/3/scale"), its target and its sampler."""
     for animation in scene.document.get("animations", ()):

@@ -81,8 +81,8 @@ def _add_nodes(scene: Scene, chains: Mapping[int, list[int]]) -> None:
             ids = [scene.add("nodes", _copy(node, level) | {"mesh": m}) for level, m in meshes]
             node["extensions"] = node.get("extensions", {}) | {EXTENSION: {"ids": ids}}
             stand_ins[str(index)] = ids
-    if stand_ins:
-        scene.document.setdefault("extensionsUsed", []).append(EXTENSION)
+    if stand_ins and EXTENSION not in scene.document.setdefault("extensionsUsed", []):
+        scene.document["extensionsUsed"].append(EXTENSION)
     for animation in scene.document.get("animations", ()):
         _animate(animation, stand_ins)
 

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from assetkiln.mesh.document import extensions, schema
-from assetkiln.mesh.document.hierarchy import channels
+from assetkiln.mesh.document.hierarchy import channels, meshes_with_levels
 from assetkiln.mesh.scene import Array, Json, Primitive, Scene
 from assetkiln.mesh.verify.cracks import open_edges, places
 from assetkiln.mesh.verify.documents import Mismatch, as_written
@@ -50,6 +50,8 @@ def without_lods(source: Scene, output: Scene) -> Scene:
     document, chains = scene.document, dict[int, list[int]]()
     for index, mesh in enumerate(document.get("meshes", [])[count:], count):
         chains.setdefault(mesh.get("extras", {}).get("lod", {}).get("mesh"), []).append(index)
+    if nested := chains.keys() & meshes_with_levels(source.document):
+        raise Mismatch(f"mesh {min(nested)} has LODs inside the source's own chain of them")
     for mesh, chain in chains.items():
         if mesh not in range(count):
             raise Mismatch(f"mesh {chain[0]} is neither in the source nor a LOD")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import ufbx
 
+from assetkiln.mesh.document.hierarchy import subtrees
 from assetkiln.mesh.importers.fbx.nodes import Nodes
 from assetkiln.mesh.scene import Scene
 
@@ -15,7 +16,7 @@ def chain_levels(fbx: ufbx.Scene, scene: Scene, nodes: Nodes, warn: Callable[[st
         levels = [nodes.index(child) for child in node.children if not _is_helper(child)]
         if len(levels) < 2:
             continue
-        if not joints.isdisjoint(_subtrees(scene, levels[1:])):
+        if not joints.isdisjoint(subtrees(scene.document, levels[1:])):
             warn(f"The LOD group '{node.name}' holds bones, so all its levels show. Move them out.")
             continue
         every, group = scene.document["nodes"], nodes.json(node)
@@ -30,10 +31,3 @@ def chain_levels(fbx: ufbx.Scene, scene: Scene, nodes: Nodes, warn: Callable[[st
 
 def _is_helper(node: ufbx.Node) -> bool:
     return node.is_geometry_transform_helper or node.is_scale_helper
-
-
-def _subtrees(scene: Scene, roots: list[int]) -> list[int]:
-    found = list(roots)
-    for node in found:
-        found += scene.document["nodes"][node].get("children", ())
-    return found
