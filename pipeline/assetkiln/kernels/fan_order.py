@@ -11,6 +11,8 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, const_Py_ssize_t, const_uint, uchar, uint
 
+from assetkiln.kernels.fans import corners_around
+
 
 def order_fans(
     corners: const_uint[::1],
@@ -25,12 +27,12 @@ def order_fans(
     """
     result = np.empty(len(corners), np.uint32)
     out: uint[::1] = result
-    # One more vertex, with no triangles, fills the empty cache.
-    unwritten: uint[::1] = np.zeros(vertex_count + 1, np.uint32)
+    first: uint[::1]
+    around: uint[::1]
+    first, around = corners_around(corners, vertex_count + 1)  # The extra one fills an empty cache.
+    unwritten: uint[::1] = np.diff(first)
     entered: uint[::1] = np.zeros(vertex_count + 1, np.uint32)  # when it entered the cache
     used: uint[::1] = np.zeros(vertex_count + 1, np.uint32)  # the last fan that it was in
-    first: uint[::1] = np.empty(vertex_count + 1, np.uint32)  # of its triangles in `around`
-    around: uint[::1] = np.empty(len(corners), np.uint32)
     done: uchar[::1] = np.zeros(len(corners) // 3, np.uint8)
     trail: uint[::1] = np.empty(len(corners) + 1, np.uint32)  # all that have entered the cache
     now: uint = 16
@@ -46,7 +48,6 @@ def order_fans(
     face: Py_ssize_t
     cache = cython.declare(uint[16])
     with cython.nogil:
-        _list_triangles(corners, unwritten, first, around)
         for draw in range(ends.shape[0]):
             for age in range(16):
                 cache[age] = vertex_count
@@ -67,7 +68,7 @@ def order_fans(
                 fans += 1
                 end = first[centre]
                 for at in range(first[centre], first[centre + 1]):
-                    face = around[end] = around[at]
+                    face = around[end] = around[at] // 3
                     end += done[face] ^ 1
                     done[face] = 1
                 for at in range(first[centre], end):
@@ -83,22 +84,3 @@ def order_fans(
                         depth += miss
                         now += miss
     return result
-
-
-@cython.cfunc
-@cython.nogil
-def _list_triangles(
-    corners: const_uint[::1], counts: uint[::1], first: uint[::1], around: uint[::1]
-) -> cython.void:
-    """A counting sort of the triangles by each of their vertices."""
-    total: uint = 0
-    for at in range(corners.shape[0]):
-        counts[corners[at]] += 1
-    for at in range(counts.shape[0]):
-        total += counts[at]
-        first[at] = total
-    for face in range(corners.shape[0] // 3 - 1, -1, -1):
-        for k in range(3):
-            vertex = corners[3 * face + k]
-            first[vertex] -= 1
-            around[first[vertex]] = face

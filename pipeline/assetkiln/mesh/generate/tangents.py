@@ -8,9 +8,9 @@ area in space or in UV: there any tangent is as good, and ours is always a valid
 
 import numpy as np
 
-from assetkiln.mesh.arrays.blocks import map_blocks
-from assetkiln.mesh.generate.fans import Corners, map_vertices, renumber, total
-from assetkiln.mesh.generate.vectors import Vectors, angle, dot, gather, perpendicular, unit
+from assetkiln.kernels.directions import face_tangents, mean_tangents
+from assetkiln.kernels.fans import number_fans
+from assetkiln.mesh.arrays.indices import look_up
 from assetkiln.mesh.generate.weld import weld_rows, with_owners
 from assetkiln.mesh.scene import Array, Floats, Indices
 
@@ -20,65 +20,24 @@ def corner_tangents(
 ) -> tuple[Floats, Indices]:
     """glTF tangents (x, y, z, sign), and which of them each corner has. UVs have V down."""
     ids, rows = weld_rows(with_owners(np.concatenate([positions, normals, uvs], axis=1), owners))
-    positions, normals, uvs = (values[rows] for values in (positions, normals, uvs))
-    triangles = ids[triangles]
-    faces = _faces(positions, uvs, triangles)
+    corners = look_up(rows, look_up(ids, triangles)).ravel()
+    faces = face_tangents(positions, uvs, corners)
 
-    def solve(corners: Corners) -> tuple[Vectors, Array]:
-        face = gather(faces, corners.triangle)
-        normal = unit(gather(normals, corners.vertex))
-        here = gather(positions, corners.vertex, np.float64)
-        onward, back = (
-            _level(unit(gather(positions, corners.neighbour(step)) - here), normal)
-            for step in (1, 2)
-        )
-        weighted = _level(face[:3], normal) * angle(dot(onward, back))
-
-        # A triangle with no direction of its own sides with a neighbour that has one.
-        decided = face[3] != 0
-        guide = np.zeros(corners.ring[-1] + 1, np.intp)
-        guide[corners.ring] = np.arange(len(decided))
-        guide[corners.ring[decided]] = np.flatnonzero(decided)
-        guide = guide.take(corners.ring)
-        sign = np.where(decided, face[3], face[3].take(guide))
-
-        fan = corners.fans(lambda a, b: sign[a] == sign[b])
-        fan = renumber(np.where(decided, fan, fan.take(guide)))
-        member = np.empty(fan.max() + 1, np.intp)
-        member[fan] = np.arange(len(fan))
-        tangent = _or_any(unit(total(weighted, fan)), normal.take(member, axis=1))
-        return np.vstack([tangent, np.where(sign.take(member) < 0, -1, 1)]), fan
-
-    return map_vertices(solve, triangles)
+    # A triangle with no direction of its own sides with a neighbour that has one.
+    signs = faces[:, 3].astype(np.int32).repeat(3)
+    undecided = np.flatnonzero(signs == 0)
+    guides = _guides(corners, signs, undecided, len(positions))
+    signs[undecided] = np.where(signs[guides] < 0, -1, 1)
+    every = np.ones(len(positions), np.uint8)
+    fans, count = number_fans(corners, every, signs.reshape(-1, 3), faces, -1)
+    fans[undecided] = fans[guides]
+    return mean_tangents(positions, normals, corners, faces, fans, count), fans
 
 
-def _faces(positions: Floats, uvs: Floats, triangles: Indices) -> Floats:
-    """Each triangle's direction of growing U, and its sign: -1 if mirrored, 0 if it has none."""
-    faces = np.empty((len(triangles), 4), np.float32)
-
-    def measure(some: slice) -> None:
-        a, b, c = (gather(positions, corner, np.float64) for corner in triangles[some].T)
-        p, q, r = (gather(uvs, corner) for corner in triangles[some].T)
-        (u1, v1), (u2, v2) = q - p, r - p
-        with np.errstate(over="ignore", invalid="ignore"):
-            area = np.nan_to_num(u1 * v2 - v1 * u2)
-        collapsed = (a == b).all(axis=0) | (b == c).all(axis=0) | (c == a).all(axis=0)
-        turn = np.sign(area) * ~collapsed
-        faces[some, :3] = (unit(v2 * (b - a) - v1 * (c - a)) * turn).T
-        faces[some, 3] = -turn  # the reference has V up
-
-    map_blocks(measure, len(triangles), 1 << 14)
-    return faces
-
-
-def _level(vectors: Vectors, normal: Vectors) -> Vectors:
-    """Unit vectors in the plane of the normal."""
-    vectors = vectors.astype(np.float32, copy=False)
-    return unit(vectors - dot(vectors, normal) * normal)
-
-
-def _or_any(tangents: Vectors, normal: Vectors) -> Vectors:
-    """Where the UVs give no direction, one at right angles to the normal."""
-    lacking = np.flatnonzero(~(dot(tangents, tangents) > 0.5))
-    tangents[:, lacking] = perpendicular(normal[:, lacking])
-    return tangents
+def _guides(corners: Indices, signs: Array, undecided: Array, count: int) -> Array:
+    """For each undecided corner, one at the same vertex, which has a sign if any there has."""
+    guide, wanted = np.empty(count, np.intp), np.zeros(count, bool)
+    guide[corners[undecided]], wanted[corners[undecided]] = undecided, True
+    decided = np.flatnonzero(wanted.take(corners) & (signs != 0))
+    guide[corners[decided]] = decided
+    return guide.take(corners[undecided])

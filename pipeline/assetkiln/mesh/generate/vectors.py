@@ -35,13 +35,3 @@ def perpendicular(a: Vectors) -> Vectors:
     """A unit vector at right angles to each. It is exact for those that lie along an axis."""
     least = np.eye(3, dtype=a.dtype)[:, np.abs(a).argmin(axis=0)]
     return np.where(a.any(axis=0), unit(cross(least, a)), least)
-
-
-def angle(cosine: Vectors) -> Vectors:
-    """The arc cosine, within 1e-4 (Abramowitz and Stegun 4.4.45).
-
-    The last bit of `np.arccos` depends on the processor, and outputs must not.
-    """
-    x = np.minimum(np.abs(cosine), 1)
-    acute = np.sqrt(1 - x) * (1.5707288 + x * (-0.2121144 + x * (0.0742610 - 0.0187293 * x)))
-    return acute + (cosine < 0) * (np.pi - 2 * acute)  # type: ignore[no-any-return]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from assetkiln.mesh.arrays import native
-from assetkiln.mesh.arrays.blocks import hash_rows, map_blocks
+from assetkiln.kernels.rows import first_places
+from assetkiln.mesh.arrays.blocks import map_blocks
+from assetkiln.mesh.arrays.indices import Distinct, distinct_rows, look_up
 from assetkiln.mesh.scene import Array, Indices
 
 _BLOCK = 1 << 17
@@ -19,23 +20,22 @@ def weld_rows(values: Array) -> tuple[Indices, Indices]:
     threads, and then only the survivors whose hashes show that they may have a twin elsewhere.
     """
     if len(values) <= _BLOCK:
-        return _weld(values)
+        whole = _weld(values)
+        return whole.numbers, whole.firsts
 
-    def weld_block(some: slice) -> tuple[Indices, Indices, Array]:
-        ids, rows = _weld(values[some])
-        return ids, rows + some.start, hash_rows([values[some].take(rows, axis=0) + 0])
-
-    local_ids, kept, hashes = zip(*map_blocks(weld_block, len(values), _BLOCK), strict=True)
-    survivors = np.concatenate(kept)
-    suspects = _with_equal_hashes(np.concatenate(hashes))
-    ids, rows = _weld(values[survivors.take(suspects)])
+    blocks = map_blocks(lambda some: _weld(values[some]), len(values), _BLOCK)
+    survivors = np.concatenate([block.firsts + n * _BLOCK for n, block in enumerate(blocks)])
+    suspects = _with_equal_hashes(np.concatenate([block.hashes for block in blocks]))
+    twins = _weld(values[survivors.take(suspects)])
+    ids, rows = twins.numbers, twins.firsts
     is_example = np.ones(len(survivors), bool)
     is_example[suspects] = False
     is_example[suspects[rows]] = True
     final = np.cumsum(is_example, dtype=np.uint32) - 1
     final[suspects] = final[suspects[rows]][ids]
-    parts = np.split(final, np.cumsum([len(rows) for rows in kept[:-1]]))
-    return np.concatenate(list(map(np.take, parts, local_ids))), survivors[is_example]
+    parts = np.split(final, np.cumsum([len(block.firsts) for block in blocks[:-1]]))
+    numbers = [look_up(part, block.numbers) for part, block in zip(parts, blocks, strict=True)]
+    return np.concatenate(numbers), survivors[is_example]
 
 
 def with_owners(values: Array, owners: Array | None) -> Array:
@@ -43,9 +43,8 @@ def with_owners(values: Array, owners: Array | None) -> Array:
     return values if owners is None else np.column_stack([values, owners.astype(values.dtype)])
 
 
-def _weld(values: Array) -> tuple[Indices, Indices]:
-    ids, count = native.number_distinct([np.add(values, 0, order="C")])  # -0.0 + 0 is 0.0
-    return ids, _examples(ids, count)
+def _weld(values: Array) -> Distinct:
+    return distinct_rows([np.add(values, 0, order="C")])  # -0.0 + 0 is 0.0
 
 
 def _with_equal_hashes(hashes: Array) -> Array:
@@ -64,7 +63,8 @@ def distinct_corners(index: Array, count: int, others: Sequence[Array]) -> tuple
     `others`. Most agree with the first that is tried for their index, so only seams are hashed.
     Vertices keep the order of `index`, followed by those that seams add.
     """
-    examples = _examples(index, count)
+    index = np.ascontiguousarray(index)
+    examples = first_places(as_indices(index), count)
     used = examples != _UNUSED
     usual = [other.take(examples, mode="clip") for other in others] if len(index) else []
 
@@ -91,12 +91,3 @@ def distinct_corners(index: Array, count: int, others: Sequence[Array]) -> tuple
 
 def as_indices(index: Array) -> Indices:
     return index.view(np.uint32) if index.dtype == np.int32 else index.astype(np.uint32, copy=False)
-
-
-def _examples(index: Array, count: int) -> Indices:
-    """The last place at which each number below `count` appears."""
-    examples = np.full(count, _UNUSED)
-    for start in range(0, len(index), _BLOCK):
-        some = index[start : start + _BLOCK].astype(np.intp)
-        examples[some] = np.arange(start, start + len(some), dtype=np.uint32)
-    return examples

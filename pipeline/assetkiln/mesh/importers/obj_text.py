@@ -9,6 +9,7 @@ import re
 import numpy as np
 from msgspec import Struct
 
+from assetkiln.kernels.text import corners
 from assetkiln.mesh.importers.words import Offsets, Words, keyword
 from assetkiln.mesh.scene import Array
 
@@ -89,29 +90,20 @@ def _elements(
     """Corners are `v`, `v/vt`, `v//vn` or `v/vt/vn`."""
     sizes = (words.counts.take(lines) - 1).astype(np.int32)
     starts = words.rest(lines, 1)
-    index, at, valid = words.integers(starts)
-    valid &= index != 0
-    written = [index]
-    follows = words.text.take(at)
-    while len(written) < 3 and (slash := follows == ord("/")).any():
-        index, at, present = words.integers(at + (1 if slash.all() else slash))
-        written.append(index if present.all() else index * present)
-        follows = words.text.take(at)
-    words.refuse(~valid | (follows > ord(" ")), starts, "is not a corner such as 1, 1/2 or 1/2/3")
+    written = corners(words.text, starts)
+    words.refuse(written[0] == 0, starts, "is not a corner such as 1, 1/2 or 1/2/3")
 
     columns: list[Column | None] = [None, None, None]
     for i, index in enumerate(written):
-        if i and np.array_equal(index, written[0]) and (index > 0).all():
+        if i and np.array_equal(index, written[0]) and index.min(initial=1) > 0:
             columns[i] = columns[0]
-        else:
+        elif not i or index.any():
             columns[i] = _column(index, lines, sizes, vertices[i])
     return Elements(sizes, columns, np.searchsorted(lines, statements))
 
 
 def _column(written: Array, lines: Offsets, sizes: Array, vertex_lines: Offsets) -> Column:
-    # Clipped, so that an absurd index stays out of range when it is narrowed.
-    index = written.clip(-(2**30), 2**30).astype(np.int32)
-    index -= 1
+    index = written - 1
     if len(relative := np.flatnonzero(written < 0)):
         index[relative] += np.repeat(np.searchsorted(vertex_lines, lines), sizes)[relative] + 1
     return Column(index, relative)

@@ -1,8 +1,7 @@
 """The words and numbers of a text model, found for a whole block of lines at once.
 
 OBJ, PLY and STL files reach gigabytes and have ragged lines, which rules out both a Python object
-per number and the CSV readers. Blocks fit the CPU cache and are read on threads. Digits are read
-eight at a time, as one 64-bit integer, so the cost is per number and not per character.
+per number and the CSV readers. Blocks fit the CPU cache and are read on threads.
 """
 
 import codecs
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
+from assetkiln.kernels import text as kernel
 from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.parallel import parallel_map
 
@@ -23,9 +23,6 @@ Offsets = NDArray[np.intp]
 
 BLOCK = 1 << 20
 _RUN = 32  # blocks whose results one thread joins
-_MOST_DIGITS = 64
-_POWERS = np.array([float(f"1e{power}") for power in (*range(301), *range(-300, 0))])
-_EACH_BYTE = 0x0101010101010101
 _PADDING = 24  # a read may start a few bytes past the last word
 # A line break that no backslash carries over to the next line.
 _BREAK = re.compile(rb"(?<![\\\r])\r\n?|(?<![\\\r])\n")
@@ -132,23 +129,11 @@ class Words:
             self.text = np.frombuffer(bytearray(self.raw.replace(separator.encode(), b" ")), "u1")
             for found in _COMMENT_OR_CONTINUATION.finditer(self.raw):
                 self.text[found.start() : found.end()] = ord(" ")
-        self._eights = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
-
-        blank = self.text <= ord(" ")
-        marks = (self.text == ord("\n")) | (self.text == ord("\r"))
-        marks[1:] |= blank[:-1] > blank[1:]
-        self.starts = np.flatnonzero(marks)
-        breaks = np.flatnonzero(blank.take(self.starts))
-        counts = np.diff(breaks) - 1
-        full = counts > 0
-        self.firsts, self.counts = breaks[:-1][full] + 1, counts[full]
+        self.starts, self.firsts, self.counts = kernel.find_words(self.text)
 
     def keywords(self, at: Offsets | None = None) -> NDArray[np.uint64]:
         """These words, or else the first of each line, to compare with `keyword`."""
-        letters = self._eights[self.starts.take(self.firsts) if at is None else at]
-        blanks = (letters - 0x21 * _EACH_BYTE) & ~letters & 0x80 * _EACH_BYTE
-        kept = ((blanks - 1) & ~blanks) >> 7 | (blanks == 0) * np.uint64(0xFF << 56)
-        return (letters | 0x20 * _EACH_BYTE) & kept  # type: ignore[no-any-return]
+        return kernel.keywords(self.text, self.starts.take(self.firsts) if at is None else at)
 
     def statements(self, lines: Offsets) -> list[tuple[str, str]]:
         """The first word of each of these lines in lower case, and the rest as it is written."""
@@ -173,27 +158,7 @@ class Words:
 
     def floats(self, at: Offsets) -> NDArray[np.float64]:
         """The value of each word, in the shape of `at`. NaN stands for what is no number."""
-        shape, at = at.shape, at.ravel()
-        negative, at = self._sign(at)
-        value, digits = self._digits(at, np.float64)
-        at = at + digits
-        follows = self.text.take(at)
-
-        if (some := _where(follows == ord("."))) is not None:
-            fraction, places = self._digits(at[some] + 1, np.float64)
-            value[some] += fraction / _POWERS.take(places)
-            digits[some] += places
-            at[some] += places + 1
-            follows = self.text.take(at)
-        if (some := _where(follows | 0x20 == ord("e"))) is not None:
-            exponent, at[some], valid = self.integers(at[some] + 1)
-            value[some] *= _POWERS.take(exponent.clip(-300, 300))
-            digits[some] *= valid
-            follows = self.text.take(at)
-
-        value[(digits == 0) | (follows > ord(" "))] = np.nan
-        value.view(np.uint64)[:] |= negative.astype(np.uint64) << 63
-        return value.reshape(shape)
+        return kernel.floats(self.text, at.ravel()).reshape(at.shape)
 
     def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
         value = self.floats(at)
@@ -203,19 +168,12 @@ class Words:
     def measurements(self, at: Offsets) -> NDArray[np.float64]:
         """Numbers, with NaN for the "nan", "inf" or "1.#QNAN" of a scanner that saw nothing."""
         value = self.floats(at)
-        odd = self._sign(at[np.isnan(value)])[1]
+        odd = at[np.isnan(value)]
+        odd += np.isin(self.text.take(odd), tuple(b"+-"))
         letter = self.text.take(odd) | 0x20
         spelled = (letter == ord("n")) | (letter == ord("i")) | (self.text[odd + 2] == ord("#"))
         self.refuse(~spelled, at[np.isnan(value)], _NO_NUMBER)
         return value
-
-    def integers(self, at: Offsets) -> tuple[NDArray[np.int64], Offsets, NDArray[np.bool_]]:
-        """The integer that starts at each offset, where it ends, and whether there was one."""
-        negative, at = self._sign(at)
-        value, digits = self._digits(at, np.int64)
-        if negative.any():
-            value *= 1 - 2 * negative.view(np.int8)
-        return value, at + digits, digits - 1 < 18  # unsigned, so that no digits at all is too many
 
     def refuse(self, wrong: NDArray[np.bool_], at: Offsets, problem: str) -> None:
         """Fail on the first word that is `wrong`, and name its line."""
@@ -228,51 +186,7 @@ class Words:
                 f"Line {line}: {word!r} {problem}. Correct it, or export the model again."
             )
 
-    def _sign(self, at: Offsets) -> tuple[NDArray[np.bool_], Offsets]:
-        first = self.text.take(at)
-        negative = first == ord("-")
-        signed = negative | (first == ord("+"))
-        return negative, at + signed if signed.any() else at
-
-    def _digits(self, at: Offsets, dtype: type) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-        """The value and length of the run of digits at each offset."""
-        eight, length = _leading_digits(self._eights[at])
-        value: NDArray[Any] = eight.astype(dtype, copy=False)
-        for read in range(8, _MOST_DIGITS, 8):
-            if (some := _where(length == read)) is None:
-                break
-            eight, more = _leading_digits(self._eights[at[some] + read])
-            value[some] = value[some] * _POWERS.take(more).astype(dtype) + eight
-            length[some] += more
-        return value, length
-
 
 def keyword(word: str) -> np.uint64:
     """What `Words.keywords` gives for a word in any letter case. Eight letters count."""
     return np.uint64(int.from_bytes(bytes(c | 0x20 for c in word.encode()[:8]), "little"))
-
-
-def _leading_digits(text: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """The value and number of the digits that open each group of eight characters."""
-    text ^= ord("0") * _EACH_BYTE
-    others = text + 0x76 * _EACH_BYTE  # sets the top bit of a byte over 9
-    others |= text
-    others &= 0x80 * _EACH_BYTE
-    others |= -others  # every bit from the first character that is no digit
-    spare = (np.bitwise_count(others) + np.uint8(7)) & np.uint8(0xF8)
-    text <<= spare  # drops what follows the digits, and pads them with leading zeros
-    # Sum neighbours: digits into pairs, pairs into fours, fours into the eight.
-    for bits, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, None)):
-        text *= 1 + (10 ** (bits // 8) << bits)
-        text >>= bits
-        if mask:
-            text &= mask
-    return text.view(np.int64), np.uint8(8) - (spare >> np.uint8(3))
-
-
-def _where(mask: NDArray[np.bool_]) -> Offsets | slice | None:
-    """An index for the true places. Usually all or none are, and then nothing need be copied."""
-    count = np.count_nonzero(mask)
-    if count == 0:
-        return None
-    return slice(None) if count == len(mask) else np.flatnonzero(mask)
