@@ -71,7 +71,7 @@ def read(builder: Builder, data: memoryview) -> None:
             "This is binary data, such as a compiler's object file, and not a Wavefront model. "
             "Move it out of the source folder, or add it to `exclude` in assetkiln.toml."
         )
-    blocks = words.map_blocks(read_block, data)
+    blocks = words.map_blocks(read_block, words.Text, data)
     statements = Statements(blocks)
     _check_ending(data)
     counts = np.array([[len(values) for values in block.vertices] for block in blocks])

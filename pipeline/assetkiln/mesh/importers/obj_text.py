@@ -9,13 +9,16 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.kernels.text import corners
-from assetkiln.mesh.importers.words import Offsets, Words, keyword
+from assetkiln.kernels.text import ObjLines
+from assetkiln.mesh.importers.words import NO_NUMBER, Offsets, Text, decode, split_statement
 from assetkiln.mesh.scene import Array
 
 _POLYPAINT = re.compile(rb"#MRGB ((?:[0-9a-fA-F]{8})+)")  # ZBrush's vertex colours
-VERTEX_KINDS = ("v", "vt", "vn")
-ELEMENT_KINDS = ("f", "l", "p")
+_FAULTS = {
+    "short": "should be followed by three numbers, or one to three for a UV",
+    "number": NO_NUMBER,
+    "corner": "is not a corner such as 1, 1/2 or 1/2/3",
+}
 
 
 class Column(Struct):
@@ -39,71 +42,44 @@ class Block(Struct):
     statements: list[tuple[str, str]]
 
 
-def read_block(words: Words) -> Block:
-    polypaint = b"".join(_POLYPAINT.findall(words.raw)) if b"#" in words.raw else b""
-    keywords = words.keywords()
-    other = np.ones(len(keywords), bool)
-    lines = {}
-    for kind in VERTEX_KINDS + ELEMENT_KINDS:
-        lines[kind] = np.flatnonzero(keywords == keyword(kind))
-        other[lines[kind]] = False
-    statements = np.flatnonzero(other)
-
+def read_block(block: Text) -> Block:
+    lines = ObjLines(block.text, np.count_nonzero(block.text <= ord("\r")))
+    if lines.fault:
+        block.fail(lines.fault[1], _FAULTS[lines.fault[0]])
+    positions, uvs, normals = lines.vertices
+    polypaint = b"".join(_POLYPAINT.findall(block.raw)) if b"#" in block.raw else b""
     return Block(
-        [
-            words.finite_floats(words.table(lines["v"], 1, 3, "three numbers")),
-            _uvs(words, lines["vt"]),
-            words.floats(words.table(lines["vn"], 1, 3, "three numbers")).astype(np.float32),
-        ],
-        _colors(words, lines["v"]),
+        [positions.copy(), uvs[:, :2].astype(np.float32), normals.astype(np.float32)],
+        _colors(block, lines.extras),
         bytes.fromhex(polypaint.decode()),
-        {
-            kind: _elements(words, lines[kind], [lines[v] for v in VERTEX_KINDS], statements)
-            for kind in ELEMENT_KINDS
-            if len(lines[kind])
-        },
-        words.statements(statements),
+        {kind: each for kind in "flp" if (each := _elements(lines, kind))},
+        [split_statement(decode(block.raw[a:b])) for a, b, _ in lines.statements.tolist()],
     )
 
 
-def _uvs(words: Words, lines: Offsets) -> Array:
-    """V is optional. In its place is the line's break, which reads as NaN."""
-    at = np.column_stack([words.table(lines, 1, 1, "numbers"), words.column(lines, 2)])
-    uvs = words.floats(at).astype(np.float32)
-    uvs[words.counts.take(lines) == 2, 1] = 0
-    return uvs
-
-
-def _colors(words: Words, lines: Offsets) -> Array | None:
-    counts = words.counts.take(lines)
-    if not (colored := counts >= 7).any():
+def _colors(block: Text, extras: Array) -> Array | None:
+    """Three or more numbers after a position are its colour. Exactly four include alpha."""
+    if not (colored := extras[:, 2] > 0).any():
         return None
-    colors = np.full((len(lines), 4), np.nan, np.float32)
-    colors[colored, :3] = words.measurements(words.table(lines[colored], 4, 3, "a colour"))
-    colors[counts == 8, 3] = words.measurements(words.column(lines[counts == 8], 7))
+    at, has_alpha = extras.astype(np.intp), (extras[:, 3] > 0) & (extras[:, 4] == 0)
+    colors = np.full((len(extras), 4), np.nan, np.float32)
+    colors[colored, :3] = block.measurements(at[colored, :3])
+    colors[has_alpha, 3] = block.measurements(at[has_alpha, 3])
     return colors
 
 
-def _elements(
-    words: Words, lines: Offsets, vertices: list[Offsets], statements: Offsets
-) -> Elements:
-    """Corners are `v`, `v/vt`, `v//vn` or `v/vt/vn`."""
-    sizes = (words.counts.take(lines) - 1).astype(np.int32)
-    starts = words.rest(lines, 1)
-    written = corners(words.text, starts)
-    words.refuse(written[0] == 0, starts, "is not a corner such as 1, 1/2 or 1/2/3")
-
-    columns: list[Column | None] = [None, None, None]
-    for i, index in enumerate(written):
-        if i and np.array_equal(index, written[0]) and index.min(initial=1) > 0:
-            columns[i] = columns[0]
-        elif not i or index.any():
-            columns[i] = _column(index, lines, sizes, vertices[i])
-    return Elements(sizes, columns, np.searchsorted(lines, statements))
-
-
-def _column(written: Array, lines: Offsets, sizes: Array, vertex_lines: Offsets) -> Column:
-    index = written - 1
-    if len(relative := np.flatnonzero(written < 0)):
-        index[relative] += np.repeat(np.searchsorted(vertex_lines, lines), sizes)[relative] + 1
-    return Column(index, relative)
+def _elements(lines: ObjLines, kind: str) -> Elements | None:
+    letters, sizes = lines.elements.T
+    if not len(chosen := np.flatnonzero(letters == ord(kind))):
+        return None
+    own = slice(None) if len(chosen) == len(sizes) else np.repeat(letters == ord(kind), sizes)
+    columns: list[Column | None] = []
+    for index, relative in zip(lines.indices[:, own], lines.relative[:, own], strict=True):
+        column: Column | None = Column(index.copy(), np.flatnonzero(relative))
+        if columns and not relative.any():
+            if index.max(initial=-1) < 0:
+                column = None
+            elif columns[0] and not len(columns[0].relative) and (index == columns[0].index).all():
+                column = columns[0]
+        columns.append(column)
+    return Elements(sizes.take(chosen), columns, np.searchsorted(chosen, lines.statements[:, 2]))

@@ -102,7 +102,7 @@ def _read_block(text: Words) -> _Block:
 
 
 def _read_text(builder: Builder, data: memoryview) -> None:
-    blocks = words.map_blocks(_read_block, data)
+    blocks = words.map_blocks(_read_block, Words, data)
     corners, loops, solids = [], [], []
     positions_before = corners_before = 0
     for block in blocks:

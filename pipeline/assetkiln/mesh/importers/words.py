@@ -8,17 +8,17 @@ import codecs
 import mmap
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from assetkiln.errors import AssetError
 from assetkiln.kernels import text as kernel
-from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.parallel import parallel_map
 
 T = TypeVar("T")
+B = TypeVar("B", bound="Text")
 Offsets = NDArray[np.intp]
 
 BLOCK = 1 << 20
@@ -26,7 +26,7 @@ _RUN = 32  # blocks whose results one thread joins
 _PADDING = 24  # a read may start a few bytes past the last word
 # A line break that no backslash carries over to the next line.
 _BREAK = re.compile(rb"(?<![\\\r])\r\n?|(?<![\\\r])\n")
-_NO_NUMBER = "is not a finite number such as 1.5 or -2e-3"
+NO_NUMBER = "is not a finite number such as 1.5 or -2e-3"
 # Older Microsoft runtimes print NaN as "1.#QNAN", which must not pass for 1 and a comment.
 _COMMENT_OR_CONTINUATION = re.compile(rb"#(?<!\d\.#)[^\r\n]*|\\\r?\n")
 _WORD = re.compile(rb"[^\0- ]{0,40}")
@@ -51,9 +51,13 @@ def split_statement(line: str) -> tuple[str, str]:
 
 
 def map_blocks(
-    function: Callable[["Words"], T], data: memoryview, start: int = 0, separator: str = " "
+    function: Callable[[B], T],
+    kind: type[B],
+    data: memoryview,
+    start: int = 0,
+    separator: str = " ",
 ) -> list[T]:
-    """Apply `function` to the words of each block of lines, from the offset `start`."""
+    """Apply `function` to each block of lines, as that `kind`, from the offset `start`."""
     cuts = [start]
     while found := _BREAK.search(data, cuts[-1] + BLOCK):
         cuts.append(found.end())
@@ -63,10 +67,10 @@ def map_blocks(
     np.empty(30 << 20, np.uint8)
 
     def read(span: tuple[int, int]) -> T:
-        words = Words(data, *span, separator)
+        block = kind(data, *span, separator)
         _let_go(data, *span)
         with np.errstate(all="ignore"):  # what overflows is infinite, and is refused or repaired
-            return function(words)
+            return function(block)
 
     return parallel_map(read, spans)
 
@@ -80,7 +84,7 @@ def read_numbers(
         at = words.starts[words.text.take(words.starts) > ord(" ")]
         return words.measurements(at), words.counts
 
-    values, counts = zip(*map_blocks(read, data, start, separator), strict=True)
+    values, counts = zip(*map_blocks(read, Words, data, start, separator), strict=True)
     return joined(values), joined(counts)
 
 
@@ -113,12 +117,8 @@ def _let_go(data: memoryview, start: int, end: int) -> None:
         file.madvise(mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, end - start)
 
 
-class Words:
+class Text:
     """A block of lines. Words are known by their offsets in `text`."""
-
-    starts: Offsets  # of all words, and of the line breaks between them
-    firsts: Offsets  # for each line that has words, the place of its first in `starts`
-    counts: Offsets  # and how many it has
 
     def __init__(self, data: memoryview, start: int, end: int, separator: str = " ") -> None:
         self._before = data[:start]
@@ -129,6 +129,47 @@ class Words:
             self.text = np.frombuffer(bytearray(self.raw.replace(separator.encode(), b" ")), "u1")
             for found in _COMMENT_OR_CONTINUATION.finditer(self.raw):
                 self.text[found.start() : found.end()] = ord(" ")
+
+    def floats(self, at: Offsets) -> NDArray[np.float64]:
+        """The value of each word, in the shape of `at`. NaN stands for what is no number."""
+        return kernel.floats(self.text, at.ravel()).reshape(at.shape)
+
+    def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
+        value = self.floats(at)
+        self.refuse(~np.isfinite(value), at, NO_NUMBER)
+        return value
+
+    def measurements(self, at: Offsets) -> NDArray[np.float64]:
+        """Numbers, with NaN for the "nan", "inf" or "1.#QNAN" of a scanner that saw nothing."""
+        value = self.floats(at)
+        odd = at[np.isnan(value)]
+        odd += np.isin(self.text.take(odd), tuple(b"+-"))
+        letter = self.text.take(odd) | 0x20
+        spelled = (letter == ord("n")) | (letter == ord("i")) | (self.text[odd + 2] == ord("#"))
+        self.refuse(~spelled, at[np.isnan(value)], NO_NUMBER)
+        return value
+
+    def refuse(self, wrong: NDArray[np.bool_], at: Offsets, problem: str) -> None:
+        """Fail on the first word that is `wrong`, and name its line."""
+        if wrong.any():
+            self.fail(int(at.flat[wrong.argmax()]), problem)
+
+    def fail(self, offset: int, problem: str) -> NoReturn:
+        before = bytes(self._before) + self.raw[1:offset]
+        line = 1 + (before.count(b"\n") or before.count(b"\r"))
+        word = _WORD.findall(self.raw, offset, offset + 40)[0].decode(errors="replace")
+        raise AssetError(f"Line {line}: {word!r} {problem}. Correct it, or export the model again.")
+
+
+class Words(Text):
+    """A block of lines whose words have been found."""
+
+    starts: Offsets  # of all words, and of the line breaks between them
+    firsts: Offsets  # for each line that has words, the place of its first in `starts`
+    counts: Offsets  # and how many it has
+
+    def __init__(self, data: memoryview, start: int, end: int, separator: str = " ") -> None:
+        super().__init__(data, start, end, separator)
         self.starts, self.firsts, self.counts = kernel.find_words(self.text)
 
     def keywords(self, at: Offsets | None = None) -> NDArray[np.uint64]:
@@ -151,40 +192,6 @@ class Words:
         short = self.counts.take(lines) < first + width
         self.refuse(short, self.column(lines, 0), f"should be followed by {expected}")
         return np.stack([self.column(lines, first + place) for place in range(width)], axis=1)
-
-    def rest(self, lines: Offsets, first: int) -> Offsets:
-        """All the words of these lines from the place `first` on, end to end."""
-        return self.starts.take(ranges(self.firsts.take(lines) + first, self.counts[lines] - first))
-
-    def floats(self, at: Offsets) -> NDArray[np.float64]:
-        """The value of each word, in the shape of `at`. NaN stands for what is no number."""
-        return kernel.floats(self.text, at.ravel()).reshape(at.shape)
-
-    def finite_floats(self, at: Offsets) -> NDArray[np.float64]:
-        value = self.floats(at)
-        self.refuse(~np.isfinite(value), at, _NO_NUMBER)
-        return value
-
-    def measurements(self, at: Offsets) -> NDArray[np.float64]:
-        """Numbers, with NaN for the "nan", "inf" or "1.#QNAN" of a scanner that saw nothing."""
-        value = self.floats(at)
-        odd = at[np.isnan(value)]
-        odd += np.isin(self.text.take(odd), tuple(b"+-"))
-        letter = self.text.take(odd) | 0x20
-        spelled = (letter == ord("n")) | (letter == ord("i")) | (self.text[odd + 2] == ord("#"))
-        self.refuse(~spelled, at[np.isnan(value)], _NO_NUMBER)
-        return value
-
-    def refuse(self, wrong: NDArray[np.bool_], at: Offsets, problem: str) -> None:
-        """Fail on the first word that is `wrong`, and name its line."""
-        if wrong.any():
-            offset = int(at.flat[wrong.argmax()])
-            before = bytes(self._before) + self.raw[1:offset]
-            line = 1 + (before.count(b"\n") or before.count(b"\r"))
-            word = _WORD.findall(self.raw, offset, offset + 40)[0].decode(errors="replace")
-            raise AssetError(
-                f"Line {line}: {word!r} {problem}. Correct it, or export the model again."
-            )
 
 
 def keyword(word: str) -> np.uint64:
