@@ -60,5 +60,5 @@ def samples_in(folder: Path, cap: int = 65535) -> Iterator[Sample]:
         ):
             sizes.add(len(largest.indices))
             data = [np.ascontiguousarray(a.floats()) for a in largest.attributes.values()]
-            triangles = split_in_space(data, largest.indices, cap)[0].indices
+            triangles = split_in_space(data, largest.indices, cap, lambda piece: piece.indices)[0]
             yield Sample(file.name, np.delete(triangles, flat_triangles(triangles.ravel()), axis=0))

@@ -27,7 +27,7 @@ from assetkiln.mesh.settings import MeshSettings
 from assetkiln.parallel import parallel_map
 
 _NO_TRIANGLES = np.zeros((0, 3), np.uint16)
-_CUTS = np.arange(1, 8, dtype=np.uint64) << np.uint64(61)  # of all hashes, into ranges for threads
+_CUTS = np.arange(1, 16, dtype=np.uint64) << np.uint64(60)  # of all hashes, into ranges for threads
 
 
 class Chunk(Struct, eq=False):
@@ -43,16 +43,19 @@ def make_chunks(
 ) -> list[Chunk]:
     """`streams` starts with the positions. Some chunks may be empty, all of them degenerate."""
     data = [stream.data for stream in streams]
-    split = split_in_order if keep_order else split_in_space
-    pieces = split(data, indices, settings.max_vertices)
+    hashes: list[Array] = []
 
     def finish(piece: Piece) -> Chunk:
         (chunk,) = _finish(piece, Runs([len(piece.indices)]), data[0], settings, keep_order)
+        if len(piece.indices) < len(indices) and indices.shape[1] > 1:
+            is_whole = len(piece.hashes) == len(chunk.vertices)
+            own = piece.hashes if is_whole else hash_rows(take_rows(data, chunk.vertices))
+            hashes.append(np.sort(own))
         return chunk
 
-    chunks = parallel_map(finish, pieces)
-    if len(chunks) > 1 and indices.shape[1] > 1:
-        chunks[0].duplicated = _duplicated(data, pieces, chunks)
+    split = split_in_order if keep_order else split_in_space
+    chunks = split(data, indices, settings.max_vertices, finish)
+    chunks[0].duplicated = _repeats(hashes)
     return chunks
 
 
@@ -108,22 +111,16 @@ def _ordered(
     yield from map(Chunk, lists, Runs(counts).split(look_up(piece.vertices, used)), costs)
 
 
-def _duplicated(data: Sequence[Array], pieces: list[Piece], chunks: list[Chunk]) -> int:
-    """How many vertices equal one of an earlier chunk, by their hashes."""
+def _repeats(lists: list[Array]) -> int:
+    """How many hashes are in an earlier list too. The lists are sorted."""
 
-    def in_ranges(at: int) -> list[Array]:
-        hashes, vertices = pieces[at].hashes, chunks[at].vertices
-        if len(hashes) != len(vertices):  # It has dropped some.
-            hashes = hash_rows(take_rows(data, vertices))
-        hashes = np.sort(hashes)
-        return np.split(hashes, hashes.searchsorted(_CUTS))
-
-    def repeats(parts: Sequence[Array]) -> int:
-        hashes = np.sort(np.concatenate(parts))
+    def in_range(parts: Sequence[Array]) -> int:
+        hashes = np.concatenate(parts)
+        hashes.sort()
         return int(np.count_nonzero(hashes[1:] == hashes[:-1]))
 
-    ranges = zip(*parallel_map(in_ranges, range(len(chunks))), strict=True)
-    return sum(parallel_map(repeats, ranges))
+    ranges = zip(*(np.split(each, each.searchsorted(_CUTS)) for each in lists), strict=True)
+    return sum(parallel_map(in_range, ranges))
 
 
 def _checksum(indices: Indices) -> int:

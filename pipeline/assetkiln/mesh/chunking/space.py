@@ -6,11 +6,14 @@ a few linear passes. The counts are estimates, and the caller splits again a par
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from assetkiln.kernels.fans import corners_around
+from assetkiln.kernels.rows import first_places
 from assetkiln.mesh.arrays.blocks import BLOCK, hash_rows, map_blocks, take_rows
-from assetkiln.mesh.arrays.indices import distinct_rows
+from assetkiln.mesh.arrays.indices import distinct_rows, look_up
 from assetkiln.mesh.scene import Array, Indices
 
 _CELL_BITS = 18
@@ -43,24 +46,17 @@ def divide(positions: Array, indices: Indices, sample: Array, parts: int) -> lis
     """At least two parts, each as runs of rows of `indices`."""
     parts = min(parts, _MAX_PARTS)
     cells, shape, sizes = _cells(positions)
-    occupied = np.zeros(math.prod(shape), bool)
-
-    def occupy(rows: slice) -> None:
-        occupied[cells[rows].astype(np.intp)] = True
-
-    map_blocks(occupy, len(cells), 4 * BLOCK)
+    occupied = first_places(cells, math.prod(shape)) < len(cells)
     # No cell with a vertex goes without a part.
     weights = np.bincount(cells[sample], minlength=len(occupied)) + 1e-6 * occupied
     part_of_cell = _kd_labels(weights, shape, sizes, parts)
-    part_of_vertex = np.concatenate(
-        map_blocks(lambda rows: part_of_cell.take(cells[rows]), len(cells), 4 * BLOCK)
-    )
 
     def group(rows: slice) -> list[Indices]:
-        labels = part_of_vertex.take(indices[rows, 0])
-        order = np.argsort(labels, kind="stable")
-        cuts = labels.searchsorted(np.arange(1, parts, dtype=labels.dtype), sorter=order)
-        return np.split(order.astype(np.uint32) + np.uint32(rows.start), cuts)
+        starts, order = corners_around(
+            look_up(part_of_cell, look_up(cells, indices[rows, 0])), parts
+        )
+        order += rows.start
+        return [order[start:end] for start, end in pairwise(starts.tolist())]
 
     blocks = map_blocks(group, len(indices), 4 * BLOCK)
     found = [list(runs) for runs in zip(*blocks, strict=True) if any(map(len, runs))]
@@ -95,12 +91,12 @@ def _cells(positions: Array) -> tuple[Array, list[int], Array]:
             block += along.astype(np.int32)
 
     map_blocks(locate, len(positions), 2 * BLOCK)
-    return cells, shape, sizes
+    return cells.view(np.uint32), shape, sizes
 
 
 def _kd_labels(weights: Array, shape: list[int], sizes: Array, parts: int) -> Array:
     """A part for each cell, so that the parts are boxes of nearly equal weight."""
-    labels = np.zeros(len(weights), np.uint8 if parts <= 256 else np.uint16)
+    labels = np.zeros(len(weights), np.uint32)
     waiting = [(np.flatnonzero(weights), 0, parts)]
     while waiting:
         cells, first, count = waiting.pop()
