@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from benchmarks.harness import Bench, Timing, compare, note
+from benchmarks.harness import Bench, Timing, compare, note, version_of
 from benchmarks.shapes import Shape, rock
 from tests.support import formats
 
@@ -95,7 +95,7 @@ def run_case(bench: Bench, name: str, shapes: list[Shape]) -> None:
         work = f"{name}, {millions:.1f}M triangles, {source.stat().st_size / 1e6:.0f} MB"
         growth = _growth(*last, millions, ours) if last else ""
         if has_peer:
-            compare(work, ours, "gltfpack", timings["peer"], growth)
+            compare(work, ours, version_of("gltfpack", "-v"), timings["peer"], growth)
         else:
             note(work, f"{ours} {growth}")
         last = millions, ours

@@ -12,15 +12,21 @@ from pathlib import Path
 import numpy as np
 
 from assetkiln.mesh.arrays import native
+from assetkiln.mesh.chunking.order import order_triangles
+from assetkiln.mesh.settings import MeshSettings
 from benchmarks import shapes
-from benchmarks.harness import Bench, Command, compare, note
+from benchmarks.harness import Bench, Command, compare, note, version_of
+from benchmarks.orders import MODELS, samples_in
 from tests.support.gltf import Builder, Glb
 
 
 def run(bench: Bench) -> None:
     seed, million = bench.seed, shapes.rock(1_000_000, bench.seed)
     if not bench.quick:
-        _one_file(bench, "5M triangles", model(shapes.rock(5_000_000, seed)), ("normal", "fast"))
+        _one_file(bench, "5M triangles, a rock", model(shapes.rock(5_000_000, seed)))
+        _one_file(bench, "5M triangles, a terrain", model(shapes.terrain(5_000_000, seed)))
+        if scans := os.environ.get("ASSETKILN_SCANS"):
+            _one_file(bench, "5M triangles, scans", model(shapes.scans(Path(scans), 5_000_000)))
     _one_file(bench, "1M triangles", model(million))
     _one_file(bench, "1M triangles, shuffled", model(shapes.shuffled(million, seed)))
     _one_file(bench, "1M triangles, unindexed", model(shapes.soup(million), indexed=False))
@@ -32,6 +38,7 @@ def run(bench: Bench) -> None:
     _one_small_file(bench)
     if corpus := os.environ.get("ASSETKILN_CORPUS"):
         models = sorted(p for p in Path(corpus).rglob("*") if p.suffix in (".glb", ".gltf"))
+        _usual_order(Path(corpus))
         _best_order(bench, models)
         if shutil.which("gltf-transform"):  # npm's @gltf-transform/cli
             _real_files(bench, Path(corpus), models)
@@ -75,7 +82,6 @@ def _gltfpack(source: Path | str, out: Path | str) -> Command:
 
 
 def _ours(bench: Bench, source: Path, effort: str = "normal") -> Command:
-    """The default command, so it also cooks the embedded image, which no peer does."""
     return bench.build(source, "--effort", effort)
 
 
@@ -91,18 +97,16 @@ def _cooked(bench: Bench, command: Command) -> tuple[Path, dict]:
     return bench.out / asset["outputs"][0]["path"], asset["metrics"]
 
 
-def _one_file(bench: Bench, work: str, model: Builder, efforts=("normal",)) -> None:
+def _one_file(bench: Bench, work: str, model: Builder) -> None:
     source, theirs = model.save(bench.folder / "model.glb"), bench.folder / "theirs.glb"
-    commands = {effort: _ours(bench, source, effort) for effort in efforts}
-    timings = bench.race({**commands, "peer": _gltfpack(source, theirs)})
-    for effort, command in commands.items():
-        ours, metrics = _cooked(bench, command)
-        repeated = metrics["duplicated_vertices"]["after"] / metrics["vertices"]["after"]
-        quality = (
-            f"ACMR {acmr(ours):.3f} to {acmr(theirs):.3f}, {ours.stat().st_size / 1e6:.1f} MB to "
-            f"{theirs.stat().st_size / 1e6:.1f}, {repeated:.1%} of vertices duplicated"
-        )
-        compare(f"{work}, {effort}", timings[effort], "gltfpack", timings["peer"], quality)
+    timings = bench.race({"ours": bench.build(source), "peer": _gltfpack(source, theirs)})
+    ours, metrics = _cooked(bench, bench.build(source))
+    repeated = metrics["duplicated_vertices"]["after"] / metrics["vertices"]["after"]
+    quality = (
+        f"ACMR {acmr(ours):.3f} to {acmr(theirs):.3f}, {ours.stat().st_size / 1e6:.1f} MB to "
+        f"{theirs.stat().st_size / 1e6:.1f}, {repeated:.1%} of vertices duplicated"
+    )
+    compare(work, timings["ours"], version_of("gltfpack", "-v"), timings["peer"], quality)
 
 
 def _many_files(bench: Bench, count: int) -> None:
@@ -113,11 +117,20 @@ def _many_files(bench: Bench, count: int) -> None:
         model(shapes.rock(size, bench.seed + number, 2.0)).save(folder / f"{number}.glb")
     each = shlex.join(map(str, _gltfpack("many/{}", "out/{}")))
     peer = f"ls many | xargs -P{os.cpu_count()} -I{{}} {each}"
-    commands = {effort: _ours(bench, folder, effort) for effort in ("normal", "fast")}
-    timings = bench.race({**commands, "peer": ["sh", "-c", peer]})
-    for effort in commands:
-        work = f"{count} files of 4k-80k triangles, {effort}"
-        compare(work, timings[effort], "xargs gltfpack", timings["peer"])
+    timings = bench.race({"ours": bench.build(folder), "peer": ["sh", "-c", peer]})
+    work = f"{count} files of 4k-80k triangles"
+    compare(work, timings["ours"], "xargs gltfpack", timings["peer"])
+
+
+def _usual_order(folder: Path) -> None:
+    """ACMR at `normal` beside meshoptimizer's main optimizer, in each model of a GPU."""
+    settings, ratios = MeshSettings(), []
+    for sample in samples_in(folder):
+        vertices = np.arange(sample.vertices, dtype=np.uint32)
+        ratios.append(sample.ratios(order_triangles(sample.triangles, vertices, None, settings)))
+    for gpu, each in zip(MODELS, np.transpose(ratios), strict=True):
+        summary = f"{each.mean():.3f} of meshoptimizer's on average, {each.max():.3f} at worst"
+        note(f"ACMR at normal, {len(each)} corpus models, {gpu} model", summary)
 
 
 def _one_small_file(bench: Bench) -> None:

@@ -18,9 +18,10 @@ Command = Sequence[str | Path]
 class Timing:
     seconds: float  # the median of the runs
     megabytes: float  # the peak resident memory of the largest process
+    cpu_seconds: float = 0  # of all its processes
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.3f} s, {self.cpu_seconds:.2f} CPU-s, {self.megabytes:.0f} MB"
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ class Bench:
                 (before or self.clean)()
                 runs[name].append(measure(command, self.folder))
         return {
-            name: Timing(statistics.median(t.seconds for t in ts), max(t.megabytes for t in ts))
+            name: Timing(
+                statistics.median(t.seconds for t in ts),
+                max(t.megabytes for t in ts),
+                statistics.median(t.cpu_seconds for t in ts),
+            )
             for name, ts in runs.items()
         }
 
@@ -66,12 +71,22 @@ def measure(command: Command, folder: Path) -> Timing:
         os.sync()
         start = time.perf_counter()
         done = subprocess.run(
-            ["time", "-f%M", "-o", peak.name, *command], cwd=folder, capture_output=True, text=True
+            ["time", "-f%M %U %S", "-o", peak.name, *command],
+            cwd=folder,
+            capture_output=True,
+            text=True,
         )
         seconds = time.perf_counter() - start
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        return Timing(seconds, int(peak.read()) / 1024)
+        kilobytes, user, system = map(float, peak.read().split())
+        return Timing(seconds, kilobytes / 1024, user + system)
+
+
+def version_of(*command: str) -> str:
+    """The first line that a peer prints about itself."""
+    done = subprocess.run(command, capture_output=True, text=True)
+    return (done.stdout or done.stderr).strip().splitlines()[0]
 
 
 def compare(work: str, ours: Timing, peer: str, theirs: Timing, quality: str = "") -> None:
