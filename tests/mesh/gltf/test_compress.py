@@ -9,6 +9,9 @@ from support import kmesh, needs
 from support.gltf import Glb
 from support.gltf_cook import SMALL, validator_errors
 
+# With these, compression changes neither the order of the triangles nor how vertices are rounded.
+UNTUNED = {"overdraw": True, "normal_tolerance": 0, "uv_tolerance": 0}
+
 
 @pytest.fixture
 def cooked(cooked):
@@ -32,7 +35,7 @@ def varied_model():
 
 @pytest.mark.parametrize("quantize", [True, False])
 def test_npms_decoder_gives_back_the_plain_glb(cooked, tmp_path, quantize):
-    settings = {"max_vertices": 1001, "quantize": quantize}
+    settings = {"max_vertices": 1001, "quantize": quantize, **UNTUNED}
     plain, packed = (cooked(varied_model(), compress=c, **settings) for c in (False, True))
     assert len(packed.data) < 0.8 * len(plain.data)
     assert "EXT_meshopt_compression" in packed.json["extensionsRequired"]
@@ -58,7 +61,11 @@ def test_npms_decoder_gives_back_the_plain_glb(cooked, tmp_path, quantize):
 def test_a_compressed_kmesh_unpacks_to_the_plain_one(tmp_path):
     plain, packed = (
         kmesh.Built(
-            varied_model(), tmp_path, formats=["glb", "kmesh"], compress=c, **kmesh.EVERYTHING
+            varied_model(),
+            tmp_path,
+            formats=["glb", "kmesh"],
+            compress=c,
+            **kmesh.EVERYTHING | UNTUNED,
         )
         for c in (False, True)
     )

@@ -46,13 +46,15 @@ def everything():
 
     blended = model.add("materials", alphaMode="BLEND")
     glass = model.place(
-        model.primitive(positions + 3, triangles, material=blended), extras={"a": 1}
+        model.primitive(positions + 3, triangles[::-1], material=blended), extras={"a": 1}
     )
     model.json["nodes"][glass]["scale"] = [2, 2, 2]
     model.use(INSTANCING)
     places = {"attributes": {"TRANSLATION": model.accessor(rng.normal(0, 5, (3, 3)))}}
-    model.place(model.primitive(positions - 3, triangles), extensions={INSTANCING: places})
-    model.place(model.primitive(positions + 5, mode=1), model.primitive(positions + 5, mode=0))
+    model.place(model.primitive(positions - 3, triangles[2:]), extensions={INSTANCING: places})
+    model.place(
+        model.primitive(positions + 5, mode=1), model.primitive(positions[::-1] + 5, mode=0)
+    )
     return model
 
 

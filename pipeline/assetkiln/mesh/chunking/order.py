@@ -28,6 +28,9 @@ def order_runs(
     triangles: Indices, runs: Runs, vertices: Indices, positions: Array, settings: MeshSettings
 ) -> Indices:
     """`order_triangles` for each run. Their vertices are separate, and in the runs' order."""
+    if settings.compress and not settings.overdraw and not _is_crowded(triangles):
+        # Long strips compress best. It finishes what is connected, so the runs stay apart.
+        return native.order_for_strips(triangles, len(vertices))
     ordered: Indices = order_fans(triangles.ravel(), runs.ends, len(vertices), _scores())
     ordered = ordered.reshape(-1, 3)
     if settings.effort == "max" or settings.overdraw:

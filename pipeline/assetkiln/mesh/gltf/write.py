@@ -15,11 +15,12 @@ from assetkiln.mesh.arrays.blocks import map_by_size
 from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.document import extensions, schema
 from assetkiln.mesh.gltf.container import wrap
-from assetkiln.mesh.gltf.store import INDICES, VERTICES, Store, describe, extent
+from assetkiln.mesh.gltf.data import write_data
+from assetkiln.mesh.gltf.store import INDICES, VERTICES, Rows, Store, describe, extents
 from assetkiln.mesh.optimize import Geometry, Optimized
 from assetkiln.mesh.quantize.decode import apply_decodes
-from assetkiln.mesh.quantize.pack import Stream, padded
-from assetkiln.mesh.scene import Accessor, Array, Json, Scene
+from assetkiln.mesh.quantize.pack import Stream
+from assetkiln.mesh.scene import Array, Json, Scene, copied
 from assetkiln.model import Bytes
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ Drawn = list[tuple[Geometry, Chunk]]  # chunks that have the same streams
 class _Fetched(msgspec.Struct):
     """Those chunks' rows of one stream."""
 
-    data: Array
-    extras: list[Json]  # for each chunk's accessor: the source's properties, and perhaps bounds
+    rows: Rows
+    own: list[Json]  # for each chunk's accessor: its count, bounds and the source's properties
 
 
 def write_glb(
@@ -50,13 +51,15 @@ def write_glb(
         from assetkiln.mesh.gltf.lods import add_lods
 
         add_lods(scene, optimized, lods, lambda indices: _write_indices(store, [indices])[0])
-    for index, accessor in scene.accessors.items():
-        _write_accessor(store, accessor, index)
+    write_data(store, scene)
     for index, (properties, data) in scene.views.items():
         store.add_view(data, properties, index)
+    views: dict[int, int] = {}  # equal images are one object by now
     for index, image in scene.images.items():
+        if id(image.data) not in views:
+            views[id(image.data)] = store.add_view(image.data or b"\0", {})
         entry = document["images"][index]
-        entry["bufferView"] = store.add_view(image.data or b"\0", {})
+        entry["bufferView"] = views[id(image.data)]
         entry["mimeType"] = media_type(image.data) or entry.get("mimeType", "image/png")
 
     quantized = [] if all(stream.is_core for stream in optimized.streams()) else [QUANTIZATION]
@@ -80,7 +83,7 @@ def _compressed_store(scene: Scene) -> Store:
 def _decoded(optimized: Optimized) -> Scene:
     """A copy of the scene with the position decodes in it, less the data that they replaced."""
     source = optimized.scene
-    document = msgspec.json.decode(msgspec.json.encode(source.document))
+    document = copied(source.document)
     scene = Scene(document, source.meshes, dict(source.accessors), source.images, source.views)
     apply_decodes(scene, optimized.decodes)
     if len(scene.accessors) > len(source.accessors) and not extensions.unknown_in(document):
@@ -106,26 +109,30 @@ def _write_meshes(store: Store, optimized: Optimized, document: Json) -> None:
 
 def _fetch(drawn: Drawn) -> list[_Fetched]:
     rows = np.concatenate([chunk.vertices for _, chunk in drawn], dtype=np.intp)
-    runs, fetched = Runs([len(chunk.vertices) for _, chunk in drawn]), []
+    counts = [len(chunk.vertices) for _, chunk in drawn]
+    runs, fetched = Runs(counts), []
     for stream in drawn[0][0].streams:
         data = stream.data.take(rows, axis=0)
-        extras = [g.source.accessor(stream.name, stream.target).properties for g, _ in drawn]
+        own = [
+            {**geometry.source.accessor(stream.name, stream.target).properties, "count": count}
+            for (geometry, _), count in zip(drawn, counts, strict=True)
+        ]
         if stream.name == "POSITION":
-            points = data[:, :3].T.copy()
-            lows, highs = runs.lowest(points).T.tolist(), runs.highest(points).T.tolist()
-            ends = zip(lows, highs, extras, strict=True)
-            extras = [{"min": low, "max": high, **own} for low, high, own in ends]
-        fetched.append(_Fetched(data, extras))
+            for accessor, extent in zip(own, extents(data[:, :3], runs), strict=True):
+                accessor |= extent
+        fetched.append(_Fetched(Rows(data, runs), own))
+        if stream.octahedral is not None:
+            fetched[-1].rows = Rows(data, runs, "OCTAHEDRAL", stream.octahedral.take(rows, axis=0))
     return fetched
 
 
 def _write_chunks(store: Store, drawn: Drawn, fetched: list[_Fetched]) -> list[Json]:
-    first, runs = drawn[0][0], Runs([len(chunk.vertices) for _, chunk in drawn])
+    first = drawn[0][0]
     sets: dict[int | None, list[Json]] = {
         target: [{} for _ in drawn] for target in (None, *range(len(first.source.targets)))
     }
     for stream, each in zip(first.streams, fetched, strict=True):
-        accessors = store.add_accessors(_write_stream(store, stream, each, runs))
+        accessors = _write_stream(store, stream, each)
         for owner, accessor in zip(sets[stream.target], accessors, strict=True):
             owner[stream.name] = accessor
 
@@ -146,36 +153,36 @@ def _needs_indices(chunk: Chunk) -> bool:
 
 
 def _write_indices(store: Store, lists: list[Array]) -> list[int]:
-    indices = concatenated(lists)
-    place = store.append("indices", indices, target=INDICES)
-    whole = describe(indices.dtype, (1,), indices.size) | place
-    return store.add_accessors(_parts(whole, Runs([a.size for a in lists]), indices.itemsize))
+    rows = Rows(concatenated(lists), Runs([len(indices) for indices in lists]))
+    own = [{"count": indices.size} for indices in lists]
+    numbers, is_new, added = store.number_accessors(describe(rows.data.dtype, (1,)), rows, own)
+    if added:
+        _locate(added, store.append_runs("indices", rows.only(is_new), target=INDICES))
+    return numbers
 
 
-def _write_stream(store: Store, stream: Stream, fetched: _Fetched, runs: Runs) -> list[Json]:
+def _write_stream(store: Store, stream: Stream, fetched: _Fetched) -> list[int]:
     """Returns an accessor for each chunk."""
-    data = fetched.data
-    whole = describe(data.dtype, stream.shape, len(data), stream.normalized)
-    if stream.target is None:
-        accessors = _parts(whole | _write_rows(store, stream, data), runs, stream.stride)
-    else:
-        own = runs.split(data)
-        accessors = [whole | {"count": len(d)} | _write_target(store, stream, d) for d in own]
-    for accessor, extras in zip(accessors, fetched.extras, strict=True):
-        accessor |= extras
-    return accessors
+    kind = describe(stream.data.dtype, stream.shape, stream.normalized)
+    numbers, is_new, added = store.number_accessors(kind, fetched.rows, fetched.own)
+    if added:
+        rows = fetched.rows.only(is_new)
+        if stream.target is not None and store.prefers_sparse:
+            _locate(added, [_write_target(store, stream, d) for d in rows.runs.split(rows.data)])
+        else:
+            _locate(added, _write_rows(store, stream, rows))
+    return numbers
 
 
-def _parts(accessor: Json, runs: Runs, stride: int) -> list[Json]:
-    offsets = (runs.starts * stride + accessor["byteOffset"]).tolist()
-    parts = zip(runs.counts.tolist(), offsets, strict=True)
-    return [{**accessor, "count": count, "byteOffset": offset} for count, offset in parts]
+def _locate(accessors: list[Json], places: list[Json]) -> None:
+    for accessor, place in zip(accessors, places, strict=True):
+        accessor |= place
 
 
-def _write_rows(store: Store, stream: Stream, data: Array) -> Json:
-    """Returns where they are."""
+def _write_rows(store: Store, stream: Stream, rows: Rows) -> list[Json]:
+    """Returns where each run is."""
     group = (stream.name, stream.stride, stream.target is None)
-    return store.append(group, data, byteStride=stream.stride, target=VERTICES)
+    return store.append_runs(group, rows, byteStride=stream.stride, target=VERTICES)
 
 
 def _write_target(store: Store, stream: Stream, data: Array) -> Json:
@@ -187,7 +194,7 @@ def _write_target(store: Store, stream: Stream, data: Array) -> Json:
             rows = store.append("sparse", moved.astype(np.uint16)) | {"componentType": 5123}
             sparse = {"indices": rows, "values": store.append("sparse", values)}
             return {"sparse": {"count": len(moved), **sparse}}
-    return _write_rows(store, stream, data)
+    return _write_rows(store, stream, Rows(data, Runs([len(data)])))[0]
 
 
 def _nonzero_rows(data: Array) -> Array:
@@ -207,16 +214,5 @@ def _nothing(store: Store, geometries: list[Geometry]) -> Json:
         return _write_chunks(store, drawn, _fetch(drawn))[0]
     points = np.zeros((3, 3), np.float32)
     place = store.append("nothing", points, byteStride=12, target=VERTICES)
-    accessor = describe(points.dtype, (3,), 3) | place | extent(points)
+    accessor = describe(points.dtype, (3,)) | {"count": 3} | place | extents(points, Runs([3]))[0]
     return {"attributes": {"POSITION": store.add_accessor(accessor)}}
-
-
-def _write_accessor(store: Store, accessor: Accessor, index: int) -> None:
-    values = accessor.values
-    is_matrix = values.ndim == 3
-    data = padded(values) if is_matrix else np.ascontiguousarray(values)
-    entry = describe(values.dtype, values.shape[1:], len(values), accessor.normalized)
-    entry |= store.append("matrices" if is_matrix else "other", data) | accessor.properties
-    if values.shape[1] == 1:  # an animation's times must have bounds
-        entry |= extent(values)
-    store.add_accessor(entry, index)

@@ -15,6 +15,7 @@ from assetkiln.mesh.arrays.batch import Batch, Runs, unanimous
 from assetkiln.mesh.arrays.blocks import columns
 from assetkiln.mesh.quantize.decode import Decode, decode_table
 from assetkiln.mesh.quantize.grid import Grid, seams_of, snap
+from assetkiln.mesh.quantize.octahedral import octahedral
 from assetkiln.mesh.quantize.rounding import (
     Rounder,
     longest,
@@ -42,6 +43,7 @@ class Precision(Struct, frozen=True):
     position: float = 0
     weight: float = 0
     others: tuple[tuple[str, float], ...] = ()
+    for_codec: bool = False  # use no more of a format's bits than the tolerance needs
 
     def tolerance(self, name: str) -> float:
         """Of a UV or colour set or, in degrees, of the normals or the tangents."""
@@ -58,6 +60,7 @@ class Stream(Struct, eq=False):
     error: Array = NO_ERROR  # in the units of `Precision`
     tolerance: Array = NO_ERROR
     target: int | None = None  # the morph target that it belongs to
+    octahedral: Array | None = None  # `data` in meshoptimizer's filter, if it was decoded from that
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -160,7 +163,17 @@ class _Packer:
                 return _unchanged(name, accessor, core=True)
         narrower = [each for each in types if np.dtype(each).itemsize < accessor.values.itemsize]
         stream = self._narrowest(name, accessor, narrower, rounder, tolerance)
+        if stream and self._precisions[0].for_codec and rounder is round_directions:
+            stream = self._octahedral(stream)
         return stream or replace(_unchanged(name, accessor, core=False), tolerance=tolerance)
+
+    def _octahedral(self, plain: Stream) -> Stream:
+        """The same format, through a filter that makes it a third smaller when compressed."""
+        tolerance = plain.tolerance
+        coded, data, error = octahedral(plain.source, self._runs, plain.data.dtype, tolerance)
+        if not unanimous(error <= tolerance):
+            return plain
+        return replace(plain, data=data, error=error, octahedral=coded)
 
     def _narrowest(
         self, name: str, source: Accessor, types: Sequence[str], rounder: Rounder, tolerance: Array

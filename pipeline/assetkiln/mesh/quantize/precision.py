@@ -45,6 +45,7 @@ def choose_precisions(
             position=position if grid else 0,
             weight=settings.weight_tolerance or weight,
             others=tuple((name, tolerances[a]) for name, a in attributes if a in tolerances),
+            for_codec=settings.compress,
         )
 
     meshes = enumerate(scene.meshes)

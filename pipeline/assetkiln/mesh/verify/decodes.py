@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from assetkiln.mesh.document.hierarchy import INSTANCING, POINTER, channels, instances
 from assetkiln.mesh.quantize.decode import Decode
-from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
-from assetkiln.mesh.verify.documents import Mismatch, as_written
+from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, copied
+from assetkiln.mesh.verify.documents import Mismatch
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices
 
 _FLOAT32 = 2.0**-22  # two roundings
@@ -22,7 +22,7 @@ _NONE = Decode((0, 0, 0), 1)
 
 def without_decodes(source: Scene, output: Scene, listed: Mapping[int, Decode]) -> Scene:
     """The output as it would be with float positions. Neither scene is changed."""
-    scene = replace(output, document=as_written(output.document), accessors=dict(output.accessors))
+    scene = replace(output, document=copied(output.document), accessors=dict(output.accessors))
     originals, nodes = source.document.get("nodes", []), scene.document.get("nodes", [])
     children = _lift_children(scene, len(originals))
 

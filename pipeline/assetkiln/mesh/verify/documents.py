@@ -7,7 +7,7 @@ import numpy as np
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.document.hierarchy import INSTANCING
-from assetkiln.mesh.scene import Accessor, Json, Scene
+from assetkiln.mesh.scene import Accessor, Json, Scene, copied
 
 _ABSENT = object()
 
@@ -18,12 +18,6 @@ class Mismatch(AssetError):
             f"the output is not its source: {difference}. Build again; "
             "if that does not help, it is a fault in assetkiln, so please report it with the file."
         )
-
-
-def as_written(document: Json) -> Json:
-    """A deep copy, in the types that JSON has."""
-    copy: Json = msgspec.json.decode(msgspec.json.encode(document))
-    return copy
 
 
 def compare_documents(source: Scene, output: Scene) -> None:
@@ -44,7 +38,7 @@ def compare_documents(source: Scene, output: Scene) -> None:
 
 def _essence(scene: Scene) -> Json:
     """The document, less what says how it is stored."""
-    document = as_written(scene.document)
+    document = copied(scene.document)
     asset = document.setdefault("asset", {})
     for key in ("generator", "version"):
         asset.pop(key, None)

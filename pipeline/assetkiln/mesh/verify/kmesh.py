@@ -14,10 +14,10 @@ from assetkiln.mesh.document.hierarchy import instances, parents_first
 from assetkiln.mesh.document.materials import base_color, texture_slots
 from assetkiln.mesh.kmesh.format import DOUBLE_SIDED
 from assetkiln.mesh.kmesh.read import Kmesh, Record
-from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, mesh_label
+from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, copied, mesh_label
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.compare import compare_meshes
-from assetkiln.mesh.verify.documents import Mismatch, as_written
+from assetkiln.mesh.verify.documents import Mismatch
 from assetkiln.mesh.verify.kmesh_motion import compare_motion
 from assetkiln.mesh.verify.lods import check_levels
 from assetkiln.mesh.verify.poses import bind_matrices, instance_matrices, world_matrices
@@ -60,7 +60,7 @@ def _held(mesh: list[Primitive]) -> list[Primitive]:
 
 def _outline(scene: Scene) -> dict[str, list[Any]]:
     """What must be equal, with a missing value the same as an empty one."""
-    document = as_written(scene.document)
+    document = copied(scene.document)
 
     def essence(item: Json, *keys: str) -> list[Any]:
         name = item.get("name") if isinstance(item.get("name"), str) else None

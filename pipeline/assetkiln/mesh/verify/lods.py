@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from assetkiln.mesh.document import extensions, schema
 from assetkiln.mesh.document.hierarchy import channels, meshes_with_levels
-from assetkiln.mesh.scene import Array, Json, Primitive, Scene
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene, copied
 from assetkiln.mesh.verify.cracks import open_edges, places
-from assetkiln.mesh.verify.documents import Mismatch, as_written
+from assetkiln.mesh.verify.documents import Mismatch
 
 _EXTENSION = "MSFT_lod"
 
@@ -46,7 +46,7 @@ def check_levels(
 def without_lods(source: Scene, output: Scene) -> Scene:
     """A GLB's scene as it would be with no LODs asked for, once they have been checked."""
     count = len(source.meshes)
-    scene = replace(output, document=as_written(output.document), meshes=output.meshes[:count])
+    scene = replace(output, document=copied(output.document), meshes=output.meshes[:count])
     document, chains = scene.document, dict[int, list[int]]()
     for index, mesh in enumerate(document.get("meshes", [])[count:], count):
         chains.setdefault(mesh.get("extras", {}).get("lod", {}).get("mesh"), []).append(index)

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from assetkiln.mesh import passes
 from assetkiln.mesh.document import schema
-from assetkiln.mesh.scene import Json, Scene
+from assetkiln.mesh.document.accessors import content_of
+from assetkiln.mesh.scene import Json, Scene, copied
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.mesh.verify.documents import Mismatch, as_written, json_difference
+from assetkiln.mesh.verify.documents import Mismatch, json_difference
 
 
 def check_passes(scene: Scene, settings: MeshSettings) -> Scene:
@@ -42,14 +43,14 @@ def _copy(scene: Scene) -> Scene:
                 p,
                 attributes=dict(p.attributes),
                 targets=list(map(dict, p.targets)),
-                properties=as_written(p.properties),
+                properties=copied(p.properties),
             )
             for p in mesh
         ]
         for mesh in scene.meshes
     ]
     data = {name: dict(getattr(scene, name)) for name in ("accessors", "images", "views")}
-    return replace(scene, document=as_written(scene.document), meshes=meshes, **data)
+    return replace(scene, document=copied(scene.document), meshes=meshes, **data)
 
 
 def _trespass(before: Scene, after: Scene, changes: tuple[str, ...]) -> str | None:
@@ -57,15 +58,15 @@ def _trespass(before: Scene, after: Scene, changes: tuple[str, ...]) -> str | No
 
 
 def _unclaimed(scene: Scene, changes: tuple[str, ...]) -> Json:
-    """The whole scene as JSON, less those paths. Data is shown by its identity."""
-    document = as_written(scene.document)
+    """The whole scene as JSON, less those paths. A token stands for each piece of data."""
+    document = copied(scene.document)
     for mesh, primitives in zip(document.get("meshes", ()), scene.meshes, strict=False):
         mesh["primitives"] = [
             {
                 "indices": _token(p.indices),
                 "attributes": {name: _token(a) for name, a in p.attributes.items()},
                 "targets": [{name: _token(a) for name, a in t.items()} for t in p.targets],
-                **as_written(p.properties),
+                **copied(p.properties),
             }
             for p in primitives
         ]
@@ -75,7 +76,7 @@ def _unclaimed(scene: Scene, changes: tuple[str, ...]) -> Json:
     for pattern in schema.OTHER_ACCESSORS:
         for owner, key in schema.places(document, pattern):
             loose.pop(owner[key], None)
-            owner[key] = _token(scene.accessors.get(owner[key]))
+            owner[key] = f"data {hash(content_of(scene.accessors[owner[key]])):x}"
     document["accessors"] = {index: _token(accessor) for index, accessor in loose.items()}
     document["bufferViews"] = {index: _token(view) for index, view in scene.views.items()}
     for pattern in changes:

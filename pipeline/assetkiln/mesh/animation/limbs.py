@@ -1,0 +1,112 @@
+"""The part of a rig that one clip moves, and how far a cheaper form of the clip takes it."""
+
+import numpy as np
+
+from assetkiln.kernels import keyframes, poses
+from assetkiln.mesh.animation.rig import Rig
+from assetkiln.mesh.animation.tracks import KINDS, Track
+from assetkiln.mesh.scene import Array, Floats
+
+MOST_POSES = 2**23  # of single nodes, in one measurement
+_BLOCK = 2**14
+_SLACK = 0.012  # to aim for
+_MOST_PIECES = 64
+
+
+class Limbs:
+    """Arrays are by track, or by node in an order of its own that has parents first."""
+
+    def __init__(self, rig: Rig, tracks: list[Track], flat: tuple[Array, Floats, Floats]) -> None:
+        """`flat` is the tracks, flattened."""
+        self.nodes = _involved(rig, {track.node for track in tracks})
+        places = {node: place for place, node in enumerate(self.nodes)}
+        self._parents = [places.get(parent, -1) for parent in rig.parents[self.nodes].tolist()]
+        self.owners = np.array([places[track.node] for track in tracks])
+        columns = np.full((len(places), 3), -1, np.int64)
+        columns[self.owners, [KINDS[track.path] for track in tracks]] = range(len(tracks))
+        is_still = (columns < 0).all(axis=1)[:, None, None]
+        rest = np.where(is_still, rig.local[self.nodes, :3], rig.rest[self.nodes])
+        self._frame = np.array(self._parents, np.int64), columns
+        self._shape = np.ascontiguousarray(rest), rig.boxes[self.nodes]
+        self._spans = rig.spans[self.nodes]
+        self.table, self.times, self.values = flat
+
+        moments = np.unique(np.concatenate([*{t.input: t.times for t in tracks}.values()]))
+        steps = [t.times[1:] for t in tracks if t.interpolation == "STEP"]
+        before = np.nextafter(np.concatenate([*steps, moments[:0]], dtype=float), -np.inf)
+        self.at_keys = np.union1d(moments, before)  # and on both sides of every step
+
+    def between_keys(self) -> tuple[Array, float]:
+        """Moments to measure at, and the slack that covers all other times.
+
+        Between two keys each track's error runs straight, but the limbs that carry it turn. If
+        they turn by `a`, and the span is cut in `n`, the error exceeds the worst that is measured
+        by at most (a / 2 + a * a / 8) / n ** 2 times the sum of the tracks' errors along the chain.
+        """
+        moments, room = self.at_keys, MOST_POSES // len(self.nodes)
+        if len(moments) > room:
+            return moments[:: -(-len(moments) // room)].copy(), 1
+        travel = np.concatenate(
+            [
+                poses.travels(*self._frame, self._spans, self._sample(self.values, block))
+                for block in self._blocks(moments)
+            ]
+        )
+        travel[np.nextafter(moments[:-1], np.inf) == moments[1:]] = 0
+        bend = travel / 2 + travel * travel / 8
+        pieces = np.ceil(np.sqrt(bend / _SLACK)).clip(1, _MOST_PIECES)
+        pieces = np.ceil(pieces * min(1, room / (pieces.sum() + 1))).astype(np.intp)
+        starts = np.concatenate([[0], pieces.cumsum()])
+        dense = np.interp(np.arange(starts[-1] + 1), starts, moments)
+        return dense, min(1, float((bend / pieces / pieces).max(initial=0)))
+
+    def strays(self, played: Floats, moments: Array) -> Array:
+        """How far each node's box is ever off at those moments, with `played` for `values`."""
+        each = [
+            poses.strays(
+                *self._frame,
+                *self._shape,
+                self._sample(self.values, block),
+                self._sample(played, block),
+            )
+            for block in self._blocks(moments)
+        ]
+        worst: Array = np.max(each, axis=0)
+        return worst
+
+    def _sample(self, values: Floats, moments: Array) -> Array:
+        return keyframes.sample(self.table, self.times, values, moments)
+
+    def _blocks(self, moments: Array) -> list[Array]:
+        """Each ends where the next begins."""
+        size = _BLOCK // len(self.table) + 8
+        return [moments[at : at + size + 1] for at in range(0, max(len(moments) - 1, 1), size)]
+
+    def down(self, amounts: Array) -> Array:
+        """For each node, the sum of those of the tracks that move it."""
+        sums = np.bincount(self.owners, amounts, len(self.nodes)).tolist()
+        for node, parent in enumerate(self._parents):
+            if parent >= 0:
+                sums[node] += sums[parent]
+        return np.array(sums)
+
+    def worst_below(self, amounts: Array) -> Array:
+        """For each track, the largest of those of the nodes that it moves."""
+        most = amounts.tolist()
+        for node, parent in reversed(list(enumerate(self._parents))):
+            if parent >= 0 and most[node] > most[parent]:
+                most[parent] = most[node]
+        worst: Array = np.array(most)[self.owners]
+        return worst
+
+
+def _involved(rig: Rig, driven: set[int]) -> list[int]:
+    """Those nodes, and all that are above or below one."""
+    found, waiting = set(driven), list(driven)
+    for node in waiting:
+        waiting += (new := [child for child in rig.children[node] if child not in found])
+        found.update(new)
+    for node in driven:
+        while (node := int(rig.parents[node])) >= 0 and node not in found:
+            found.add(node)
+    return sorted(found, key=rig.ranks.__getitem__)
