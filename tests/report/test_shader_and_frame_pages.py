@@ -1,12 +1,15 @@
 from itertools import product
+from xml.etree import ElementTree
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from assetkiln_tasks.pages.shader import _EntryPoint, _Variant
+from assetkiln_tasks.steps.frame import STEP as FRAME
 from assetkiln_tasks.steps.shader import STEP
 from support import cooking
-from support.reports import page, rows, sections, words
+from support.reports import page, rows, sections, sections_of, subject_of, words
 
 SOURCE = """
 float4 Main(float2 uv : TEXCOORD0, float3 normal : NORMAL, float4 color : COLOR) : SV_Target {
@@ -34,14 +37,45 @@ def test_it_shows_what_merged_what_is_read_and_the_depth_order(tmp_path):
     assert rows(shown["Flags"])[0][1] == "__XBOX_FULL_PRECOMPILE_PROMISE"
 
 
-@given(st.sets(st.integers(0, 7), min_size=1, max_size=7))
-def test_the_words_for_some_permutations_match_those_and_no_others(chosen):
-    defines = [dict(zip("ABC", bits, strict=True)) for bits in product((0, 1), repeat=3)]
-    variants = [_Variant("Main", "pixel", each, "", None) for each in defines]
-    text = _EntryPoint("Main", variants).which([variants[at] for at in chosen])
-    terms = [set(term.split()) for term in text.split(" or ")]
-    spelled = [{f"{name}={value}" for name, value in each.items()} for each in defines]
-    assert {at for at in range(8) if any(term <= spelled[at] for term in terms)} == chosen
+DEFINES = [dict(zip("ABQ", values, strict=True)) for values in product((0, 1), (0, 1), range(3))]
+
+
+def words_for(chosen, existing=range(12)):
+    variants = {at: _Variant("Main", "pixel", DEFINES[at], "", None) for at in existing}
+    return _EntryPoint("Main", [*variants.values()]).which([variants[at] for at in sorted(chosen)])
+
+
+@given(st.sets(st.integers(0, 11), min_size=1, max_size=8), st.sets(st.integers(0, 11)))
+def test_the_words_for_some_permutations_match_those_and_no_others(chosen, others):
+    text = words_for(chosen, chosen | others)
+    cases = [] if text == "all" else [case.split(", ") for case in text.split("; or ")]
+
+    def matches(at, case):
+        terms = (term.split("=") for term in case)
+        return all(str(DEFINES[at][name]) in values.split(" or ") for name, values in terms)
+
+    found = {at for at in chosen | others if not cases or any(matches(at, c) for c in cases)}
+    assert found == chosen
+
+
+def test_merged_permutations_read_as_a_choice_of_values():
+    low = [at for at, each in enumerate(DEFINES) if each["Q"] < 2]
+    assert words_for(low) == "Q=0 or 1"
+    assert words_for([at for at in low if DEFINES[at]["A"]]) == "A=1, Q=0 or 1"
+
+
+def test_the_timeline_names_every_resident_however_small(tmp_path):
+    names = [f"a_rather_long_name_{number}" for number in range(60)]
+    targets = "".join(f'[target.{name}]\nuse = "color"\nsize = [256, 256]\n' for name in names)
+    passes = "".join(f'[[pass]]\nname = "p"\nwrites = ["{name}"]\n' for name in names)
+    (tmp_path / "a.frame.toml").write_text(f"resolution = [64, 64]\n{targets}{passes}")
+    subject = subject_of(FRAME, tmp_path / "a.frame.toml")
+    picture = ElementTree.fromstring(sections_of(FRAME, subject)["ESRAM timeline"].blocks[0].svg)
+    beside = [text for text in picture.findall("{*}text") if float(text.get("x")) > 1040]
+    heights = sorted(float(text.get("y")) for text in beside if text.text in names)
+    targets = subject.record.details["targets"]
+    assert len(heights) == sum(bool(each["esram_page_count"]) for each in targets.values()) > 40
+    assert min(np.diff(heights)) >= 12.9
 
 
 def test_a_shader_names_the_others_in_its_signature_group(samples):

@@ -8,12 +8,14 @@ import re
 from collections.abc import Iterator
 from html import escape
 
+from assetkiln.frame.pages import Run
 from assetkiln.frame.plan import FramePlan
 
 _LEFT, _TOP, _MARGIN = 76, 92, 24
 _MAP_HEIGHT, _TIME_HEIGHT, _ROW = 512, 84, 19
 _LETTER = 6.3  # a generous width for one letter at 11 px
 _ENTRY_WIDTH = 520
+_GUTTER, _NAME = 120, 13  # beside the map, for the names that do not fit in it
 _STYLE = """
 .kiln-frame{--paper:#fff;--ink:#1d2229;--faint:#626b77;--well:#f1f3f6;--line:#d5d9e0;--tone:79%;
 --dram:#c9763a;--esram:#3b7fc4;font:11px system-ui,"Segoe UI",sans-serif}
@@ -25,6 +27,9 @@ _STYLE = """
 .kiln-frame .k-paper{fill:var(--paper)}
 .kiln-frame .k-well{fill:var(--well)}
 .kiln-frame .k-line{fill:var(--line)}
+.kiln-frame .k-grid{stroke:var(--ink);opacity:.13;pointer-events:none}
+.kiln-frame .k-lead{fill:none;stroke:var(--faint);stroke-width:.7;pointer-events:none}
+.kiln-frame .k-target:hover{stroke:var(--ink);stroke-width:1.5}
 .kiln-frame .k-dram{fill:var(--dram)}
 .kiln-frame .k-esram{fill:var(--esram)}
 .kiln-frame .k-flush{fill:var(--ink)}
@@ -43,8 +48,9 @@ class _Picture:
     def __init__(self, plan: FramePlan) -> None:
         self.plan = plan
         count = max(len(plan.passes), 1)
-        self.column = max(2 * _ENTRY_WIDTH / count, 16)
+        self.column = max((2 * _ENTRY_WIDTH - _GUTTER) / count, 16)
         self.width = self.column * count
+        self.gutter: float = _GUTTER
         self.y: float = _TOP
         # The golden angle keeps neighbours in the list far apart in hue.
         self.hues = {name: (210 + i * 137.508) % 360 for i, name in enumerate(plan.targets)}
@@ -52,9 +58,9 @@ class _Picture:
     def svg(self) -> str:
         parts = [*self.heading(), *self.pages(), *self.times(), *self.overlaps()]
         parts += [*self.pass_names(), *self.targets()]
-        width, height = round(_LEFT + self.width + _MARGIN), round(self.y + _MARGIN)
+        width, height = round(_LEFT + self.width + self.gutter + _MARGIN), round(self.y + _MARGIN)
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" class="kiln-frame" role="img" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" class="kiln-frame" role="group" '
             f'aria-label="ESRAM pages against passes" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}">\n<style>{_STYLE}</style>\n'
             + "\n".join([_box(0, 0, width, height, "paper"), *parts, "</svg>\n"])
@@ -82,19 +88,25 @@ class _Picture:
             yield _text(_LEFT, top, "This platform has no ESRAM, so every target is in DRAM.")
             self.y += 16
             return
-        scale = _MAP_HEIGHT / capacity
-        yield _box(_LEFT, top, self.width, _MAP_HEIGHT, "well")
-        yield _text(22, top + _MAP_HEIGHT / 2, "ESRAM page", "faint", "middle", turn=-90)
-        for page in sorted({capacity * eighth // 8 for eighth in range(9)}):
+        unnamed = self.unnamed(_MAP_HEIGHT / capacity)
+        tall = max(_MAP_HEIGHT, _NAME * len(unnamed))
+        scale = tall / capacity
+        yield _box(_LEFT, top, self.width, tall, "well")
+        yield _text(22, top + tall / 2, "ESRAM page", "faint", "middle", turn=-90)
+        for name, target in self.plan.targets.items():
+            for run in target.runs:
+                yield _box(
+                    *self.place(name, run, scale), "target", self.tip(name, run), self.hues[name]
+                )
+        ticks = sorted({capacity * eighth // 8 for eighth in range(9)})
+        across = (f"M{_LEFT} {top + page * scale:.1f}h{self.width:.1f}" for page in ticks)
+        down = (f"M{self.x(at):.1f} {top:.1f}v{tall}" for at in range(len(self.plan.passes) + 1))
+        yield f'<path class="k-grid" d="{"".join([*across, *down])}"/>'
+        for page in ticks:
             yield _text(_LEFT - 8, top + page * scale + 4, str(page), "faint", "end")
         for name, target in self.plan.targets.items():
-            first, last = target.lifetime or (0, 0)
-            for run in target.runs:
-                x, y = self.x(first), top + run.esram_page * scale
-                width, height = self.x(last + 1) - x, run.count * scale
-                tip = f"{name}: pages {run.esram_page} to {run.esram_page + run.count - 1}"
-                yield _box(x, y, width, height, "target", tip, self.hues[name])
-                yield _label(name, x, y, width, height)
+            yield from (_label(name, *self.place(name, run, scale)) for run in target.runs)
+        yield from self.names_beside(unnamed, scale, tall)
         for flush in self.plan.alias_flushes:
             tip = f"Flush: from {', '.join(flush.retired)} to {', '.join(flush.acquired)}"
             path = f"M{self.x(flush.before_pass):.1f} {top - 1:.1f}l-5 -8h10z"
@@ -102,7 +114,39 @@ class _Picture:
         if self.plan.alias_flushes:
             note = "▼ flush, as pages change owner"
             yield _text(_LEFT + self.width, 66, note, "faint", "end")
-        self.y += _MAP_HEIGHT + 14
+        self.y += tall + 14
+
+    def place(self, name: str, run: Run, scale: float) -> tuple[float, float, float, float]:
+        first, last = self.plan.targets[name].lifetime or (0, 0)
+        x = self.x(first)
+        return x, self.y + run.esram_page * scale, self.x(last + 1) - x, run.count * scale
+
+    def tip(self, name: str, run: Run) -> str:
+        target, passes = self.plan.targets[name], self.plan.passes
+        during = " to ".join(passes[at].name for at in target.lifetime or ())
+        pages = f"pages {run.esram_page} to {run.esram_page + run.count - 1}"
+        return f"{name} ({target.format}): {pages}" + f", from {during}" * bool(during)
+
+    def unnamed(self, scale: float) -> list[tuple[str, Run]]:
+        """The residents with no room for their whole name, each with its largest run."""
+        found = [
+            (name, max(target.runs, key=lambda run: run.count))
+            for name, target in self.plan.targets.items()
+            if target.runs
+        ]
+        tight = [(n, run) for n, run in found if _room(n, *self.place(n, run, scale)[2:])[0] != n]
+        return sorted(tight, key=lambda pair: 2 * pair[1].esram_page + pair[1].count)
+
+    def names_beside(self, runs: list[tuple[str, Run]], scale: float, tall: int) -> Iterator[str]:
+        edge, line = _LEFT + self.width, self.y - _NAME / 2
+        for at, (name, run) in enumerate(runs):
+            x, y, width, height = self.place(name, run, scale)
+            start, middle = x + width - min(width / 2, 6), y + height / 2
+            line = min(max(middle, line + _NAME), self.y + tall - _NAME * (len(runs) - at - 0.5))
+            path = f"M{start:.1f} {middle - 2:.1f}v4m0 -2H{edge:.1f}L{edge + 16:.1f} {line:.1f}"
+            yield f'<path class="k-lead" d="{path}"/>'
+            yield _text(edge + 19, line + 4, _fit(name, 500))
+            self.gutter = max(self.gutter, len(_fit(name, 500)) * _LETTER + 19)
 
     def times(self) -> Iterator[str]:
         passes = self.plan.passes
@@ -149,7 +193,7 @@ class _Picture:
         self.y += max(map(len, names), default=0) * _LETTER * 0.85 + 30
 
     def targets(self) -> Iterator[str]:
-        rows = -(-len(self.plan.targets) // int(self.width / _ENTRY_WIDTH + 1e-6))
+        rows = -(-len(self.plan.targets) // int((self.width + _GUTTER) / _ENTRY_WIDTH + 1e-6))
         for index, (name, target) in enumerate(self.plan.targets.items()):
             x, y = _LEFT + index // rows * _ENTRY_WIDTH, self.y + index % rows * _ROW
             share = len(target.esram_pages) / target.pages
@@ -173,14 +217,18 @@ def _fit(text: str, room: float) -> str:
     return text if len(text) <= letters else text[: max(letters - 1, 0)] + "…"
 
 
-def _label(text: str, x: float, y: float, width: float, height: float) -> str:
-    """A box's name, turned if it reads better that way, and left out if there is no room."""
+def _room(text: str, width: float, height: float) -> tuple[str, bool]:
+    """As much of a name as fits in a box, and whether it reads better turned."""
     turned = len(text) * _LETTER > width - 4 and height > width
     along, across = (height, width) if turned else (width, height)
-    if across < 11 or along < min(len(text), 4) * _LETTER + 4:
-        return ""
+    fits = across >= 11 and along >= min(len(text), 4) * _LETTER + 4
+    return _fit(text, along - 4) * fits, turned
+
+
+def _label(text: str, x: float, y: float, width: float, height: float) -> str:
+    shown, turned = _room(text, width, height)
     x, y = x + width / 2 + 4 * turned, y + height / 2 + 4 * (not turned)
-    return _text(x, y, _fit(text, along - 4), anchor="middle", turn=-90 * turned)
+    return shown and _text(x, y, shown, anchor="middle", turn=-90 * turned)
 
 
 def _text(x: float, y: float, text: str, style: str = "", anchor: str = "", turn: int = 0) -> str:

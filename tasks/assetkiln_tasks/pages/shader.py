@@ -1,13 +1,24 @@
-"""A shader's page. The manifest has all of it, so it needs neither source nor compiler."""
+"""A shader's page. The manifest has all of its tables, so they need neither source nor compiler."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from operator import and_, or_
 from typing import Any, TypeVar
 
 from msgspec import Struct
 
-from assetkiln.report.sections import Cell, Section, Subject, Table, Tone, bar, code, number, tag
+from assetkiln.report.sections import (
+    Cell,
+    Saving,
+    Section,
+    Subject,
+    Table,
+    Tone,
+    bar,
+    code,
+    number,
+    tag,
+)
 from assetkiln.units import first_few
 from assetkiln_shaders.details import ShaderDetails
 from assetkiln_shaders.flags import DEFINES
@@ -46,31 +57,42 @@ class _EntryPoint:
         self.name, self.variants = name, variants
         self._bits = {id(variant): 1 << at for at, variant in enumerate(variants)}
         self._all = (1 << len(variants)) - 1
-        having = _grouped((word, variant) for variant in variants for word in _words(variant))
-        self._having = {
-            w: self._set(having[w]) for w in sorted(having) if len(having[w]) < len(variants)
-        }
-
-    def _set(self, variants: list[_Variant]) -> int:
-        return reduce(or_, (self._bits[id(variant)] for variant in variants))
+        self._having: dict[str, dict[str, int]] = {}  # by define, then by value
+        for variant in variants:
+            for define, value in _values(variant).items():
+                values = self._having.setdefault(define, {})
+                values[value] = values.get(value, 0) | self._bits[id(variant)]
 
     def which(self, some: list[_Variant]) -> str:
-        """A few words for some permutations, such as "FOG=1 LIT=0" or "FOG=1 or LIT=1"."""
-        wanted, having = self._set(some), self._having
+        """A few words for some permutations, such as "FOG=1, Q=0 or 1; or LIT=1"."""
+        wanted = left = reduce(or_, (self._bits[id(variant)] for variant in some))
         if wanted == self._all:
             return "all"
-        needed = [word for word, bits in having.items() if wanted & ~bits == 0]
-        if reduce(and_, map(having.__getitem__, needed), self._all) == wanted:
-            return " ".join(needed)
-        enough = [word for word, bits in having.items() if bits & ~wanted == 0]
-        if reduce(or_, map(having.__getitem__, enough), 0) == wanted:
-            return " or ".join(enough)
-        cases = [" ".join(w for w in _words(v) if w in having) for v in some]
-        return first_few(cases, _MOST_NAMES, " or ")
+        cases = []
+        for variant in some:
+            if left & self._bits[id(variant)] and len(cases) <= _MOST_NAMES:
+                case = self._widest({name: [v] for name, v in _values(variant).items()}, wanted)
+                left &= ~self._matching(case)
+                cases.append(", ".join(f"{name}={' or '.join(case[name])}" for name in case))
+        return "; or ".join(cases[:_MOST_NAMES]) + "; and more" * (len(cases) > _MOST_NAMES)
+
+    def _widest(self, case: dict[str, list[str]], wanted: int) -> dict[str, list[str]]:
+        """Let each define take every value that brings in only wanted permutations."""
+        for define in list(case):
+            del case[define]
+            others, values = self._matching(case), self._having[define]
+            if others & ~wanted:
+                fitting = {value: bits & others for value, bits in values.items()}
+                case[define] = [v for v, bits in fitting.items() if bits and not bits & ~wanted]
+        return case
+
+    def _matching(self, case: dict[str, list[str]]) -> int:
+        sets = (reduce(or_, map(self._having[name].__getitem__, case[name])) for name in case)
+        return reduce(and_, sets, self._all)
 
 
-def _words(variant: _Variant) -> list[str]:
-    return [f"{name}={spell(value) or 'off'}" for name, value in variant.defines.items()]
+def _values(variant: _Variant) -> dict[str, str]:
+    return {name: spell(value) or "off" for name, value in variant.defines.items()}
 
 
 def _details(subject: Subject) -> ShaderDetails:
@@ -111,7 +133,9 @@ def permutations(subject: Subject) -> Section | None:
             )
     head = ["Entry point", "Stage", "Permutations", "", "Module", "Instructions"]
     note = "Each row is one module. Permutations that compile to the same code share it."
-    return Section("Permutations", [Table(head, rows)], note, wide=True) if rows else None
+    explains = "permutations", "modules", "instructions"
+    table = Table(head, rows)
+    return Section("Permutations", [table], note, wide=True, explains=explains) if rows else None
 
 
 def inputs(subject: Subject) -> Section | None:
@@ -177,6 +201,24 @@ def flags(subject: Subject) -> Section:
 
 
 SECTIONS = (permutations, inputs, depth, signatures, flags)
+
+
+def savings(subject: Subject) -> Iterator[Saving]:
+    settings = subject.source_settings()
+    if settings.debug_info and (trial := subject.trial({"shader.debug_info": False})):
+        yield trial.saving("Leave out the source lines", "A GPU debugger then shows no source.")
+    if not settings.optimize and (trial := subject.trial({"shader.optimize": True})):
+        yield trial.saving("Optimize the code", "It is harder to step through in a debugger.")
+
+
+def growth(subject: Subject) -> Iterator[str]:
+    file, modules = subject.record.metrics["bytes"], len(subject.record.outputs)
+    if modules > 1 and file.after > (file.before or file.after):
+        yield (
+            f"One source became {modules:,} modules, one for each entry point and each "
+            "permutation that compiles to other code. To have fewer, list fewer values in "
+            "`shader.permutations`, or rule out combinations with `shader.exclude`."
+        )
 
 
 def share(summary: Mapping[str, Any]) -> dict[str, list[dict[str, Any]]]:

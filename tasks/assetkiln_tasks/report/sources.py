@@ -4,7 +4,7 @@ A source counts only while its files and settings are those that were built. Oth
 compare a result with something that it was not made from.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import json, structs
@@ -50,7 +50,7 @@ class Sources:
         plan = Plan(config, session.folder, kinds, kinds, config.steps)
         self._recipes = {source: plan.recipe(kind, source) for source, kind in kinds.items()}
         self._plan, self.limits = plan, config.build
-        self.paste = _paste(config, filter(None, [output.state.origin.profile]))
+        self.paste = _paste(config)
 
     def budgets(self) -> list[Budget]:
         if self._plan is None:
@@ -97,10 +97,10 @@ class Sources:
         return self._plan.answer(source, kind, question)
 
 
-def _paste(config: Config, profiles: Iterable[str]) -> Paste:
+def _paste(config: Config) -> Paste:
     """A profile's rules come after all others, so a rule for such a build belongs to the last."""
     head, fixed = "[[rule]]", []
-    for name in profiles:
+    for name in config.profiles:
         key = name if name.isascii() and name.isidentifier() else json.encode(name).decode()
         head = f"[[profile.{key}.rule]]"
         for kind, step in config.steps.items():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from assetkiln.frame.description import Frame
     from assetkiln.frame.details import FrameDetails
     from assetkiln.frame.plan import FramePlan
+    from assetkiln.frame.platform import Platform
 
 SUFFIX = ".frame.toml"
 
@@ -50,9 +51,8 @@ def inspect(context: Context, settings: FrameSettings) -> Mapping[str, Any]:
     return {**msgspec.to_builtins(totals), **msgspec.to_builtins(_details(plan))}
 
 
-def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "FramePlan"]:
+def read_inputs(context: Context, settings: FrameSettings) -> tuple["Frame", "Platform"]:
     from assetkiln.frame.description import read_frame
-    from assetkiln.frame.planner import plan_frame
     from assetkiln.frame.platform import load_platform
 
     changes = context.read(settings.platform_file) if settings.platform_file else b""
@@ -60,7 +60,13 @@ def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "FramePla
         platform = load_platform(settings.platform, changes)
     except KilnError as error:
         raise AssetError(f"in the platform file {settings.platform_file}: {error}") from error
-    frame = read_frame(context.read())
+    return read_frame(context.read()), platform
+
+
+def _plan(context: Context, settings: FrameSettings) -> tuple["Frame", "FramePlan"]:
+    from assetkiln.frame.planner import plan_frame
+
+    frame, platform = read_inputs(context, settings)
     return frame, plan_frame(frame, platform, settings.effort)
 
 

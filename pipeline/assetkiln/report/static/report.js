@@ -146,9 +146,11 @@ function followAddress() {
 }
 
 for (const name of ["search", "kind", "status"]) {
-  byId(name).oninput = (event) => filter({ [name]: event.target.value });
+  byId(name)[name === "search" ? "oninput" : "onchange"] = (event) => filter({ [name]: event.target.value });
 }
-byId("search").onkeydown = (event) => event.key === "Enter" && document.querySelector("a.asset")?.click();
+byId("search").onkeydown = (event) => {
+  if (event.key === "Enter") document.querySelector("a.asset")?.click();
+};
 byId("folder").onclick = () => filter({ folder: "" });
 byId("clear").onclick = () => filter(Object.fromEntries(FILTERS.map((name) => [name, ""])));
 byId("more").onclick = drawMore;

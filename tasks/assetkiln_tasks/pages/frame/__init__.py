@@ -3,11 +3,11 @@
 import msgspec
 
 from assetkiln.frame.details import FrameDetails
+from assetkiln.frame.picture import draw
 from assetkiln.frame.plan import FramePlan
 from assetkiln.report.sections import (
     Cell,
-    Gallery,
-    Picture,
+    Drawing,
     Section,
     Subject,
     Table,
@@ -15,11 +15,16 @@ from assetkiln.report.sections import (
     code,
     number,
 )
+from assetkiln_tasks.pages.frame.sizes import savings
+
+__all__ = ["SECTIONS", "savings"]
 
 
 def timeline(subject: Subject) -> Section:
-    picture = Picture(subject.read(subject.record.source + ".svg"), "image/svg+xml")
-    return Section("ESRAM timeline", [Gallery([picture])], wide=True)
+    # Drawn again, since a file that is read back might hold any markup.
+    drawing = Drawing(draw(subject.once(_plan)))
+    note = "Point at a block for its pages and passes."
+    return Section("ESRAM timeline", [drawing], note, True, explains=("esram_share", "memory_time"))
 
 
 def formats(subject: Subject) -> Section:
