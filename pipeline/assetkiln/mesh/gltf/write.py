@@ -11,7 +11,7 @@ import numpy as np
 
 from assetkiln.image_types import media_type
 from assetkiln.mesh.arrays.batch import Runs, batches, concatenated
-from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.arrays.blocks import map_by_size, take_rows
 from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.document import extensions, schema
 from assetkiln.mesh.gltf.container import wrap
@@ -108,11 +108,11 @@ def _write_meshes(store: Store, optimized: Optimized, document: Json) -> None:
 
 
 def _fetch(drawn: Drawn) -> list[_Fetched]:
-    rows = np.concatenate([chunk.vertices for _, chunk in drawn], dtype=np.intp)
+    rows = np.concatenate([chunk.vertices for _, chunk in drawn])
     counts = [len(chunk.vertices) for _, chunk in drawn]
     runs, fetched = Runs(counts), []
     for stream in drawn[0][0].streams:
-        data = stream.data.take(rows, axis=0)
+        (data,) = take_rows([stream.data], rows)
         own = [
             {**geometry.source.accessor(stream.name, stream.target).properties, "count": count}
             for (geometry, _), count in zip(drawn, counts, strict=True)

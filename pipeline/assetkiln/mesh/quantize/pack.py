@@ -126,8 +126,7 @@ class _Packer:
     def positions(self) -> Stream:
         accessor, decodes = self._batch.attribute("POSITION"), self._decodes
         if not self._grids:
-            # Adding zero makes -0.0 and 0.0 the same bits, so that they weld.
-            return Stream("POSITION", accessor, np.add(accessor.floats(), 0, order="C"), False)
+            return Stream("POSITION", accessor, _without_negative_zero(accessor.floats()), False)
         data = rows_for(accessor, "f4" if decodes is None else "u2")
         seam_rows, seam_points = seams_of(self._grids, self._runs)
 
@@ -232,6 +231,13 @@ class _Packer:
                 parts = zip(names, np.hsplit(whole.data, len(names)), strict=True)
                 return [replace(whole, name=n, source=sources[n], data=padded(p)) for n, p in parts]
         return [_unchanged(name, source, core=True) for name, source in sources.items()]
+
+
+def _without_negative_zero(values: Array) -> Array:
+    """-0.0 and 0.0 must be the same bits to weld. Few meshes have one, so few need a copy."""
+    if values.flags.c_contiguous and values.view(np.int32).min() != -(2**31):
+        return values
+    return np.add(values, np.float32(0), order="C")
 
 
 def _unchanged(name: str, accessor: Accessor, *, core: bool) -> Stream:
