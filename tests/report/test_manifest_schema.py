@@ -49,7 +49,9 @@ def test_each_kinds_struct_holds_its_entry_whole(folder):
         assert again == record.details, record.source
 
 
-@pytest.mark.parametrize("key", ["dds", "layouts", "source_format", "targets", "permutations"])
+@pytest.mark.parametrize(
+    "key", ["source_size", "layouts", "source_format", "targets", "permutations"]
+)
 def test_a_misspelt_key_is_refused(schema, key):
     text = (RELEASES[0] / "manifest.json").read_text("utf-8")
     assert not Draft202012Validator(schema).is_valid(json.loads(text.replace(f'"{key}"', '"x"')))

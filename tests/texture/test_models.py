@@ -109,19 +109,19 @@ def test_a_damaged_image_costs_a_warning_and_not_the_model(tmp_path):
     assert any("Image 0: It has no DDS. The PNG" in note.message for note in record.diagnostics)
 
 
-def test_gpu_bytes_count_each_dds_once_with_the_asset_that_writes_it(tmp_path):
+def test_a_kmeshs_gpu_bytes_count_each_dds_once_with_the_asset_that_writes_it(tmp_path):
     source, out = tmp_path / "art", tmp_path / "out"
     source.mkdir()
     (source / "bumps.png").write_bytes(encoded(NORMALS))
     for name in ("a.glb", "b.glb"):
         images = [embedded(encoded(COLOR)), "bumps.png"]
         model(source / name, images, material(normalTexture={"index": 1}))
-    geometry = cooking.cook(mesh.STEP, source / "a.glb").record.metrics["gpu_bytes"].after
+    kmesh = cooking.cook(mesh.STEP, source / "a.glb", formats=["kmesh"]).record.details["kmesh"]
     texels = sum(16 * blocks for blocks in (16, 4, 1, 1, 1))
-    total = 2 * geometry + 3 * texels
+    total = 2 * kmesh["gpu_bytes"] + 3 * texels
     for limit, code in ((total, 0), (total - 1, 3)):
         rule = f'[[rule]]\nmatch = "**"\nbudget.total.gpu_bytes = {limit}\n'
-        (source / "assetkiln.toml").write_text(rule)
+        (source / "assetkiln.toml").write_text(rule + 'mesh.formats = ["kmesh"]')
         cooking.build(source, out, code=code)
 
 

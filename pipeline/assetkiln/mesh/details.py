@@ -67,6 +67,34 @@ class KmeshEntry(Struct):
     draws: int
 
 
+class ImageEntry(Struct, kw_only=True, omit_defaults=True):
+    """An image as the GLB has it."""
+
+    image: int
+    type: str  # "png", "jpeg", "webp", "ktx2", "dds"...
+    path: str | None = None  # in the output folder, if it is shared
+    bytes: int
+    hash: str
+    size: list[int]  # empty if it cannot be read
+    gpu_bytes: int  # that a loader uploads: none if nothing is drawn with it
+    source_bytes: int
+    source_gpu_bytes: int
+    psnr: float | None = None  # if it was encoded again
+    changes: list[str] = []
+
+
+class Upload(Struct):
+    """What a loader of one of a model's outputs puts on the GPU."""
+
+    path: str
+    geometry_bytes: int
+    texture_bytes: int
+
+    @property
+    def gpu_bytes(self) -> int:
+        return self.geometry_bytes + self.texture_bytes
+
+
 class BundleMemory(Struct):
     """What to allocate for a bundle, aligned, and the textures that it needs besides."""
 

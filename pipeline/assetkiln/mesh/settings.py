@@ -151,6 +151,17 @@ class MeshSettings(Settings, frozen=True):
     compress: Annotated[
         bool, Meta(description="meshopt compression. A GLB then needs EXT_meshopt_compression.")
     ] = False
+    image_format: Annotated[
+        Literal["source", "png", "webp", "smallest", "ktx2", "dds"],
+        Meta(description="Of a GLB's images. png: PNG or JPEG. smallest: WebP or JPEG."),
+    ] = "source"
+    images: Annotated[
+        Literal["embedded", "shared"],
+        Meta(description="shared: one file for each distinct image, which the GLBs name."),
+    ] = "embedded"
+    texture_files: Annotated[
+        bool, Meta(description="Write a texture file for each material slot, even with only a GLB.")
+    ] = True
     meshlets: Annotated[
         bool, Meta(description="Add meshlets, with spheres and cones, to the .kmesh.")
     ] = False
@@ -222,6 +233,8 @@ class MeshSettings(Settings, frozen=True):
     def __post_init__(self) -> None:
         if self.bundle and "kmesh" not in self.formats:  # its draws are ranges of that file
             force_setattr(self, "formats", (*self.formats, "kmesh"))
+        if set(self.formats) != {"glb"}:  # the others hold no images
+            force_setattr(self, "texture_files", True)
         if self.max_vertices > 65535 and set(self.formats) != {"glb"}:
             raise ValueError("only a GLB has 32-bit indices. Set max_vertices to 65535 or less.")
         if isinstance(self.animation_tolerance, str) and not re.fullmatch(

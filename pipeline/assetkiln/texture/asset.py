@@ -4,6 +4,7 @@ the entry that describes each in the manifest."""
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
@@ -12,11 +13,22 @@ from assetkiln.texture import containers, convert
 from assetkiln.texture.details import TextureDetails, WhyExact
 from assetkiln.texture.header import Header
 from assetkiln.texture.plan import TexturePlan
+from assetkiln.texture.quality import PSNR_SLACK
+from assetkiln.texture.read.decoded import Reserve
 from assetkiln.texture.request import Request
 from assetkiln.texture.roles import by_file
 from assetkiln.texture.source import TextureSource
 
-_PSNR_SLACK = 0.015  # dB, for another machine's rounding
+
+class Made(Struct):
+    """A texture file that has no name yet, and what there is to say about it."""
+
+    parts: list[bytes]
+    details: TextureDetails
+    notes: list[Diagnostic]
+
+    def named(self, path: str) -> TextureDetails:
+        return replace(self.details, **{containers.name_of(self.parts[0]) or "dds": path})
 
 
 def requests(request: Request) -> Iterator[tuple[str, Request]]:
@@ -34,20 +46,27 @@ def requests(request: Request) -> Iterator[tuple[str, Request]]:
 
 def cook(context: Context, suffix: str, data: Bytes, request: Request) -> TextureDetails:
     """Write one texture file. What there is to say about it is added to `request.notes`."""
-    container = containers.name_of(data)
-    if container and suffix.rpartition(".")[2] in ("", container):
-        fields = _passed_through(data, request)
-        fields[container] = context.emit(suffix, data)
-        return TextureDetails(**fields)
-
-    source = load(context, data, request)
+    files = [data, *map(context.read, request.settings.layers)]
     context.doing("compressing a texture")
+    made = make(suffix, files, request, context.reserve)
+    request.notes += made.notes
+    return made.named(context.emit(suffix, *made.parts))
+
+
+def make(
+    suffix: str, files: Sequence[Bytes], request: Request, reserve: Reserve = lambda size: None
+) -> Made:
+    """`files` holds the image, and then any further layers."""
+    request, container = replace(request, notes=[]), containers.name_of(files[0])
+    if container and suffix.rpartition(".")[2] in ("", container):
+        details = TextureDetails(**_passed_through(files[0], request))
+        return Made([bytes(files[0])], details, request.notes)
+
+    source = convert.load(request, files, reserve)
     texture = convert.compress(source)
     plan = texture.source.plan
-    fields = describe(texture.header)
-    fields[containers.name(request.settings)] = context.emit(suffix, *texture.parts)
-    return TextureDetails(
-        **fields,
+    details = TextureDetails(
+        **describe(texture.header),
         role=plan.role,
         role_from=source.role_from,
         source_size=list(source.size),
@@ -59,6 +78,7 @@ def cook(context: Context, suffix: str, data: Bytes, request: Request) -> Textur
         alpha_cutoff=plan.cutoff,
         angle_error=texture.errors[0].mean_angle if plan.role == "normal" else None,
     )
+    return Made(texture.parts, details, request.notes)
 
 
 def _why_exact(source: TextureSource, taken: TexturePlan) -> WhyExact | None:
@@ -115,13 +135,13 @@ def verify(
     source = convert.as_built(load(context, data, request), stored.header)
     errors = convert.measure(source, stored)
     for mip, (error, recorded) in enumerate(zip(errors, entry.psnr, strict=True)):
-        if error.psnr < recorded - _PSNR_SLACK:
+        if error.psnr < recorded - PSNR_SLACK:
             raise AssetError(
                 f"Mip {mip} of '{entry.file}' measures {error.psnr} dB against the source, "
                 f"not the {recorded} dB on record."
             )
     top = errors[0]
-    if top.worst_block < (entry.worst_block or 0) - _PSNR_SLACK:
+    if top.worst_block < (entry.worst_block or 0) - PSNR_SLACK:
         raise AssetError(
             f"A block of '{entry.file}' measures {top.worst_block} dB against the source, "
             f"and the worst on record is {entry.worst_block} dB."
@@ -131,8 +151,3 @@ def verify(
             f"'{entry.file}' measures {top.psnr} dB, and {top.worst_block} dB in its worst block, "
             "which is below the floor."
         )
-
-
-def report(context: Context, notes: Sequence[Diagnostic], prefix: str = "") -> None:
-    for note in dict.fromkeys(notes):
-        (context.warn if note.level == "warning" else context.advise)(prefix + note.message)

@@ -37,6 +37,7 @@ class TextureDetails(Struct, kw_only=True, omit_defaults=True):
     image: int | None = None  # its index among a model's images
     dds: str | None = None  # the file, under the name of its container
     ktx2: str | None = None
+    image_file: str | None = None  # in place of those, under `container = "source"` or "webp"
     copied: bool = False  # the source was a texture file already, so it has no role or PSNR
     role: Role | None = None
     role_from: RoleOrigin | None = None
@@ -59,5 +60,5 @@ class TextureDetails(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def file(self) -> str:
-        """Its path in the output folder."""
-        return self.dds or self.ktx2 or ""
+        """Its path in the output folder. Empty for an image that only models carry."""
+        return self.dds or self.ktx2 or self.image_file or ""

@@ -8,15 +8,18 @@ from assetkiln.texture.choose import reformatted
 from assetkiln.texture.formats import BY_NAME
 from assetkiln.texture.mips import mip_chain
 from assetkiln.texture.quality import Loss, compare
+from assetkiln.texture.read.decoded import Reserve
 from assetkiln.texture.request import Request
 from assetkiln.texture.source import TextureSource
 from assetkiln.texture.source import load as load_source
 from assetkiln.texture.strips import Array
 
 
-def load(request: Request, data: Bytes, block: int = 1) -> TextureSource:
+def load(
+    request: Request, data: Bytes, block: int = 1, reserve: Reserve = lambda size: None
+) -> TextureSource:
     """The image, with a plan for RGBA8 whose sides are multiples of `block`."""
-    source = load_source(request, [data])
+    source = load_source(request, [data], reserve)
     is_color = source.plan.role in ("color", "hdr")
     format = BY_NAME["R8G8B8A8_UNORM" + "_SRGB" * is_color]
     source = replace(source, plan=reformatted(request, source.plan, source.size, format, block))

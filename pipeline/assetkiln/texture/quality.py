@@ -15,6 +15,7 @@ from assetkiln.texture.strips import Array
 from assetkiln.texture.values import unit
 
 LOSSLESS = 99.0  # the PSNR that stands for no error, as JSON has no infinity
+PSNR_SLACK = 0.015  # dB that `verify` allows for another machine's rounding
 FLOOR = 30.0  # dB: below this, the automatic format gives way to one that loses less
 _BLOCK_ALLOWANCE = 11  # dB that the worst block may be below the floor
 _ONLY_ALPHA = np.array([0, 0, 0, 1], np.uint8)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from assetkiln.model import Diagnostic
+from assetkiln.model import Context, Diagnostic
 from assetkiln.texture.roles import Use
 from assetkiln.texture.settings import TextureSettings
 
@@ -21,3 +21,7 @@ class Request(Struct):
 
     def advise(self, message: str) -> None:
         self.notes.append(Diagnostic("advice", message))
+
+    def report(self, context: Context, prefix: str = "") -> None:
+        for note in dict.fromkeys(self.notes):
+            (context.warn if note.level == "warning" else context.advise)(prefix + note.message)

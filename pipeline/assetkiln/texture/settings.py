@@ -29,8 +29,15 @@ class TextureSettings(Settings, frozen=True):
         Literal[4, 5, 6, 8, 10, 12],
         Meta(description="The side of an ASTC block, which always takes 16 bytes."),
     ] = 4
-    container: Annotated[Literal["dds", "ktx2"], Meta(description="The kind of file.")] = "dds"
+    container: Annotated[
+        Literal["dds", "ktx2", "webp", "source"],
+        Meta(description="The kind of file. webp and source are for engines that load images."),
+    ] = "dds"
     zstd: Annotated[bool, Meta(description="Compress the mips of a KTX2 file on disk.")] = True
+    basis_path: Annotated[
+        SourcePath | None,
+        Meta(description="The basisu or ktx program, for mesh.image_format. Default: from PATH."),
+    ] = None
     min_psnr: Annotated[
         Annotated[float, Meta(gt=0, le=99)] | None,
         Meta(description="A quality floor in dB. BC1 replaces BC7 where it measures this well."),
@@ -66,8 +73,8 @@ class TextureSettings(Settings, frozen=True):
     ] = ()
 
     def __post_init__(self) -> None:
-        if self.format == "astc" and self.container == "dds":
-            raise ValueError('a DDS cannot hold ASTC, so format = "astc" needs container = "ktx2"')
+        if self.format == "astc" and self.container != "ktx2":
+            raise ValueError('only KTX2 holds ASTC, so format = "astc" needs container = "ktx2"')
         if self.shape == "2d" and (self.grid or self.layers):
             raise ValueError('grid and layers need shape = "cube" or "array"')
         if self.grid and self.layers:

@@ -1,6 +1,6 @@
 """Images become textures. Every build imports this file, so the work is imported only to do it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Context, Cooked, Metric, Step
@@ -14,11 +14,19 @@ if TYPE_CHECKING:
 
 def cook(context: Context, settings: TextureSettings) -> None:
     from assetkiln.texture import asset
+    from assetkiln.texture.images import asset as image
 
     requests = requests_of(context, settings)
-    main, *variants = [asset.cook(context, suffix, context.read(), r) for suffix, r in requests]
-    asset.report(context, requests[0][1].notes)
-    entries = [main, *variants]
+    request = requests[0][1]
+    if not request.uses and context.ask("texture-carried:" + fold(context.source)):
+        context.describe(image.carried(context))
+        return
+    if format := _image_format(context, request):
+        entries = [image.cook(context, request, format)]
+    else:
+        entries = [asset.cook(context, suffix, context.read(), r) for suffix, r in requests]
+    request.report(context)
+    main, *variants = entries
     context.measure("gpu_bytes", sum(e.gpu_bytes for e in entries), main.source_gpu_bytes)
     context.measure("texture_size", max(main.size), max(main.source_size))
     if main.psnr:
@@ -36,11 +44,24 @@ def cook(context: Context, settings: TextureSettings) -> None:
         )
 
 
+def _image_format(context: Context, request: "Request") -> Literal["source", "webp"] | None:
+    """None if it needs a texture file: for its layers, or for a model that lists its own."""
+    container = request.settings.container
+    is_plain = not request.uses and request.settings.shape == "2d"
+    if is_plain and container in ("source", "webp") and not containers.name_of(context.read()):
+        return container
+    return None
+
+
 def verify(context: Context, settings: TextureSettings, cooked: Cooked) -> None:
     from assetkiln.texture import asset
     from assetkiln.texture.details import TextureDetails
+    from assetkiln.texture.images import asset as image
 
     requests, details = requests_of(context, settings), cooked.record.details_as(TextureDetails)
+    if not (details.dds or details.ktx2):
+        image.verify(context, cooked, details, requests[0][1])
+        return
     entries = [details, *details.variants]
     if len(entries) != len(requests):
         raise AssetError("Materials now use it in other ways. Build again.")
@@ -99,6 +120,11 @@ STEP = Step(
         "texture_size": Metric("Longest side", "texels", total="max"),
         "psnr": Metric("PSNR", "dB", total="min", headline=True, more_is_better=True),
         "angle_error": Metric("Mean normal error", "°", total="max"),
+    },
+    profiles={
+        "web": {"container": "webp"},
+        "bevy": {"container": "ktx2"},
+        **{editor: {"container": "source"} for editor in ("godot", "unity", "unreal")},
     },
     verify=verify,
     details="assetkiln.texture.details:TextureDetails",

@@ -53,6 +53,16 @@ def wrap(document: Json, binary: Sequence[Bytes], size: int) -> list[Bytes]:
     return [head, _CHUNK.pack(size, b"BIN\0"), *binary] if size else [head]
 
 
+class _Demands(msgspec.Struct, rename="camel"):
+    extensions_required: list[str] = []
+
+
+def required_extensions(parts: Sequence[Bytes]) -> list[str]:
+    """Of a GLB that `wrap` made."""
+    text = memoryview(parts[0])[_HEADER.size + _CHUNK.size :]
+    return msgspec.json.decode(text, type=_Demands).extensions_required
+
+
 def _parse(data: memoryview) -> Json:
     text = bytes(data).removeprefix(b"\xef\xbb\xbf").rstrip(b"\0")
     if not text:

@@ -1,5 +1,7 @@
 """Reads .gltf and .glb files into a `Scene`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from assetkiln.errors import AssetError
@@ -9,6 +11,9 @@ from assetkiln.mesh.gltf.buffers import DRACO, MESHOPT, Buffers, inline_data, re
 from assetkiln.mesh.gltf.container import unwrap
 from assetkiln.mesh.scene import Accessor, Array, Image, Indices, Json, Primitive, Scene
 from assetkiln.model import Context
+from assetkiln.paths import join, shared_path
+
+Outputs = Callable[[str], memoryview]
 
 POINTS, LINES, LINE_LOOP, LINE_STRIP, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = range(7)
 _GEOMETRY_KEYS = ("attributes", "indices", "mode", "targets")
@@ -17,13 +22,15 @@ _GEOMETRY_KEYS = ("attributes", "indices", "mode", "targets")
 MAX_UNBACKED_VERTICES = 2**20
 
 
-def read_gltf(context: Context, data: memoryview | None = None) -> Scene:
-    """Read the context's source, or `data` in its place."""
+def read_gltf(
+    context: Context, data: memoryview | None = None, outputs: Outputs | None = None
+) -> Scene:
+    """Read the context's source, or `data`: an output, whose shared images `outputs` reads."""
     document, binary = unwrap(context.read() if data is None else data)
     buffers = Buffers(context, document, schema.check(document), binary)
     scene = Scene(document)
     _read_other_data(scene, buffers)
-    _read_images(scene, buffers, context)
+    _read_images(scene, buffers, context, outputs)
 
     reader = _PrimitiveReader(document, buffers, context)
     for mesh in document.get("meshes", ()):
@@ -55,13 +62,15 @@ def _read_other_data(scene: Scene, buffers: Buffers) -> None:
         scene.views[index] = (_without_extensions(view, *MESHOPT), buffers.view(index))
 
 
-def _read_images(scene: Scene, buffers: Buffers, context: Context) -> None:
+def _read_images(scene: Scene, buffers: Buffers, context: Context, outputs: Outputs | None) -> None:
     for index, image in enumerate(scene.document.get("images", ())):
         uri = image.get("uri", "")
         if "bufferView" in image:
             scene.images[index] = Image(buffers.view(image.pop("bufferView")))
         elif uri.startswith("data:"):
             scene.images[index] = Image(inline_data(uri))
+        elif outputs and (path := join(context.source, uri)).startswith(shared_path("", "")):
+            scene.images[index] = Image(outputs(path))
         elif uri:
             try:
                 scene.images[index] = read_image(context, resolve(context, uri))

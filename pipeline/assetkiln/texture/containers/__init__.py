@@ -18,7 +18,7 @@ SUFFIXES = (".dds", ".ktx2")
 
 def name(settings: TextureSettings) -> str:
     """The container to write. It is the file's suffix, and the file's key in the manifest."""
-    return settings.container
+    return "ktx2" if settings.container == "ktx2" else "dds"
 
 
 def name_of(data: Bytes) -> str | None:

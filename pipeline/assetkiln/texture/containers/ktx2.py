@@ -5,6 +5,7 @@ The mips come from the smallest up. Each holds all its layers, and is compressed
 
 import math
 import struct
+from collections.abc import Sequence
 from functools import lru_cache
 
 from assetkiln.errors import AssetError
@@ -12,6 +13,8 @@ from assetkiln.model import Bytes
 from assetkiln.texture.formats import ASTC_BLOCKS, BY_NAME, TextureFormat
 from assetkiln.texture.header import Header, Mips, TextureFile, check_limits
 from assetkiln.texture.settings import TextureSettings
+
+Level = tuple[list[bytes], int]  # a mip as it is stored, and its length once inflated
 
 # The signature; vkFormat, typeSize, width, height, depth, layers, faces, mips, supercompression;
 # the offset and length of the format's descriptor, of the keys, and of Basis's global data.
@@ -23,7 +26,7 @@ _DESCRIPTOR = struct.Struct("<2I2H4B4BB7x")
 _SAMPLE = struct.Struct("<H2B4x2I")  # first bit, bits less one, channel, and the values of 0 and 1
 
 _SIGNATURE = b"\xabKTX 20\xbb\r\n\x1a\n"
-_ZSTD = 2
+BASIS_LZ, ZSTD = 1, 2  # kinds of supercompression
 _ZSTD_LEVELS = {"fast": 1, "normal": 3, "max": 19}
 _ALPHA, _LINEAR, _SIGNED, _FLOAT = 0x0F, 0x10, 0x40, 0x80
 _MINUS_ONE, _ONE = 0xBF800000, 0x3F800000
@@ -70,34 +73,60 @@ _BASIS = {163: "ETC1S", 166: "UASTC"}  # which a loader turns into a format of i
 
 def write(header: Header, mips: Mips, settings: TextureSettings) -> list[bytes]:
     format, faces = header.format, 6 if header.cube else 1
-    descriptor, keys = _descriptor(header), _key(b"KTXwriter", b"assetkiln")
-    start = _HEADER.size + _LEVEL.size * header.mips
-    alignment = 1 if settings.zstd else math.lcm(format.bits // 8, 4)
-
-    levels: list[bytes] = []
-    parts = [descriptor, keys]
-    offset = start + len(descriptor) + len(keys)
-    for mip in reversed(range(header.mips)):
+    levels: list[Level] = []
+    for mip in range(header.mips):
         strips = [strip for layer in mips for strip in layer[mip]]
         inflated = sum(map(len, strips))
         if settings.zstd:
             from imagecodecs import zstd_encode
 
             strips = [zstd_encode(b"".join(strips), _ZSTD_LEVELS[settings.effort])]
-        padding, length = -offset % alignment, sum(map(len, strips))
-        levels.insert(0, _LEVEL.pack(offset + padding, length, inflated))
-        parts += [bytes(padding), *strips]
-        offset += padding + length
-
-    head = _HEADER.pack(
-        *(_SIGNATURE, _VULKAN[format.name]),
-        1 if format.codec else format.bits // 8 // format.channels,
+        levels.append((strips, inflated))
+    fields = (
+        *(_VULKAN[format.name], 1 if format.codec else format.bits // 8 // format.channels),
         *(header.width, header.height, 0),
         header.layers // faces if header.layers > faces or settings.shape == "array" else 0,
-        *(faces, header.mips, _ZSTD * settings.zstd),
-        *(start, len(descriptor), start + len(descriptor), len(keys), 0, 0),
+        *(faces, header.mips, ZSTD * settings.zstd),
     )
-    return [head, *levels, *parts]
+    alignment = 1 if settings.zstd else math.lcm(format.bits // 8, 4)
+    return laid_out(fields, _descriptor(header), levels, alignment)
+
+
+def laid_out(
+    fields: Sequence[int],
+    descriptor: bytes,
+    levels: Sequence[Level],
+    alignment: int = 1,
+    common: bytes = b"",
+) -> list[bytes]:
+    """`fields` are the header's, from vkFormat to supercompression. `common` is for Basis."""
+    keys, start = _key(b"KTXwriter", b"assetkiln"), _HEADER.size + _LEVEL.size * len(levels)
+    end = start + len(descriptor) + len(keys)
+    common_at = end + -end % 8 if common else 0
+    parts = [descriptor, keys, bytes(common_at - end), common] if common else [descriptor, keys]
+    offset, index = start + sum(map(len, parts)), list[bytes]()
+    for strips, inflated in reversed(levels):
+        padding, length = -offset % alignment, sum(map(len, strips))
+        index.insert(0, _LEVEL.pack(offset + padding, length, inflated))
+        parts += [bytes(padding), *strips]
+        offset += padding + length
+    places = start, len(descriptor), start + len(descriptor), len(keys), common_at, len(common)
+    return [_HEADER.pack(_SIGNATURE, *fields, *places), *index, *parts]
+
+
+def basis_descriptor(name: str, channels: Sequence[int], srgb: bool) -> bytes:
+    """Of ETC1S or UASTC. KHR_texture_basisu wants no primaries for what is not colour."""
+    model, bits = {"ETC1S": (163, 64), "UASTC": (166, 128)}[name]
+    samples = b"".join(
+        _SAMPLE.pack(
+            place * bits, bits - 1, channel | _LINEAR * (srgb and channel == _ALPHA), 0, 2**32 - 1
+        )
+        for place, channel in enumerate(channels)
+    )
+    size = _DESCRIPTOR.size + len(samples)
+    head = _DESCRIPTOR.pack(size, 0, 2, size - 4, model, srgb, 1 + srgb, 0, 3, 3, 0, 0, bits // 8)
+    planes = bytes([bits // 8] * (len(channels) - 1)).ljust(7, b"\0")
+    return head[:-7] + planes + samples
 
 
 def _descriptor(header: Header) -> bytes:

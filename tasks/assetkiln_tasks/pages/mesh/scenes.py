@@ -30,7 +30,9 @@ def written(subject: Subject) -> list[Written]:
     found: list[Written] = []
     for path in (output.path for output in record.outputs):
         if path in (record.source, record.source + ".glb"):
-            found.insert(0, Written("GLB", read_gltf(subject.context, subject.read(path))))
+            found.insert(
+                0, Written("GLB", read_gltf(subject.context, subject.read(path), subject.read))
+            )
         elif path.endswith(".kmesh"):
             found.append(Written(".kmesh", _kmesh(subject.read(path)), details.material_textures))
     return found

@@ -8,6 +8,7 @@ from msgspec import Struct
 from assetkiln.mesh.importers.formats import SUFFIXES, UNREAD
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Cooked, Metric, Record, Step
+from assetkiln_tasks.steps.mesh.profiles import PROFILES
 
 
 def cook(context: Context, settings: MeshSettings) -> None:
@@ -57,6 +58,7 @@ STEP = Step(
         "assetkiln.mesh",
         "assetkiln.srgb",
         "assetkiln.texture.containers",
+        "assetkiln.texture.images",
         "assetkiln.texture.names",
         "assetkiln.texture.roles",
         "assetkiln.units",
@@ -65,12 +67,16 @@ STEP = Step(
     after=("shader",),
     confers=True,  # about images that they use in different roles
     consults=lambda settings: settings.shader_files,
+    profiles=PROFILES,
     summarize=summarize,
     summary="assetkiln.mesh.details:ContentMemory",
     summary_topic="bundled",
     preload=("assetkiln_tasks.steps.mesh.recipe",),
     metrics={
         "gpu_bytes": Metric("GPU bytes", "bytes", headline=True),
+        "glb_gpu_bytes": Metric("GPU bytes of the GLB", "bytes", headline=True),
+        "kmesh_gpu_bytes": Metric("GPU bytes of the .kmesh", "bytes", headline=True),
+        "sdkmesh_gpu_bytes": Metric("GPU bytes of the SDKMESH", "bytes", headline=True),
         "triangles": Metric("Triangles", headline=True),
         "vertices": Metric("Vertices", headline=True),
         "acmr": Metric("ACMR (GCN model)", total="mean", per="triangles", headline=True),
@@ -85,7 +91,7 @@ STEP = Step(
         "context_rolls": Metric("Context rolls (model)"),
         "context_rolls_preserved": Metric("Context rolls with preserve-inputs (model)"),
         "context_rolls_unpreserved": Metric("Context rolls without preserve-inputs (model)"),
-        "texture_bytes": Metric("GPU bytes in embedded textures", "bytes"),
-        "texture_size": Metric("Longest side of an embedded texture", "texels", total="max"),
+        "texture_bytes": Metric("GPU bytes in textures", "bytes"),
+        "texture_size": Metric("Longest side of a texture", "texels", total="max"),
     },
 )

@@ -9,6 +9,7 @@ from assetkiln.mesh.verify.lods import without_lods
 from assetkiln.mesh.verify.passes import check_passes
 from assetkiln.model import Context, Cooked
 from assetkiln_tasks.steps.mesh.details import MeshDetails
+from assetkiln_tasks.steps.mesh.image_checks import with_source_images
 from assetkiln_tasks.steps.mesh.model import fit_to_shaders, load_source
 from assetkiln_tasks.steps.mesh.textures import verify_model_textures
 
@@ -20,7 +21,8 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
     model = fit_to_shaders(check_passes(source, settings), shaded)
     for output in cooked.record.outputs:
         if output.path.lower().endswith(".glb"):
-            written = read_gltf(context, cooked.read(output.path))
+            written = read_gltf(context, cooked.read(output.path), cooked.read)
+            written = with_source_images(context, model.scene, written, details.images, settings)
             if settings.lods or settings.lod_errors:
                 written = without_lods(model.scene, written)
             compare(model.scene, written, settings, details.meshes)
@@ -29,4 +31,4 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
             compare_kmesh(model.lean, file, settings)
             if model.shaded and details.bundle:
                 model.shaded.verify_bundle(file, details.bundle, cooked)
-    verify_model_textures(context, model.scene, cooked)
+    verify_model_textures(context, model.scene, cooked, details.textures)

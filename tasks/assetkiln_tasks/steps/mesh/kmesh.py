@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from assetkiln.mesh.detail.lods import Lods
-from assetkiln.mesh.details import KmeshEntry
+from assetkiln.mesh.details import KmeshEntry, Upload
 from assetkiln.mesh.kmesh import container, summary, write
 from assetkiln.mesh.optimize import Optimized
 from assetkiln.mesh.settings import MeshSettings
@@ -25,8 +25,7 @@ def cook_kmesh(
     textures: ModelTextures,
     shaded: "Shaded | None",
     settings: MeshSettings,
-) -> int:
-    """Returns how many of its bytes go to the GPU."""
+) -> Upload:
     files = write.relative_to(textures.files, context.source)
     if shaded:
         split = replace(settings, depth_stream=settings.depth_stream or shaded.has_depth_shader)
@@ -45,7 +44,7 @@ def cook_kmesh(
         context.warn(
             f'A .kmesh does not hold {", ".join(lost)}. Add "glb" to mesh.formats to keep them.'
         )
-    return gpu_bytes
+    return Upload(path, gpu_bytes, textures.gpu_bytes)
 
 
 def as_stored(optimized: Optimized) -> Optimized:

@@ -17,7 +17,7 @@ from assetkiln_tasks.steps.mesh.textures import cook_model_textures, tell_textur
 
 def cook_model(context: Context, settings: MeshSettings) -> None:
     source, shaded = load_source(context, settings)
-    tell_texture_uses(context, source)
+    tell_texture_uses(context, source, settings)
     if context.facts_only:
         return
     context.reserve(working_memory(source))
@@ -27,7 +27,7 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     geometry = pack_weld_split_order(model, model.scene, settings)
     shape = add_lods(geometry, settings)
 
-    write_glb(context, shape, settings)
-    textures = cook_model_textures(context, model.scene)
-    uploaded = write_kmesh(context, model, shape, textures, settings)
-    report(context, model, shape, uploaded, textures, settings)
+    glb = write_glb(context, shape, settings)
+    textures = cook_model_textures(context, model.scene, settings)
+    uploads = write_kmesh(context, model, shape, textures, settings)
+    report(context, model, shape, glb, uploads, textures, settings)

@@ -1,26 +1,25 @@
-"""A model's images: the DDS of each material slot.
+"""The texture file of each material slot, for an engine that binds them itself.
 
 An image that is an asset of its own is cooked by the texture step, which is told how it is used.
-Any other is cooked here, as one more output of the model. The GLB keeps its images either way.
-A model with no such image neither depends on the texture settings nor loads an encoder.
+Any other is cooked here, as one more output of the model. images.py has the GLB's own images.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from assetkiln.errors import AssetError
-from assetkiln.image_types import media_type
 from assetkiln.mesh.document.materials import TextureUse, texture_uses
 from assetkiln.mesh.scene import Json, Scene
+from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Cooked
 from assetkiln.paths import fold
 from assetkiln.texture import containers
 from assetkiln.texture.details import TextureDetails
+from assetkiln.texture.request import Request
 from assetkiln.texture.roles import INGREDIENT, PRECEDENCE, Use, by_file, roles_of_uses
 from assetkiln.texture.settings import Role, TextureSettings
-
-_UNREADABLE = ("image/ktx2", "image/avif", "image/gif")
+from assetkiln_tasks.steps.mesh.slots import label_of, name_of, slots_of, use_of, uses_by_image
 
 
 class ModelTextures(msgspec.Struct):
@@ -29,14 +28,20 @@ class ModelTextures(msgspec.Struct):
     files: list[Json]  # for each material, the DDS of each slot
     sizes: dict[str, int]  # on the GPU, by DDS
     source_gpu_bytes: int
+    longest_side: int
 
     @property
     def gpu_bytes(self) -> int:
         return sum(self.sizes.values())
 
 
-def tell_texture_uses(context: Context, scene: Scene) -> None:
-    for index, uses in _uses(scene, texture_uses(scene.document)).items():
+def tell_texture_uses(context: Context, scene: Scene, settings: MeshSettings) -> None:
+    if not settings.texture_files:
+        paths = {*scene.ingredients, *filter(None, (each.path for each in scene.images.values()))}
+        for own in filter(None, map(context.asset, sorted(paths))):
+            context.tell("texture-carried:" + fold(own), True)
+        return
+    for index, uses in uses_by_image(scene, texture_uses(scene.document)).items():
         if path := _own_asset(context, scene, index):
             for use in uses:
                 context.tell("texture-use:" + fold(path), msgspec.to_builtins(use))
@@ -46,67 +51,74 @@ def tell_texture_uses(context: Context, scene: Scene) -> None:
         context.tell("texture-use:" + fold(path), msgspec.to_builtins(INGREDIENT))
 
 
-def cook_model_textures(context: Context, scene: Scene) -> ModelTextures:
+def cook_model_textures(context: Context, scene: Scene, settings: MeshSettings) -> ModelTextures:
     entries: list[TextureDetails] = []
     files: dict[tuple[int, Use], str] = {}
-    slots = _slots(scene)
-    for index, uses in _wanted(scene, slots).items():
+    slots = slots_of(scene)
+    for index, uses in _wanted(scene, slots).items() if settings.texture_files else ():
         if path := _own_asset(context, scene, index):
             outputs = _files_of_asset(context, path, uses)
             files |= {(index, u): path + suffix for suffix, us in outputs.items() for u in us}
-        elif settings := context.settings_of("texture"):
-            for entry, served in _cook_image(context, scene, index, settings, uses):
+        elif own := context.settings_of("texture"):
+            request, is_shared = (
+                Request(name_of(scene, index), own, uses),
+                settings.images == "shared",
+            )
+            for entry, served in _cook_image(context, scene, index, request, is_shared):
                 entries.append(entry)
                 files |= {(index, use): entry.file for use in served}
 
     materials: list[Json] = [{} for _ in scene.document.get("materials", ())]
     if files:
         for slot in slots:
-            if file := files.get((slot.image, _use(slot))):
+            if file := files.get((slot.image, use_of(slot))):
                 materials[slot.material][slot.slot] = file
         context.describe(material_textures=materials)
     sizes = {entry.file: entry.gpu_bytes for entry in entries}
     sources = {entry.image: entry.source_gpu_bytes for entry in entries}  # one may make two
-    textures = ModelTextures(materials, sizes, sum(sources.values()))
     if entries:
         context.describe(textures=entries)
-        context.measure("texture_bytes", textures.gpu_bytes, textures.source_gpu_bytes)
-        context.measure("texture_size", max(max(entry.size) for entry in entries))
-    return textures
+    side = max((max(entry.size) for entry in entries), default=0)
+    return ModelTextures(materials, sizes, sum(sources.values()), side)
 
 
-def verify_model_textures(context: Context, scene: Scene, cooked: Cooked) -> None:
-    listed = msgspec.convert(cooked.record.details.get("textures", []), list[TextureDetails])
-    entries = {entry.file: entry for entry in listed}
+def verify_model_textures(
+    context: Context, scene: Scene, cooked: Cooked, entries: Sequence[TextureDetails]
+) -> None:
     if not entries or not (settings := context.settings_of("texture")):
         return
     from assetkiln.texture import asset
-    from assetkiln.texture.request import Request
 
-    for index, uses in _wanted(scene, _slots(scene)).items():
-        for suffix, request in asset.requests(Request(_name(scene, index), settings, uses)):
-            if entry := entries.pop(f"{context.source}.image{index}{suffix}", None):
-                asset.verify(context, cooked, entry, scene.images[index].data, request)
-    if entries:
-        raise AssetError(f"'{min(entries)}' matches no image of the model. Build again.")
+    left = list(entries)
+    for index, uses in _wanted(scene, slots_of(scene)).items():
+        for _, request in asset.requests(Request(name_of(scene, index), settings, uses)):
+            if left and left[0].image == index:
+                asset.verify(context, cooked, left.pop(0), scene.images[index].data, request)
+    if left:
+        raise AssetError(f"'{left[0].file}' matches no image of the model. Build again.")
 
 
 def _cook_image(
-    context: Context, scene: Scene, index: int, settings: TextureSettings, uses: list[Use]
+    context: Context, scene: Scene, index: int, whole: Request, is_shared: bool
 ) -> Iterator[tuple[TextureDetails, list[Use]]]:
-    """Each DDS's entry, and the uses that it serves. The geometry is worth having without it."""
+    """Each file's entry, and the uses that it serves. The geometry is worth having without it."""
     from assetkiln.texture import asset
-    from assetkiln.texture.request import Request
+    from assetkiln_tasks.steps.mesh.encoding import reserve_for, texture_file
 
-    whole, data = Request(_name(scene, index), settings, uses), scene.images[index].data
+    data = scene.images[index].data
+    reserve_for(context, [data])
     try:
         for suffix, request in asset.requests(whole):
-            entry = asset.cook(context, f".image{index}{suffix}", data, request)
-            yield msgspec.structs.replace(entry, image=index), list(request.uses)
+            made = texture_file(context, request, data, suffix)
+            whole.notes += made.notes
+            if is_shared:
+                path = context.emit_shared(suffix[suffix.rindex(".") :], *made.parts)
+            else:
+                path = context.emit(f".image{index}{suffix}", *made.parts)
+            yield msgspec.structs.replace(made.named(path), image=index), list(request.uses)
     except AssetError as error:
-        whole.warn(f"It has no DDS. {error}")
-    label = f"Image {index} ('{whole.name}')" if whole.name else f"Image {index}"
-    asset.report(context, whole.notes, f"{label}: ")
+        whole.warn(f"It has no {containers.name(whole.settings).upper()}. {error}")
+    whole.report(context, f"{label_of(scene, index)}: ")
 
 
 def _files_of_asset(context: Context, path: str, uses: list[Use]) -> dict[str, list[Use]]:
@@ -130,34 +142,7 @@ def _own_asset(context: Context, scene: Scene, index: int) -> str | None:
     return context.asset(path) if path else None
 
 
-def _name(scene: Scene, index: int) -> str:
-    path = (scene.images[index].path or "").rpartition("/")[2]
-    return path or str(scene.document["images"][index].get("name", ""))
-
-
-def _slots(scene: Scene) -> list[TextureUse]:
-    """One image for each slot. Where a texture offers several, it is one that we can read."""
-    offers = [use for use in texture_uses(scene.document) if use.image in scene.images]
-    offers.sort(key=lambda use: media_type(scene.images[use.image].data) in _UNREADABLE)
-    chosen: dict[tuple[int, str], TextureUse] = {}
-    for use in offers:
-        chosen.setdefault((use.material, use.slot), use)
-    return list(chosen.values())
-
-
 def _wanted(scene: Scene, slots: list[TextureUse]) -> dict[int, list[Use]]:
     """The images to make a DDS of: all but the alternatives to one that a slot has."""
     offered = {use.image for use in texture_uses(scene.document)}
-    return {i: uses for i, uses in _uses(scene, slots).items() if uses or i not in offered}
-
-
-def _uses(scene: Scene, slots: Iterable[TextureUse]) -> dict[int, list[Use]]:
-    """The distinct uses of each image that could be read."""
-    uses: dict[int, dict[Use, None]] = {index: {} for index in sorted(scene.images)}
-    for slot in slots:
-        uses.get(slot.image, {})[_use(slot)] = None
-    return {index: list(found) for index, found in uses.items()}
-
-
-def _use(slot: TextureUse) -> Use:
-    return Use(slot.slot, slot.alpha, slot.cutoff, slot.nearest)
+    return {i: uses for i, uses in uses_by_image(scene, slots).items() if uses or i not in offered}

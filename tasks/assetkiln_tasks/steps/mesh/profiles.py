@@ -1,0 +1,73 @@
+"""The ready-made profiles for stock engines. docs/engines.md gives the reason for each setting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from assetkiln.model import Record
+from assetkiln.units import count
+
+# A stock engine loads the GLB alone, and draws it with shaders of its own.
+_GLB_ALONE: dict[str, Any] = {
+    "formats": ["glb"],
+    "texture_files": False,
+    "max_vertices": 2**31,  # three.js makes a group, with no material, of a mesh in chunks
+    "lods": [],
+    "lod_errors": [],
+    "meshlets": False,
+    "depth_stream": False,
+    "depth_indices": False,
+    "bundle": False,
+    "shader": None,
+    "pixel_shader": None,
+    "depth_shader": None,
+    "materials": {},
+}
+# These engines turn vertices and images into formats of their own, so rounding would only lose.
+_CORE = _GLB_ALONE | {
+    "quantize": False,
+    "positions": "exact",
+    "compress": False,
+    "image_format": "png",
+}
+
+PROFILES = {
+    "web": _GLB_ALONE
+    | {
+        "quantize": True,
+        "positions": "rounded",
+        "compress": True,
+        "animation_tolerance": "0.05%",
+        "tangents": "never",
+        "image_format": "smallest",
+    },
+    "godot": _CORE | {"image_format": "source"},
+    "bevy": _CORE,
+    "unity": _CORE,
+    "unreal": _CORE,
+}
+
+# The extensions that a build may add, and the setting that keeps each out.
+_AVOIDED_BY = {
+    "KHR_mesh_quantization": ("quantize", False),
+    "EXT_meshopt_compression": ("compress", False),
+    "EXT_texture_webp": ("image_format", "png"),
+    "KHR_texture_basisu": ("image_format", "png"),
+    "MSFT_texture_dds": ("image_format", "png"),
+}
+
+
+def required_extensions(records: Sequence[Record]) -> str:
+    """A line for the closing table, if a loader would refuse some GLBs for want of an extension."""
+    lists = [names for record in records if (names := record.details.get("extensions_required"))]
+    if not lists:
+        return ""
+    names = sorted({name for names in lists for name in names})
+    line = f"{count(len(lists), 'GLB')} will load only with {', '.join(names)}."
+    ours = [name for name in names if name in _AVOIDED_BY]
+    avoiding = [
+        profile
+        for profile, table in PROFILES.items()
+        if all(table[_AVOIDED_BY[name][0]] == _AVOIDED_BY[name][1] for name in ours)
+    ]
+    which = "that" if ours == names else ", ".join(ours)
+    return f"{line} The profiles {', '.join(avoiding)} avoid {which}." if ours else line
