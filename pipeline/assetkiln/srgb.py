@@ -27,7 +27,7 @@ def from_linear(light: Array) -> Array:
     steps = light.clip(0, 1)
     steps *= _STEPS
     steps += 0.5
-    return _encoded_table().take(steps.astype(np.int32), mode="wrap")
+    return encoded_table().take(steps.astype(np.int32), mode="wrap")
 
 
 def _curve(encoded: Array) -> Array:
@@ -46,6 +46,7 @@ def _rounded_table() -> Array:
 
 
 @cache
-def _encoded_table() -> Array:
+def encoded_table() -> Array:
+    """The uint8 value of light in even steps from 0 to 1."""
     borders = _curve(np.arange(0.5, 255) / 255) * _STEPS
     return np.searchsorted(borders, np.arange(_STEPS + 1)).astype(np.uint8)

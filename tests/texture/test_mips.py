@@ -37,7 +37,7 @@ def test_a_top_mip_has_whole_blocks_and_keeps_its_uvs(tmp_path, side, top):
         return (np.indices((count, count)).transpose(1, 2, 0) + 0.5) / count * 255
 
     source = np.dstack([np.rint(ramps(side)), np.zeros((side, side))]).astype(np.uint8)
-    built = Built(tmp_path, source, role="data", format="bc7", effort="fast")
+    built = Built(tmp_path, source, role="data", format="bc5", effort="fast")
     assert [len(mip) for mip in built.mips] == [top >> n for n in range(top.bit_length())]
     error = built.mips[0][..., :2] - (ramps(top) if side > 1 else 128)
     # Padding would be off by 2 or more along the far edges, and always the same way.

@@ -1,10 +1,8 @@
-"""BC7, on top of ispc-texcomp.
+"""BC7. Every block gets one line, and those that it suits badly get what their shape calls for.
 
-One quick pass encodes every block, and the slow search goes only to those that came out badly.
-The encoder trades alpha for colour, so that an opaque block can decode as 251 and a clear one as 1.
-Blocks are therefore sorted by their alpha, and each sort is kept to the modes that hold it exactly.
-
-Here an image is "tiles": uint8 (4 rows, blocks, 16 bytes), which is one long row of RGBA blocks.
+A kernel estimates, from how a block's colours spread, what two lines or a channel apart would gain,
+and fits only the modes that promise most. The few blocks that are still bad go to ispc-texcomp's
+search, which has the modes of three lines. Alpha of 0 and 255 is exact in every block.
 """
 
 from functools import cache
@@ -12,92 +10,171 @@ from functools import cache
 import imagecodecs
 import numpy as np
 from ispc_texcomp import BC7EncSettings, RGBASurface, compress_blocks_bc7
+from msgspec import Struct
+from msgspec.structs import asdict
 
+from assetkiln.kernels import bc7_lines, bc7_shapes
+from assetkiln.kernels.texels import block_bits
 from assetkiln.model import Effort
 from assetkiln.texture.strips import Array
 
-# The mean squared error of a block, over three channels, up to which the quick pass will do.
-# These are 33 dB, 40 dB and exact.
-_GOOD_ENOUGH = {"fast": 32, "normal": 6, "max": 0}
+
+class _Mode(Struct, frozen=True):
+    number: int
+    subsets: int
+    bits: int
+    parities: int
+    index_bits: int
+    apart_bits: int = 0
+    apart_index_bits: int = 0
+    stretch: float = 0
 
 
-def encode(texels: Array, effort: Effort) -> bytes:
-    """RGBA8 texels, whose sides are multiples of 4."""
-    height, width = texels.shape[:2]
-    tiles = texels.reshape(height // 4, 4, width * 4).transpose(1, 0, 2).reshape(4, -1, 16)
-    # A row for each of a block's 16 texels. As a number, a texel with more alpha is greater.
-    packed = np.ascontiguousarray(tiles.view("<u4").transpose(0, 2, 1)).reshape(16, -1)
-    least, most = packed.min(axis=0), packed.max(axis=0)
-    flat, opaque, clear = least == most, least >> 24 == 255, most >> 24 == 0
+class _Search(Struct, frozen=True):
+    """Errors are squared, and summed over a block."""
 
-    blocks = np.empty((tiles.shape[1], 2), "<u8")
+    good_enough: int  # for one line
+    reach: float  # how many times the best estimate another may be, and still be tried
+    passes: int
+    hard: int  # what goes to the slow search
+
+
+_SEARCHES = {
+    "fast": _Search(600, 1, 1, 30_000),
+    "normal": _Search(190, 1.15, 1, 5_000),
+    "max": _Search(0, 2, 2, 0),
+}
+
+_ONE_LINE = _Mode(6, 1, 7, 2, 4, stretch=0.3)
+_APART = _Mode(5, 1, 7, 0, 2, 8, 2), _Mode(4, 1, 5, 0, 2, 6, 3), _Mode(4, 1, 5, 0, 3, 6, 2)
+_TRANSLUCENT_HALVES = _Mode(7, 2, 5, 2, 2)
+# In the order of the kernel's estimates, and with the error that rounding their ends adds.
+_OPAQUE = (_Mode(1, 2, 6, 1, 3), _Mode(3, 2, 7, 2, 2), *_APART)
+_ROUNDING = np.array([40, 15, 15, 110, 110], np.float32)[:, None]
+_SHARES = 1 / 130, 1 / 17  # of the spread along a line that 8 points miss, and that 4 do
+
+# The format's partitions: the texels of the second line as bits, and that line's anchor.
+_MASKS = """
+    CCCC 8888 EEEE ECC8 C880 FEEC FEC8 EC80 C800 FFEC FE80 E800 FFE8 FF00 FFF0 F000
+    F710 008E 7100 08CE 008C 7310 3100 8CCE 088C 3110 6666 366C 17E8 0FF0 718E 399C
+    AAAA F0F0 5A5A 33CC 3C3C 55AA 9696 A55A 73CE 13C8 324C 3BDC 6996 C33C 9966 0660
+    0272 04E4 4E40 2720 C936 936C 39C6 639C 9336 9CC6 817E E718 CCF0 0FCC 7744 EE22
+"""
+_ANCHORS = "FFFFFFFFFFFFFFFFF282288F28228822FF6828FF28222FF66268FF22FFFFF22F"
+_PARTITIONS = np.array(
+    [(int(m, 16), int(a, 16)) for m, a in zip(_MASKS.split(), _ANCHORS, strict=True)], np.int32
+)
+
+
+def encode(texels: Array, effort: Effort) -> tuple[bytes, Array]:
+    """The blocks for RGBA8 texels, whose sides are multiples of 4, and each one's squared error."""
+    encoder = _Encoder(texels, effort)
+    every, some = block_bits(encoder.image)
+    flat, opaque = every == some, every >> 24 == 255
     if flat.any():
-        blocks[flat] = _flat(least[flat])
-    for chosen, alpha in ((opaque, 255), (clear, 0), (~opaque & ~clear, None)):
-        if (which := np.flatnonzero(chosen & ~flat)).size:
-            blocks[which] = _search(tiles.take(which, axis=1), alpha, effort)
-    return blocks.tobytes()
+        encoder.blocks[flat], encoder.errors[flat] = _flat(every[flat]), 0
+    if (which := _places(opaque & ~flat)).size:
+        encoder.opaque(which)
+    if (which := _places(~opaque & ~flat)).size:
+        encoder.translucent(which)
+    return encoder.blocks.tobytes(), encoder.errors
 
 
-def _search(tiles: Array, alpha: int | None, effort: Effort) -> Array:
-    """Blocks whose alpha is all `alpha`, or varies if that is None."""
-    if alpha is None:
-        blocks = _compress(tiles, BC7EncSettings.from_profile("alpha_ultrafast"))
-    else:
-        blocks = _compress(tiles, BC7EncSettings.from_profile("ultrafast"))
-        _pin_alpha(blocks, alpha)
-    errors = _errors(tiles, blocks)
-    if (poor := np.flatnonzero(errors > _GOOD_ENOUGH[effort] * 48)).size:
-        tiles = tiles.take(poor, axis=1)
-        second = _compress(tiles, _slow_settings(alpha, effort))
-        better = _errors(tiles, second) < errors[poor]
-        blocks[poor[better]] = second[better]
-    return blocks
+class _Encoder:
+    def __init__(self, texels: Array, effort: Effort) -> None:
+        self.image = np.ascontiguousarray(texels).view("<u4")[..., 0]
+        self.effort, self.search = effort, _SEARCHES[effort]
+        self.blocks = np.empty((self.image.size // 16, 2), np.ulonglong)
+        self.errors = np.full(len(self.blocks), 1 << 30, np.int32)
+
+    def opaque(self, which: Array) -> None:
+        self._try(_ONE_LINE, which, is_opaque=True)
+        which = self._worse(which, self.search.good_enough)
+        planes, covariances = bc7_lines.spread(self.image, which, 3)
+        halved, shapes = _split(bc7_shapes.partitions(planes, _halves(), *_SHARES), which)
+        rotated, channels = _split(bc7_shapes.rotations(covariances, *_SHARES), which)
+        # No partition mends what lies outside the plane of the two main axes.
+        spread = covariances[:, 0, 0] + covariances[:, 1, 1] + covariances[:, 2, 2]
+        outside = (spread - np.einsum("gktb,gktb->gb", planes, planes)).ravel()[: len(which)]
+        estimates = np.vstack([halved + outside, rotated]) + _ROUNDING
+        shapes = np.vstack([shapes, channels])
+        bar = np.minimum(estimates.min(axis=0), self.errors[which]) * self.search.reach
+        for mode, estimate, shape in zip(_OPAQUE, estimates, shapes, strict=True):
+            chosen = _places(estimate <= bar)
+            self._try(mode, which[chosen], shape[chosen], is_opaque=True)
+        self._search_slowly(which, is_opaque=True)
+
+    def translucent(self, which: Array) -> None:
+        self._try(_ONE_LINE, which)
+        self._try(_APART[0], self._worse(which, 0))
+        for mode in _APART[1:]:
+            which = self._worse(which, self.search.good_enough)
+            self._try(mode, which)
+        planes, _ = bc7_lines.spread(self.image, which, 4)
+        _, shapes = _split(bc7_shapes.partitions(planes, _halves(), *_SHARES), which)
+        self._try(_TRANSLUCENT_HALVES, which, shapes[1])
+        self._search_slowly(which, is_opaque=False)
+
+    def _worse(self, which: Array, error: int) -> Array:
+        return which[self.errors[which] > error]
+
+    def _try(
+        self, mode: _Mode, which: Array, shapes: Array | None = None, is_opaque: bool = False
+    ) -> None:
+        if which.size:
+            passes = self.search.passes + (not is_opaque)  # as alpha's fixed ends shift the indices
+            fields = asdict(mode) | {"is_opaque": is_opaque, "passes": passes}
+            shapes = np.zeros(len(which), np.uint8) if shapes is None else shapes
+            bc7_lines.improve(
+                self.image, which, fields, shapes, _PARTITIONS, self.blocks, self.errors
+            )
+
+    def _search_slowly(self, which: Array, is_opaque: bool) -> None:
+        if not (which := self._worse(which, self.search.hard)).size:
+            return
+        rows, columns = np.divmod(which, self.image.shape[1] // 4)
+        picked = self.image.reshape(len(self.image) // 4, 4, -1, 4)[rows, :, columns]
+        tiles = np.ascontiguousarray(picked.swapaxes(0, 1)).view(np.uint8)  # one row of blocks
+        surface = RGBASurface(tiles.data, len(which) * 4, 4)
+        data = compress_blocks_bc7(surface, _slow_settings(is_opaque, self.effort == "max"))
+
+        got = imagecodecs.bcn_decode(data, 7, shape=(4, len(which) * 4, 4)).reshape(tiles.shape)
+        misses = np.subtract(tiles, got, dtype=np.int32)
+        alpha = tiles[..., 3::4]
+        moves_an_end = (misses[..., 3::4] * ((alpha == 0) | (alpha == 255))).any(axis=(0, 2))
+        errors = np.einsum("rbt,rbt->b", misses, misses)
+        better = (errors < self.errors[which]) & ~moves_an_end
+        self.errors[which[better]] = errors[better]
+        self.blocks[which[better]] = np.frombuffer(data, "<u8").reshape(-1, 2)[better]
+
+
+def _split(keys: Array, which: Array) -> tuple[Array, Array]:
+    """The errors and the shapes in the estimates for the blocks `which`."""
+    keys = keys.reshape(len(keys), -1)[:, : len(which)].astype(np.int32)
+    return keys >> 6, (keys & 63).astype(np.uint8)
 
 
 @cache
-def _slow_settings(alpha: int | None, effort: Effort) -> BC7EncSettings:
-    thorough = effort == "max"
-    if alpha is None and thorough:
-        return BC7EncSettings.from_profile("alpha_basic")
-    # The switches are for modes 0 and 2, modes 1, 3 and 7, modes 4 and 5, and mode 6. Modes 0 to 3
-    # are always opaque, and modes 4 and 5 store alpha apart unless it trades places with a colour.
-    if alpha is None:  # the quick pass has tried all that can hold it but mode 7
-        return BC7EncSettings([False, True, False, False], [1] * 8, True, 0, 0, 2, 3, 1, 4)
-    if alpha == 0:
-        return BC7EncSettings([False, False, True, False], [2] * 8, True, 0, 0, 0, 3, 1, 4)
-    partitions = (12, 8) if thorough else (3, 1)  # how many to try, in modes 1 and 3
-    modes = [thorough, True, False, False]
-    return BC7EncSettings(modes, [2 if thorough else 1] * 8, not thorough, *partitions, 0, 0, 0, 3)
+def _halves() -> Array:
+    """The partitions, as the kernel that searches them takes them."""
+    members = _PARTITIONS[:, :1] >> np.arange(16) & 1
+    members ^= members.sum(axis=1, keepdims=True) > 8
+    texels = np.sort(np.where(members, np.arange(16), 16))[:, :8]
+    return np.column_stack([np.arange(64), members.sum(axis=1), texels]).astype(np.int32)
 
 
-def _compress(tiles: Array, settings: BC7EncSettings) -> Array:
-    surface = RGBASurface(tiles.data, tiles.shape[1] * 4, 4)
-    return np.frombuffer(compress_blocks_bc7(surface, settings), "<u8").reshape(-1, 2).copy()
+def _places(chosen: Array) -> Array:
+    return chosen.nonzero()[0].astype(np.int32)
 
 
-def _errors(tiles: Array, blocks: Array) -> Array:
-    decoded = imagecodecs.bcn_decode(blocks.tobytes(), 7, shape=(4, len(blocks) * 4, 4))
-    # The sums are whole numbers below 2**24, so float32 adds them exactly in any order.
-    difference = np.subtract(tiles, decoded.reshape(tiles.shape), dtype=np.float32)
-    errors: Array = np.einsum("rbt,rbt->b", difference, difference)
-    return errors
-
-
-def _pin_alpha(blocks: Array, alpha: int) -> None:
-    """Make mode 6 blocks decode to an alpha of exactly 0 or 255.
-
-    The channels of an endpoint share their lowest bit, so setting it moves the colour by one.
-    Where both ends would move, the second goes the other way, and the middle stays put.
-    """
-    low, high = blocks[:, 0], blocks[:, 1]
-    bit = alpha & 1
-    both = (low >> 63 != bit) & (high & 1 != bit)
-    for shift in (14, 28, 42):  # the second endpoint's red, green and blue
-        step = (both & (low >> shift & 127 != (0 if bit else 127))).astype("<u8") << shift
-        low[:] = low - step if bit else low + step
-    low[:] = low & (1 << 49) - 1 | bit * 0x7FFF << 49
-    high[:] = high >> 1 << 1 | bit
+@cache
+def _slow_settings(is_opaque: bool, thorough: bool) -> BC7EncSettings:
+    if not is_opaque:
+        return BC7EncSettings.from_profile("alpha_basic" if thorough else "alpha_veryfast")
+    # The switches are for modes 0 and 2, modes 1, 3 and 7, modes 4 and 5, and mode 6. The three
+    # numbers are how many partitions to try in modes 1, 3 and 7.
+    modes = [True, thorough, False, False]
+    return BC7EncSettings(modes, [2 if thorough else 1] * 8, False, 12, 8, 0, 0, 0, 3)
 
 
 def _flat(colors: Array) -> Array:

@@ -29,7 +29,7 @@ def encode(
 
         return astc.encode(texels, format, effort)
     if format.codec == "bc7":
-        return bc7.encode(texels, effort)
+        return bc7.encode(texels, effort)[0]
     height, width = texels.shape[:2]
     surface = ispc_texcomp.RGBASurface(texels.data, width, height, texels[0].nbytes)
     if format.codec == "bc6h":

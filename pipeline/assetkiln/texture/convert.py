@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
 from assetkiln.model import Bytes, Effort
-from assetkiln.texture import blocks, containers
+from assetkiln.texture import bc7, blocks, containers
 from assetkiln.texture.choose import candidates
 from assetkiln.texture.header import Header, Mips, TextureFile
 from assetkiln.texture.mips import mip_chain
@@ -87,6 +87,10 @@ def _encode_chain(chain: Iterable[Strips], plan: TexturePlan, effort: Effort) ->
         return data, _measure(rows, data, plan)
 
     def encoded(rows: Array, _: int) -> Strip:
+        is_whole = not (len(rows) % 4 or rows.shape[1] % 4)
+        if plan.format.codec == "bc7" and is_whole and plan.role != "normal":
+            data, errors = bc7.encode(rows, effort)  # Decoding would only find the same errors.
+            return data, Loss.of(errors, 16 * len(errors), 3 if plan.alpha == "none" else 4)
         return measured(rows, blocks.encode(rows, *how))
 
     small, large = [], []

@@ -7,7 +7,7 @@ from assetkiln.texture.header import full_chain
 from assetkiln.texture.plan import TexturePlan
 from assetkiln.texture.resample import resized
 from assetkiln.texture.strips import Array, Strips
-from assetkiln.texture.values import to_texels, to_values, unchanged
+from assetkiln.texture.values import is_tabled, to_halved_values, to_texels, to_values, unchanged
 
 _KEPT_TEXELS = 2048 * 2048  # the floats of a larger mip are computed again rather than held
 
@@ -16,7 +16,7 @@ def mip_chain(source: Array, plan: TexturePlan) -> Iterator[Strips]:
     """The texels of each mip in the plan's format, from the smallest up."""
     stored = Strips.of(source)
     share = alpha.coverage(stored, plan.cutoff) if plan.cutoff else None
-    chain = _filtered(stored, plan)
+    chain = _filtered(source, plan)
     smaller = None
     while chain:
         values, mip = chain.pop(), len(chain)
@@ -34,14 +34,20 @@ def mip_chain(source: Array, plan: TexturePlan) -> Iterator[Strips]:
             yield texels
 
 
-def _filtered(stored: Strips, plan: TexturePlan) -> list[Strips]:
+def _filtered(source: Array, plan: TexturePlan) -> list[Strips]:
+    stored = Strips.of(source)
     chain = [resized(stored.then(lambda rows, _: to_values(rows, plan)), plan.width, plan.height)]
     count = full_chain(plan.width, plan.height) if plan.bleed else plan.mips
     if (plan.width, plan.height) != (stored.width, stored.height):
         chain[0] = _kept_if_small(chain[0])
     for mip in range(1, count):
         size = max(plan.width >> mip, 1), max(plan.height >> mip, 1)
-        chain.append(_kept_if_small(resized(chain[-1], *size)))
+        is_half = (2 * size[0], 2 * size[1]) == (stored.width, stored.height)
+        if mip == 1 and is_half and is_tabled(source, plan):
+            smaller = Strips(*size, lambda a, b: to_halved_values(source[2 * a : 2 * b], plan))
+        else:
+            smaller = resized(chain[-1], *size)
+        chain.append(_kept_if_small(smaller))
     return chain
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 
 from assetkiln.texture.settings import Role, TextureSettings
 
@@ -101,8 +102,9 @@ def siblings(path: str) -> Iterator[str]:
             yield posixpath.join(posixpath.dirname(path), stem[:start] + word + stem[stop:] + each)
 
 
-def words(path: str) -> list[str]:
-    return [word.removesuffix("map") for word, _ in _spans(_stem(path)) if word not in _FILLER]
+@lru_cache(64)
+def words(path: str) -> tuple[str, ...]:
+    return tuple(w.removesuffix("map") for w, _ in _spans(_stem(path)) if w not in _FILLER)
 
 
 def _stem(path: str) -> str:

@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
-from assetkiln.kernels.texel_errors import block_errors, moved_alpha
+from assetkiln.kernels.texel_errors import block_errors, half_chords, moved_alpha
 from assetkiln.texture.plan import TexturePlan
 from assetkiln.texture.strips import Array
 from assetkiln.texture.values import unit
@@ -28,6 +29,12 @@ class Loss(Struct, frozen=True):
     squared: float = 0  # in 8-bit steps, averaged over the channels that matter
     degrees: float = 0
     worst: float = 0  # `squared` of the worst 4x4 texels
+
+    @staticmethod
+    def of(errors: Array, texels: int, channels: int) -> "Loss":
+        """From the sum of squared differences in each block."""
+        squared, worst = int(errors.sum(dtype=np.int64)), int(errors.max())
+        return Loss(texels, squared / channels, worst=worst / channels)
 
     def __add__(self, other: "Loss") -> "Loss":
         return Loss(
@@ -74,16 +81,11 @@ def compare(wanted: Array, got: Array, plan: TexturePlan) -> Loss:
     if wanted.dtype != np.uint8:
         wanted, got = tone_mapped(wanted[..., :channels]), tone_mapped(got[..., :channels])
     rows = [np.ascontiguousarray(image).reshape(len(image), -1) for image in (wanted, got)]
-    if (
-        codec in ("bc1", "bc3", "bc7")
-        and plan.alpha == "none"
-        and moved_alpha(*(row.view("<u4") for row in rows))
-    ):
+    if codec in ("bc1", "bc3", "bc7") and moved_alpha(*(row.view("<u4") for row in rows)):
         raise AssetError("Texels that are wholly opaque or clear do not decode as such.")
-    errors = block_errors(rows[0], rows[1], got.shape[2])
+    loss = Loss.of(block_errors(rows[0], rows[1], got.shape[2]), count, channels)
     # Uncompressed texels that differ at all are not lossless, even if no screen could show it.
-    squared = max(int(errors.sum(dtype=np.uint64)), not codec)
-    return Loss(count, squared / channels, degrees, int(errors.max()) / channels)
+    return replace(loss, squared=loss.squared or float(not codec), degrees=degrees)
 
 
 def tone_mapped(texels: Array) -> Array:
@@ -94,15 +96,9 @@ def tone_mapped(texels: Array) -> Array:
 
 
 def _degrees(wanted: Array, got: Array) -> float:
-    chord = sum((a - b) ** 2 for a, b in zip(_directions(wanted), _directions(got), strict=True))
-    angles = np.arcsin(np.minimum(np.sqrt(chord) / 2, 1))
-    return math.degrees(2 * float(angles.sum(dtype=np.float64)))
+    images = (np.ascontiguousarray(_as_bytes(texels)) for texels in (wanted, got))
+    return math.degrees(2 * float(np.arcsin(half_chords(*images)).sum(dtype=np.float64)))
 
 
-def _directions(texels: Array) -> list[Array]:
-    """The unit vectors that a shader makes of them."""
-    x, y, *rest = (unit(texels[..., c]) * 2 - 1 for c in range(min(texels.shape[2], 3)))
-    flat = x * x + y * y
-    z = rest[0] if rest else np.sqrt(np.maximum(1 - flat, 0))
-    length = np.sqrt(flat + z * z)
-    return [x / length, y / length, z / length]
+def _as_bytes(texels: Array) -> Array:
+    return texels if texels.dtype == np.uint8 else (unit(texels).clip(0, 1) * 255).astype(np.uint8)
