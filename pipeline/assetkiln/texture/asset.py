@@ -82,11 +82,13 @@ def make(
 
 
 def _why_exact(source: TextureSource, taken: TexturePlan) -> WhyExact | None:
-    if taken.format.codec or source.request.settings.format != "auto":
+    if source.request.settings.format != "auto":
         return None
+    if taken.exact or taken.format.codec:
+        return taken.exact
     if source.plan.format.codec:
         return "error"
-    return taken.exact or ("size" if taken.width % 4 or taken.height % 4 else "precise data")
+    return "size" if taken.width % 4 or taken.height % 4 else "precise data"
 
 
 def load(context: Context, data: Bytes, request: Request) -> TextureSource:
@@ -146,7 +148,7 @@ def verify(
             f"A block of '{entry.file}' measures {top.worst_block} dB against the source, "
             f"and the worst on record is {entry.worst_block} dB."
         )
-    if not convert.is_good_enough(source, top):
+    if not convert.is_good_enough(source, errors):
         raise AssetError(
             f"'{entry.file}' measures {top.psnr} dB, and {top.worst_block} dB in its worst block, "
             "which is below the floor."

@@ -20,6 +20,7 @@ from assetkiln.texture.survey import Survey
 
 __all__ = ["Request", "candidates", "choose_plan", "reformatted"]
 
+_WORTH_TRYING = 512 * 512
 _SWATCH_SIDE = 16  # below this, an image is likely a palette that is sampled at texel centres
 
 
@@ -63,6 +64,12 @@ def candidates(
     is_opaque_bc7 = format.codec == "bc7" and plan.alpha == "none" and plan.role != "normal"
     if settings.min_psnr and is_opaque_bc7 and settings.format in ("auto", "compressed"):
         yield replace(plan, format=BY_NAME[format.name.replace("BC7", "BC1")])
+    is_plain = plan.exact in ("pixel art", "swatches") and plan.role != "normal"
+    is_large = plan.width * plan.height >= _WORTH_TRYING and not (plan.width % 4 or plan.height % 4)
+    if settings.format == "auto" and is_plain and is_large and format.dtype == "uint8":
+        # Blocks may lose nothing, as in a checkerboard.
+        name = format.name.replace("R8G8B8A8", "BC7").replace("R8", "BC4")
+        yield replace(plan, format=BY_NAME[name])
     yield plan
     if settings.format == "auto" and format.codec:
         lossless = _uncompressed(plan.role, dtype, format.channels == 1, plan.role == "hdr")

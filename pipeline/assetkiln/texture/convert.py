@@ -19,6 +19,7 @@ from assetkiln.texture.strips import Array, Strips
 
 __all__ = ["Texture", "as_built", "compress", "is_good_enough", "load", "measure"]
 
+_UNSEEN = 36  # dB, in every block of the smaller mips of an exact image
 _SMALL_TEXELS = 128 * 128
 
 Strip = tuple[bytes, Loss]
@@ -39,7 +40,7 @@ def compress(source: TextureSource) -> Texture:
     request, settings = source.request, source.request.settings
     for each in _candidates(source):
         texels, errors = _encode(each)
-        if is_good_enough(each, errors[0]):
+        if is_good_enough(each, errors):
             break
     each.report_size()
     psnr, format = errors[0].psnr, each.plan.format
@@ -57,14 +58,18 @@ def _candidates(source: TextureSource) -> Iterator[TextureSource]:
         yield replace(source, plan=plan)
 
 
-def is_good_enough(source: TextureSource, loss: Loss) -> bool:
-    """Whether the top mip's loss is within the floor. A format that the user names has none."""
-    settings, plan = source.request.settings, source.plan
+def is_good_enough(source: TextureSource, errors: list[Loss]) -> bool:
+    """Whether the mips are within the floor. A format that the user names has none."""
+    settings, plan, top = source.request.settings, source.plan, errors[0]
     if settings.format not in ("auto", "compressed") or not plan.format.codec:
         return True
-    if plan.format.codec == "bc1" and loss.psnr < (settings.min_psnr or 0):
+    if plan.format.codec == "bc1" and top.psnr < (settings.min_psnr or 0):
         return False
-    return settings.format == "compressed" or loss.is_within(min(settings.min_psnr or FLOOR, FLOOR))
+    if settings.format == "compressed":
+        return True
+    if plan.exact:
+        return not top.squared and min(mip.worst_block for mip in errors) >= _UNSEEN
+    return top.is_within(min(settings.min_psnr or FLOOR, FLOOR))
 
 
 def _encode(source: TextureSource) -> tuple[Mips, list[Loss]]:

@@ -52,7 +52,7 @@ class TextureDetails(Struct, kw_only=True, omit_defaults=True):
     source_gpu_bytes: int
     psnr: list[float] = []  # of each mip
     worst_block: float | None = None  # the PSNR of the top mip's worst 4x4 texels
-    exact: WhyExact | None = None  # why the automatic format is an uncompressed one
+    exact: WhyExact | None = None  # why the automatic format is one that loses nothing
     changes: list[Change] = []  # how the top mip differs from the source on purpose
     alpha_cutoff: float | None = None
     angle_error: float | None = None

@@ -13,7 +13,7 @@ from assetkiln.texture.settings import Role
 from assetkiln.texture.survey import Survey
 
 _SPRITE_TEXELS = 256 * 128  # a cut-out up to this size is drawn a texel to a pixel
-_SWATCH_TEXELS = 1024 * 1024  # a material's image past this size is a surface, however plain
+_SURFACE_TEXELS = 1024 * 1024  # past this size, plain colours are those of a surface or a sky
 
 
 def role_of(request: Request, image: DecodedImage, survey: Survey) -> tuple[Role, RoleOrigin]:
@@ -90,7 +90,7 @@ def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
         return None
     if not request.uses:
         return _loose_art(request, survey, role)
-    if role == "color" and survey.width * survey.height <= _SWATCH_TEXELS:
+    if role == "color" and survey.width * survey.height <= _SURFACE_TEXELS:
         return "swatches" if _has_palette(survey) or survey.patches.fill_share > 0.95 else None
     return None
 
@@ -128,9 +128,12 @@ def _loose_art(request: Request, survey: Survey, role: Role) -> Exactness | None
         return "distance field"
     if _has_palette(survey):
         return "pixel art"
-    is_sprite = survey.is_cut_out and survey.width * survey.height <= _SPRITE_TEXELS
+    texels = survey.width * survey.height
+    is_sprite = survey.is_cut_out and texels <= _SPRITE_TEXELS
+    is_backdrop = texels > _SURFACE_TEXELS and not survey.has_alpha and patches.fine_share > 0.3
+    is_drawn = patches.fill_share > 0.5 and not is_backdrop
     could_be = survey.has_alpha or patches.fill_share > 0.15
-    if patches.fill_share > 0.5 or is_sprite or (could_be and names.is_interface(request.name)):
+    if is_drawn or is_sprite or (could_be and names.is_interface(request.name)):
         return "sprite or interface"
     return None
 
@@ -138,4 +141,5 @@ def _loose_art(request: Request, survey: Survey, role: Role) -> Exactness | None
 def _has_palette(survey: Survey) -> bool:
     patches, texels = survey.patches, survey.width * survey.height
     is_tiny = texels <= 64 or (texels <= 32 * 32 and patches.colors <= texels / 2)
-    return is_tiny or patches.has_few_colors or (patches.colors <= 64 and patches.fine_share < 0.5)
+    is_shaded = patches.colors <= 64 and patches.fine_share < 0.5 and patches.run_share > 0.35
+    return is_tiny or is_shaded or patches.has_few_colors

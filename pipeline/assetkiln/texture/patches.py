@@ -81,14 +81,18 @@ class Patches:
 
     @property
     def is_alpha_distance_field(self) -> bool:
-        return self.channels % 2 == 0 and self._is_field(self._stored[-1])
+        shown = self._stored[:-1, self._visible]
+        is_plain = self.channels % 2 == 0 and bool((shown == shown[:, :1]).all())
+        return is_plain and self._is_field(self._stored[-1])
 
     def _is_field(self, plane: Array) -> bool:
         inside = (plane > 0) & (plane < 255)
         inside = inside[1:, 1:] & inside[1:, :-1] & inside[:-1, 1:] & inside[:-1, :-1]
         falling = (plane[1:, 1:] - plane[:-1, :-1])[inside].astype(np.float32)
         rising = (plane[:-1, 1:] - plane[1:, :-1])[inside].astype(np.float32)
-        if len(falling) < 200:
+        if len(falling) < 200 or min(self.width, self.height) < 32:
+            return False
+        if plane.min() > 32 or plane.max() < 140:  # It runs from well outside, past the outline.
             return False
         slopes = np.sqrt((falling * falling + rising * rising) / 2)
         usual = np.sort(slopes)[len(slopes) * 2 // 3]

@@ -18,7 +18,8 @@ from assetkiln.texture.values import unit
 LOSSLESS = 99.0  # the PSNR that stands for no error, as JSON has no infinity
 PSNR_SLACK = 0.015  # dB that `verify` allows for another machine's rounding
 FLOOR = 30.0  # dB: below this, the automatic format gives way to one that loses less
-_BLOCK_ALLOWANCE = 11  # dB that the worst block may be below the floor
+# How many dB the worst block may be below the floor. Those on a cut-out's edge are the hardest.
+_BLOCK_ALLOWANCE, _WITH_ALPHA = 7.5, 10.5
 _ONLY_ALPHA = np.array([0, 0, 0, 1], np.uint8)
 
 
@@ -29,12 +30,13 @@ class Loss(Struct, frozen=True):
     squared: float = 0  # in 8-bit steps, averaged over the channels that matter
     degrees: float = 0
     worst: float = 0  # `squared` of the worst 4x4 texels
+    has_alpha: bool = False
 
     @staticmethod
     def of(errors: Array, texels: int, channels: int) -> "Loss":
         """From the sum of squared differences in each block."""
         squared, worst = int(errors.sum(dtype=np.int64)), int(errors.max())
-        return Loss(texels, squared / channels, worst=worst / channels)
+        return Loss(texels, squared / channels, worst=worst / channels, has_alpha=channels == 4)
 
     def __add__(self, other: "Loss") -> "Loss":
         return Loss(
@@ -42,6 +44,7 @@ class Loss(Struct, frozen=True):
             self.squared + other.squared,
             self.degrees + other.degrees,
             max(self.worst, other.worst),
+            self.has_alpha or other.has_alpha,
         )
 
     @property
@@ -57,7 +60,8 @@ class Loss(Struct, frozen=True):
         return round(self.degrees / self.texels, 2)
 
     def is_within(self, floor: float) -> bool:
-        return self.psnr >= floor and self.worst_block >= floor - _BLOCK_ALLOWANCE
+        allowance = _WITH_ALPHA if self.has_alpha else _BLOCK_ALLOWANCE
+        return self.psnr >= floor and self.worst_block >= floor - allowance
 
     @property
     def meets_floor(self) -> bool:
