@@ -153,7 +153,11 @@ def test_depth_comes_back_within_its_step(near, far, share, step, projection, re
 def test_a_format_with_no_use_loses_nothing(on):
     for name in platform().formats:
         expected = "D32_FLOAT_S8X24_UINT" if name == "D24_UNORM_S8_UINT" else name
-        expected = expected if platform(on).has(name) else HALF
+        if not platform(on).has(name):
+            expected = {
+                "D16_UNORM_S8_UINT": "D32_FLOAT_S8X24_UINT",
+                "R4G4_UNORM": "R8G8_UNORM",
+            }.get(name, HALF)
         assert chosen(platform(on), format=name).format == expected
 
 

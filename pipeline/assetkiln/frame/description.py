@@ -45,6 +45,7 @@ class Target(Struct, frozen=True, forbid_unknown_fields=True):
     blend: bool = False
     accumulate: bool | Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     uav: bool = False
+    uav_load: bool | None = None
     stencil: bool | None = None
     step_at: Positive | None = None
     projection: Literal["perspective", "orthographic"] | None = None
@@ -176,6 +177,20 @@ def _check_target(name: str, target: Target) -> None:
         raise target_error(name, "fragments", "exceeds `samples`. Raise `samples`.")
     if target.samples > 1 and target.mips != 1:
         raise target_error(name, "mips", "a multisampled target has none. Resolve it first.")
+    if target.present:
+        _check_swap_chain(name, target)
+
+
+def _check_swap_chain(name: str, target: Target) -> None:
+    """The rules of the flip model, which is the only one in Direct3D 12."""
+    way_out = "Draw to another target, and {} that into this one."
+    if target.samples > 1:
+        problem = "a swap chain cannot be multisampled."
+        raise target_error(name, "samples", f"{problem} {way_out.format('resolve')}")
+    if target.mips != 1:
+        raise target_error(name, "mips", f"a swap chain has none. {way_out.format('copy')}")
+    if target.array > 2:
+        raise target_error(name, "array", "a swap chain has one layer, or two for stereo.")
 
 
 def _check_passes(frame: Frame) -> None:

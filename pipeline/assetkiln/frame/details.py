@@ -10,6 +10,7 @@ class TargetDetails(Struct, frozen=True):
     bytes: int
     pages: int
     esram_page_count: int  # those of its pages that are in ESRAM
+    view_format: str | None = None  # what it is drawn through, if that is not `format`
 
 
 class FrameDetails(Struct, frozen=True):

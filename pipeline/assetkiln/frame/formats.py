@@ -22,6 +22,7 @@ from assetkiln.frame.usage import TargetUsage
 
 _WAYS_OUT = {
     "uav": "Write it from a graphics pass and leave `uav` out, or copy it to another target.",
+    "uav_load": "Read one target and write another, or say in a platform file that it loads.",
     "step": "Allow a larger `step`, or narrow `range`.",
     "range": "Narrow `range`, or scale the values in the shader.",
     "precision": "Lower `precision` or `accumulate`, or narrow `range`.",
@@ -73,6 +74,18 @@ def choose_format(name: str, target: Target, usage: TargetUsage, platform: Platf
         reason = f"Kept at {format.bits} bits: no stated need asks for more."
     warnings = _losses(needs, today, format) if today else []
     return Choice(best, format, reason, was, today, rejected, warnings)
+
+
+def created_as(name: str, target: Target, choice: Choice, platform: Platform) -> Choice:
+    """The choice for the resource itself. Only the view of a swap chain can be sRGB."""
+    if not target.present or choice.format.channels[0].kind != "srgb":
+        return choice
+    plain = choice.name.removesuffix("_SRGB")
+    if plain == choice.name or not platform.has(plain):
+        problem = f"a swap chain cannot be {choice.name}, and {platform.name} has no plain twin."
+        raise target_error(name, "present", f"{problem} Pin another format.")
+    reason = f"{choice.reason} A swap chain cannot be sRGB, so only its view is {choice.name}."
+    return replace(choice, name=plain, format=platform.formats[plain], reason=reason)
 
 
 def _spelling(name: str, key: str, written: str, known: dict[str, TargetFormat]) -> str:
@@ -165,7 +178,7 @@ def _reason(needs: TargetNeeds, format: TargetFormat) -> str:
         holds.append(f"from {values.low:g} to {values.high:g}")
         holds += [f"in steps of 1/{1 / values.relative:g} of the value"] if values.relative else []
         holds += [f"over {needs.layers:g} blended layers"] if needs.layers > 1 else []
-        holds += ["as a UAV"] if needs.uav else []
+        holds += ["as a UAV" + " that is read too" * needs.uav_load] if needs.uav else []
     reason = f"At {format.bits} bits, the cheapest format that holds {' '.join(holds)}."
     if encodes_in_shader(needs, first):
         reason += " Shaders must convert to and from sRGB: no sRGB format does the job as cheaply."

@@ -28,6 +28,7 @@ enum ${p}_flag {
 typedef struct ${p}_target {
     const char *name;
     uint32_t dxgi_format, array, samples, fragments, flags;
+    uint32_t view_dxgi_format; /* to draw through: sRGB where a swap chain cannot be */
 } ${p}_target;
 
 /* A target at one step of the ladder. Pages that are in none of its runs are in DRAM. */
@@ -136,7 +137,7 @@ def _targets(plan: FramePlan, lower: str, upper: str) -> str:
     for name, each in plan.targets.items():
         format = f"{each.dxgi} /* {each.format} */"
         shape = each.array, each.samples, each.fragments
-        rows.append(_row(_string(name), format, *shape, _flags(each, upper)))
+        rows.append(_row(_string(name), format, *shape, _flags(each, upper), each.view_dxgi))
     return _array(f"{lower}_target {lower}_targets[]", rows)
 
 

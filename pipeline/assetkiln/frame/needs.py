@@ -81,6 +81,7 @@ class TargetNeeds(Struct, frozen=True):
     integer: bool = False
     srgb: bool = False
     uav: bool = False
+    uav_load: bool = False
     blend: bool = False
     layers: float = 0
     fed_back: bool = False
@@ -130,7 +131,8 @@ def find_needs(
         alpha,
         integer=integer,
         srgb=srgb,
-        uav=target.uav or usage.uav,
+        uav=usage.uav,
+        uav_load=usage.uav_load,
         blend=target.blend or layers > 0,
         layers=layers,
         fed_back=usage.fed_back and bool(target.use) and target.accumulate is None,
@@ -193,7 +195,7 @@ def _depth_needs(
     stencil = target.stencil
     if stencil is None:
         stencil = bool(today and today.stencil and target.use != "shadow-map")
-    needs = TargetNeeds(target, (values,), depth=True, stencil=stencil, uav=target.uav or usage.uav)
+    needs = TargetNeeds(target, (values,), depth=True, stencil=stencil, uav=usage.uav)
 
     if target.step:
         if not target.range:
@@ -282,6 +284,8 @@ def _feature_shortfalls(needs: TargetNeeds, format: TargetFormat) -> Iterator[Sh
         yield Shortfall("color_space", "it is sRGB", target.color_space is None)
     if needs.uav and not format.uav:
         yield Shortfall("uav", "it cannot be written as a UAV")
+    elif needs.uav_load and not format.uav_load:
+        yield Shortfall("uav_load", "not every GPU can load from it as a UAV")
     if target.present and not format.display:
         yield Shortfall("present", "the display cannot show it")
     if needs.blend and first.integer:

@@ -41,6 +41,9 @@ class TargetPlan(Placed, frozen=True):
     flags: list[str]
     lifetime: Span | None
     esram_pages: list[int]
+    # What it is drawn through: its own format, but for an sRGB swap chain.
+    view_format: str = ""
+    view_dxgi: int = 0
 
 
 class PassPlan(Struct, frozen=True):

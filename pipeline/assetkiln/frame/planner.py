@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from assetkiln.frame.advice import advise, compression_flag, is_compressed
 from assetkiln.frame.demand import Demand, Storage
 from assetkiln.frame.description import Frame, Size, target_error
-from assetkiln.frame.formats import Choice, choose_format
+from assetkiln.frame.formats import Choice, choose_format, created_as
 from assetkiln.frame.pages import alias_flushes, lay_out, physical_pages
 from assetkiln.frame.plan import (
     ESTIMATE,
@@ -149,19 +149,22 @@ def _target(
     demand: Demand, name: str, choice: Choice, usage: TargetUsage, placed: Placed
 ) -> TargetPlan:
     target = demand.frame.targets[name]
+    resource = created_as(name, target, choice, demand.platform)
     flag = compression_flag(target, choice.format, demand.platform)
     return TargetPlan(
         **asdict(placed),
-        format=choice.name,
-        dxgi=choice.format.dxgi,
+        format=resource.name,
+        dxgi=resource.format.dxgi,
+        view_format=choice.name,
+        view_dxgi=choice.format.dxgi,
         was=choice.was,
-        reason=choice.reason,
+        reason=resource.reason,
         rejected=choice.rejected,
         array=target.array,
         samples=target.samples,
         fragments=target.fragments or target.samples,
         depth=choice.format.depth,
-        uav=target.uav or usage.uav,
+        uav=usage.uav,
         history=target.history,
         present=target.present,
         flags=[flag] if flag and not demand.storage[name].compressed else [],

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
 from assetkiln.frame.channels import Channel, channel
@@ -23,6 +24,7 @@ class TargetFormat(Struct, frozen=True, forbid_unknown_fields=True):
     depth: bool = False
     stencil: bool = False
     uav: bool = False
+    uav_load: bool = True  # if it is a UAV: whether a shader can read that too
     display: bool = False
     proposed: bool = True  # false: only for targets that have it, or its sRGB twin, today
     avoid: str = ""  # why it is never chosen
@@ -46,6 +48,7 @@ class Platform(Struct, frozen=True, forbid_unknown_fields=True):
     dram_gb_per_s: Bandwidth
     formats: dict[str, TargetFormat] = field(name="format")
     without_formats: list[str] = []
+    without_uav_loads: list[str] = []
     esram_pages: Annotated[int, Meta(ge=0, le=16384)] = 0
     page_bytes: Annotated[int, Meta(ge=4096, le=2**30)] = 65536
     esram_gb_per_s: Bandwidth = 109
@@ -75,7 +78,10 @@ def load_platform(name: str = "xbox-one", changes: bytes | memoryview = b"") -> 
         if not isinstance(formats, dict):
             raise AssetError("`format` must be a table, such as [format.R8_UNORM].")
         table = table | layer | {"format": table.get("format", {}) | formats}
-    return convert(convert_named(table, "format", TargetFormat), Platform)
+    platform = convert(convert_named(table, "format", TargetFormat), Platform)
+    for each in platform.formats.keys() & platform.without_uav_loads:
+        platform.formats[each] = replace(platform.formats[each], uav_load=False)
+    return platform
 
 
 @cache

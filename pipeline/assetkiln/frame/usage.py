@@ -11,6 +11,7 @@ class TargetUsage(Struct):
     cleared: bool = False
     tested: bool = False
     uav: bool = False
+    uav_load: bool = False  # one pass reads it and writes it as a UAV
     blended_layers: float = 0
     overdraw: float = 0  # the most of any graphics pass that writes it
     fed_back: bool = False  # history that is made from history, as in temporal anti-aliasing
@@ -35,6 +36,7 @@ def find_usage(frame: Frame) -> dict[str, TargetUsage]:
         recalls = any(frame.targets[name].history for name in set(each.reads) - written)
         for name in set(each.writes):
             usage[name].uav |= each.compute
+            usage[name].uav_load |= name in each.reads and (each.compute or frame.targets[name].uav)
             usage[name].fed_back |= recalls and frame.targets[name].history
             usage[name].overdraw = max(usage[name].overdraw, 0 if each.compute else each.overdraw)
             # A pass over a mip chain reads one level and writes another.
@@ -42,4 +44,8 @@ def find_usage(frame: Frame) -> dict[str, TargetUsage]:
                 usage[name].blended_layers += each.overdraw
         fresh |= each.outputs
         written |= each.outputs
+    for name, target in frame.targets.items():
+        if target.uav_load is not None:
+            usage[name].uav_load = target.uav_load
+        usage[name].uav |= target.uav or usage[name].uav_load
     return usage

@@ -8,6 +8,7 @@ import msgspec
 from assetkiln.errors import AssetError, KilnError
 from assetkiln.frame.settings import FrameSettings
 from assetkiln.model import Context, Cooked, Metric, Step
+from assetkiln_tasks.steps import STOCK_ENGINES
 
 if TYPE_CHECKING:
     from assetkiln.frame.description import Frame
@@ -88,10 +89,11 @@ def _decode(data: memoryview) -> "FramePlan":
 def _details(plan: "FramePlan") -> "FrameDetails":
     from assetkiln.frame.details import FrameDetails, TargetDetails
 
-    targets = {
-        name: TargetDetails(t.format, t.was, t.reason, t.bytes, t.pages, len(t.esram_pages))
-        for name, t in plan.targets.items()
-    }
+    targets = {}
+    for name, each in plan.targets.items():
+        view = each.view_format if each.view_format not in ("", each.format) else None
+        sizes = each.bytes, each.pages, len(each.esram_pages)
+        targets[name] = TargetDetails(each.format, each.was, each.reason, *sizes, view)
     return FrameDetails(plan.platform, plan.estimate, plan.resolution, plan.gap, targets)
 
 
@@ -109,7 +111,7 @@ STEP = Step(
         ),
         "memory_time": Metric("Memory time (estimate)", "ms", "max", headline=True),
     },
-    profiles={"pc": {"platform": "pc"}},
+    profiles={"pc": {"platform": "pc"}, **dict.fromkeys(STOCK_ENGINES)},
     verify=verify,
     details="assetkiln.frame.details:FrameDetails",
     page="assetkiln_tasks.pages.frame",

@@ -52,7 +52,9 @@ def test_factors_become_gltf_ones_and_the_rest_is_kept_in_extras(styled):
     assert not model.warnings
 
 
-@pytest.mark.parametrize(("said", "alpha"), [("Tr 0.25", 0.75), ("Tr 1", 1), ("d 1\nTr 0.5", 1)])
+@pytest.mark.parametrize(
+    ("said", "alpha"), [("Tr 0.25", 0.75), ("Tr 1", 1), ("d 0", 1), ("d 1\nTr 0.5", 1)]
+)
 def test_transparency_is_read_as_its_exporter_meant(styled, said, alpha):
     assert styled(said).pbr["baseColorFactor"][3] == alpha
 

@@ -144,7 +144,8 @@ def _phong(builder: Builder, textures: Textures, name: str, definition: Definiti
         if said.get("illum") in ("3", "6"):
             phong.metallic = numbers("ka", 0)[0]
     if phong.opacity <= 0 and "map_d" not in said:
-        builder.warn(f"The material '{name}' is invisible. If it should not be, set its `d` to 1.")
+        phong.opacity = 1  # some exporters write `d 0` for opaque, and a lost model costs more
+        builder.warn(f"The material '{name}' would be invisible, so it is opaque. Set `d` above 0.")
     phong.maps = _maps(builder, textures, definition)
     kept = {
         w: rest
