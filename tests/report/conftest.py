@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from support import cooking
+from support import browsers, cooking
 from support.needs import SAMPLES
 
 
@@ -14,3 +14,17 @@ def samples(tmp_path_factory):
     done = cooking.run("build", folder / "art", "-o", folder / "out", "--report", "--effort=fast")
     assert done.returncode == 0 and "warning" not in done.stderr, done.stderr
     return folder / "out"
+
+
+@pytest.fixture(scope="session", params=browsers.NAMES)
+def browser(request):
+    with browsers.opened(request.param) as tab:
+        yield tab
+
+
+@pytest.fixture
+def tab(browser):
+    browser.errors.clear()
+    browser.resize(1000)
+    yield browser
+    assert not browser.errors
