@@ -79,7 +79,7 @@ def test_filters_order_and_place_survive_back_all_assets_and_a_copied_address(ta
         tab.wait(f"document.querySelectorAll('a.asset').length >= {rows}")
     tab.reach("a.asset", "lit.hlsl")
     before = view()
-    assert before[0] == 'hlsl'
+    assert before[0] == "hlsl"
     tab.wait("location.hash.includes('at=set%2F97')")
     copied = tab.run("location.href")
 

@@ -85,7 +85,9 @@ def damage(out):
             path = source.replace(".png", ".png.dds")
             harm(data := bytearray((out / path).read_bytes()))
             (out / path).write_bytes(data)
-            entry.line = bytes(entry.line).replace(entry.outputs[path].encode(), digest_of(data).encode())
+            entry.line = bytes(entry.line).replace(
+                entry.outputs[path].encode(), digest_of(data).encode()
+            )
             entry.outputs[path] = digest_of(data)
         folder.finish({})
 
