@@ -8,42 +8,11 @@ Texture2D normalMap : register(t1);
 Texture2D ormMap : register(t2);
 SamplerState surfaceSampler : register(s0);
 
-struct Vertex
-{
-    float3 position : POSITION;
-    float3 normal : NORMAL;
-    float4 tangent : TANGENT;
-    float2 uv : TEXCOORD0;
-    float4 color : COLOR0;
-};
-
-struct Surface
-{
-    float4 clip : SV_Position;
-    float3 normal : NORMAL;
-    float4 tangent : TANGENT;
-    float2 uv : TEXCOORD0;
-    float4 color : COLOR0;
-};
-
 Surface VSMain(Vertex vertex, Instance instance)
 {
     KmeshDecode decode = decodes[instance.decode];
-    float3x3 turn = Linear(instance);
-    Surface surface = (Surface)0;
-    surface.clip = Project(instance, vertex.position);
-    surface.normal = mul(turn, KmeshNormal(decode, vertex.normal));
-#if MAPS >= 1
-    surface.uv = KmeshUv(decode, 0, vertex.uv);
-#endif
-#if MAPS >= 2
-    float4 tangent = KmeshTangent(decode, vertex.tangent);
-    surface.tangent = float4(mul(turn, tangent.xyz), tangent.w * sign(determinant(turn)));
-#endif
-#if COLORED
-    surface.color = vertex.color;
-#endif
-    return surface;
+    float3 position = KmeshPosition(decode, vertex.position);
+    return Place(vertex, decode, World(instance), position, KmeshNormal(decode, vertex.normal));
 }
 
 float4 Albedo(Surface surface)

@@ -54,7 +54,7 @@ def _compile_kernels() -> None:
     with chdir(REPOSITORY):
         extensions = translate(REPOSITORY / "build/kernels")
     python = (f"-I{PYTHON}/include", PYTHON / f"python{PYTHON_VERSION.replace('.', '')}.dll")
-    options = (*GCC_FLAGS, "-O2", "-DMS_WIN64", "-shared", "-static", "-s")
+    options = (*GCC_FLAGS, "-O2", "-shared", "-static", "-s")
     for extension in extensions:
         library = SITE / f"{extension.name.replace('.', '/')}.pyd"
         (code,) = (REPOSITORY / source for source in extension.sources)
