@@ -24,8 +24,10 @@ class Interface(Struct, eq=False, omit_defaults=True):
     """
 
     permutations: list[dict[str, bool | int | float | str]]  # the default one first
-    reads: dict[str, int] = {}  # semantics, with their locations, which are 0 for vertex inputs
-    writes: dict[str, int] = {}
+    # Semantics and their locations, which are 0 for vertex inputs. DXIL and DXBC have registers,
+    # and one that is shared reads as "1.z".
+    reads: dict[str, int | str] = {}
+    writes: dict[str, int | str] = {}
     # The rest is told on STAGES alone, and of pixel stages alone.
     signature: str = ""
     preserved_signature: str = ""

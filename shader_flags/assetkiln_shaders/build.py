@@ -1,31 +1,29 @@
 """Building one shader: every entry point under every permutation, each distinct text once."""
 
 from collections.abc import Hashable
+from contextlib import closing
 from itertools import zip_longest
 from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from assetkiln.errors import AssetError
+from assetkiln.errors import AssetError, MachineError
 from assetkiln.parallel import parallel_map
+from assetkiln_shaders import permutations
 from assetkiln_shaders.compilers.base import Compiled, Compiler, Unit
-from assetkiln_shaders.compilers.slang import Slang
+from assetkiln_shaders.compilers.choice import choose
+from assetkiln_shaders.compilers.external import External
 from assetkiln_shaders.flags import ORDERS, PIXEL_ONLY
-from assetkiln_shaders.hlsl.source import CompileError, FileReader, ShaderSource
 from assetkiln_shaders.linking import SpirvProgram
 from assetkiln_shaders.locations import Locations, Peers
 from assetkiln_shaders.permutations import Permutation
 from assetkiln_shaders.reflection import Reflection
 from assetkiln_shaders.settings import ShaderSettings, Stage
+from assetkiln_shaders.spirv.validation import Validator
+from assetkiln_shaders.text.preprocessor import rehearse
+from assetkiln_shaders.text.source import FileReader, ShaderSource
 from assetkiln_shaders.worklist import Wanted, Worklist
-
-TARGETS = {
-    "slang": ("spirv", "dxil"),
-    "dxc": ("dxil", "spirv"),
-    "fxc": ("dxbc",),
-    "glslc": ("spirv",),
-}
 
 
 class Host(FileReader, Peers, Protocol):
@@ -42,10 +40,12 @@ class Variant(Struct):
     stage: Stage
     permutation: Permutation
     code: bytes
-    reflection: Reflection | None  # None if the code is not SPIR-V and Slang cannot stand in
+    reflection: Reflection | None  # None if a console's compiler stripped what it is read from
 
 
 class Shader(Struct):
+    compiler: str
+    compiler_version: str
     target: str
     variants: list[Variant]
     compiled: int  # how many distinct texts there were
@@ -53,20 +53,20 @@ class Shader(Struct):
     advice: list[str]
 
 
-class _Made(Struct):
-    native: bytes | None  # the code, unless it is SPIR-V
-    program: SpirvProgram | None  # the SPIR-V, or what stands in for the code in analysis
+_Made = Compiled | SpirvProgram  # DXIL or DXBC, which is done; or SPIR-V, which awaits linking
 
 
 def build(host: Host, path: str, settings: ShaderSettings) -> Shader:
-    offered = TARGETS[settings.compiler]
-    target = offered[0] if settings.target == "auto" else settings.target
-    if target not in offered:
-        raise AssetError(f"{settings.compiler} makes {' or '.join(offered)}, not {target}.")
-    worklist = Worklist(ShaderSource(host, path, settings.include_dirs), settings)
-    host.doing("preprocessing with Slang")
-    wanted = worklist.wanted()
-    variants, compiled = _ShaderBuild(host, worklist, target).make(wanted) if wanted else ([], 0)
+    source = ShaderSource(host, path, settings.include_dirs)
+    with closing(choose(source, settings, host.program)) as compiler:
+        host.doing(f"compiling with {compiler.title}")
+        worklist = Worklist(compiler)
+        if isinstance(compiler, External):
+            default = settings.defines | permutations.default_of(settings)
+            rehearse(source, permutations.as_defines(default))
+        wanted = worklist.wanted()
+        variants, count = _ShaderBuild(host, worklist, compiler).make(wanted) if wanted else ([], 0)
+        version = compiler.version()
 
     misplaced = sorted(PIXEL_ONLY.intersection(settings.flags))
     if misplaced and variants and all(variant.stage != "pixel" for variant in variants):
@@ -74,36 +74,24 @@ def build(host: Host, path: str, settings: ShaderSettings) -> Shader:
             f"{' and '.join(misplaced)} applies only to pixel shaders, and this file has none. "
             "Narrow the rule, or move the flag to `extra_flags`."
         )
-    warnings = sorted(worklist.warnings | worklist.source.warnings)
-    return Shader(target, variants, compiled, warnings, sorted(worklist.advice))
+    warnings, advice = sorted(worklist.warnings), sorted(worklist.advice)
+    return Shader(compiler.name, version, compiler.order.target, variants, count, warnings, advice)
 
 
 class _ShaderBuild:
-    def __init__(self, host: Host, worklist: Worklist, target: str):
-        self.host, self.worklist, self.settings = host, worklist, worklist.settings
-        is_final = "full-precompile" in worklist.flags
-        self.debug = self.settings.debug_info and not is_final
-        self.compiler: Compiler
-        if self.settings.compiler == "slang":
-            self.compiler = Slang(worklist.source, self.settings, target, debug=self.debug)
-            host.doing("compiling with Slang")
-        else:
-            from assetkiln_shaders.compilers.external import External
-
-            options = {"debug": self.debug, "strip": is_final}
-            self.compiler = External(
-                worklist.source, self.settings, target, host.program, **options
-            )
-            host.doing("analysing with Slang, which `shader.analyze = false` skips")
+    def __init__(self, host: Host, worklist: Worklist, compiler: Compiler):
+        self.host, self.worklist, self.compiler = host, worklist, compiler
+        self.order = compiler.order
 
     def make(self, wanted: list[Wanted]) -> tuple[list[Variant], int]:
         """The variants, and how many of them had to be compiled."""
         firsts: dict[Hashable, int] = {}
         same_as = [firsts.setdefault(self.compiler.key(w.unit), n) for n, w in enumerate(wanted)]
         made = self._compile_all({number: wanted[number] for number in firsts.values()})
-        programs = [item.program for item in made.values() if isinstance(item, _Made)]
-        locations = self._locations(list(filter(None, programs)))
-        finished = {number: self._finish(item, locations) for number, item in made.items()}
+        if self.order.target == "spirv":
+            finished = self._link(made)
+        else:
+            finished = {n: m for n, m in made.items() if not isinstance(m, SpirvProgram)}
 
         variants = []
         for item, number in zip(wanted, same_as, strict=True):
@@ -111,7 +99,11 @@ class _ShaderBuild:
             if isinstance(outcome, AssetError):
                 self.worklist.fail(outcome, item.permutation, unit.entry)
             else:
-                variants.append(Variant(unit.entry, unit.stage, item.permutation, *outcome))
+                # The entry points of a library share its code.
+                found = outcome.reflection and replace(outcome.reflection, stage=unit.stage)
+                variants.append(
+                    Variant(unit.entry, unit.stage, item.permutation, outcome.code, found)
+                )
         return variants, len(firsts)
 
     def _compile_all(self, work: dict[int, Wanted]) -> dict[int, _Made | AssetError]:
@@ -128,6 +120,8 @@ class _ShaderBuild:
                 unit = work[number].unit
                 try:
                     made[number] = self._take(unit, compiled or self.compiler.compile(unit))
+                except MachineError:
+                    raise
                 except AssetError as error:
                     made[number] = error
                     if self.worklist.is_required(work[number].permutation):
@@ -140,60 +134,48 @@ class _ShaderBuild:
         return {number: made[number] for number in numbers}
 
     def _take(self, unit: Unit, compiled: Compiled) -> _Made:
-        self.worklist.warnings.update(compiled.warnings)
-        self.worklist.advice.update(compiled.advice)
-        if self.compiler.target == "spirv":
-            declared = compiled if isinstance(self.compiler, Slang) else self._survey(unit)
-            return _Made(None, SpirvProgram(compiled.code, unit.stage, declared))
-        survey = self._survey(unit)
-        return _Made(
-            compiled.code, SpirvProgram(survey.code, unit.stage, survey) if survey else None
-        )
+        worklist, flags = self.worklist, self.worklist.flags
+        worklist.warnings.update(compiled.warnings)
+        worklist.advice.update(compiled.advice)
+        if self.order.target == "spirv":
+            return SpirvProgram(compiled, unit, self.order)
+        reflection = compiled.reflection
+        if reflection is None:
+            why = f"{self.compiler.title} wrote nothing that it can be read from"
+            worklist.advice.add(f"{unit.entry} has no reflection in the manifest: {why}.")
+            for order in flags.chosen & ORDERS.keys() if unit.stage == "pixel" else ():
+                worklist.warnings.add(f"{order} is not checked on {unit.entry}: {why}.")
+        elif reflection.depth:
+            compiled.reflection = replace(reflection, depth=flags.force_order(reflection.depth))
+            if "preserve-inputs" in flags:
+                worklist.advice.add(
+                    f"{self.order.target.upper()} keeps every input in its signature anyway, so "
+                    "preserve-inputs matters only to a console's compiler."
+                )
+        return compiled
 
-    def _survey(self, unit: Unit) -> Compiled | None:
-        """Slang's view of a unit that another compiler built, for what that one does not tell."""
-        worklist = self.worklist
-        reason = "its stage is not analysed" if self.settings.analyze else "`analyze` is off"
-        if self.settings.analyze and unit.stage in ("vertex", "pixel", "compute"):
-            slang = Slang(
-                worklist.source, replace(self.settings, optimize=True), "spirv", debug=False
-            )
-            try:
-                return slang.compile(replace(unit, checks=frozenset()))
-            except CompileError as error:
-                reason = f"Slang cannot compile it ({str(error).splitlines()[0]})"
-        is_pixel = unit.stage == "pixel"
-        if self.compiler.target == "spirv":
-            if is_pixel and "preserve-inputs" in worklist.flags:
-                raise AssetError(f"preserve-inputs needs its declared inputs, but {reason}.")
-        elif is_pixel and (orders := worklist.flags.chosen & ORDERS.keys()):
-            worklist.warnings.add(f"{min(orders)} is not checked on {unit.entry}: {reason}.")
-        else:
-            worklist.advice.add(f"{unit.entry} has no reflection in the manifest: {reason}.")
-        return None
-
-    def _locations(self, programs: list[SpirvProgram]) -> Locations:
-        interfaces = (varyings for program in programs for varyings in program.between_stages())
-        locations = Locations(interfaces, self.settings.locations, self.host)
-        if locations.moved and self.compiler.target == "spirv":
+    def _link(self, made: dict[int, _Made | AssetError]) -> dict[int, Compiled | AssetError]:
+        programs = {n: item for n, item in made.items() if isinstance(item, SpirvProgram)}
+        interfaces = (each for program in programs.values() for each in program.between_stages())
+        locations = Locations(interfaces, self.order.settings.locations, self.host)
+        if locations.moved:
             pins = ", ".join(f"{n}{at} = {to}" for (n, at), to in sorted(locations.moved.items()))
             self.worklist.advice.add(
                 "Semantics had to move to other locations. Every shader of this source folder "
                 f"agrees; for one built apart from it, set `shader.locations = {{ {pins} }}`."
             )
-        return locations
+        validator = Validator(self.host.program)
 
-    def _finish(
-        self, made: _Made | AssetError, locations: Locations
-    ) -> tuple[bytes, Reflection | None] | AssetError:
-        if isinstance(made, AssetError):
-            return made
-        if made.program is None:
-            return made.native or b"", None
-        flags = self.worklist.flags
-        try:
-            reflection = made.program.reflect(locations, flags)
-            code = made.native or made.program.finish(reflection, flags, debug=self.debug)
-        except AssetError as error:
-            return error
-        return code, reflection
+        def finish(item: _Made | AssetError) -> Compiled | AssetError:
+            if not isinstance(item, SpirvProgram):
+                return item
+            try:
+                reflection = item.reflect(locations)
+                code = item.finish(reflection)
+            except AssetError as error:
+                return error
+            if not validator.accepts(code):
+                return self.compiler.invalid_code(item.unit)
+            return Compiled(code, reflection=reflection)
+
+        return dict(zip(made, parallel_map(finish, made.values()), strict=True))

@@ -23,6 +23,7 @@ class ShaderDetails(Struct):
     defaults: dict[str, Value]
     permutations: list[ModuleRow]
     reflections: list[Reflection]
+    compiler_version: str = ""
 
     def reflection_of(self, row: ModuleRow) -> Reflection | None:
         return None if row.reflection is None else self.reflections[row.reflection]

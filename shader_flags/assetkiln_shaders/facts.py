@@ -20,18 +20,18 @@ def facts(variants: Sequence[Variant]) -> dict[str, Brief | Entries]:
 
 def _brief(variants: Sequence[Variant]) -> Brief:
     sets: dict[str, set[tuple[str, ...]]] = {}
-    writes: dict[str, dict[str, set[str]]] = {}  # by permutation, then by entry
+    writes: dict[str, dict[str, set[tuple[str, int | str]]]] = {}  # by permutation, then by entry
     for variant in variants:
         if variant.stage == "vertex":
             if not variant.reflection:
                 return Brief()
             sets.setdefault(variant.entry, set()).add(tuple(_reads(variant.reflection)))
-            written = set(_places(variant.reflection.outputs))
+            written = set(_places(variant.reflection.outputs).items())
             writes.setdefault(repr(variant.permutation), {})[variant.entry] = written
     feeds: dict[str, set[str]] = {}
     for variant in variants:
         if variant.stage == "pixel" and variant.reflection:
-            read = set(_reads(variant.reflection))
+            read = set(_reads(variant.reflection).items())
             beside = writes.get(repr(variant.permutation), {})
             enough = {entry for entry, written in beside.items() if read <= written}
             feeds[variant.entry] = feeds.get(variant.entry, enough) & enough
@@ -81,10 +81,14 @@ def _with_pixel_state(reflection: Reflection) -> Interface:
     )
 
 
-def _reads(reflection: Reflection) -> dict[str, int]:
+def _reads(reflection: Reflection) -> dict[str, int | str]:
     return _places(varying for varying in reflection.inputs if varying.used)
 
 
-def _places(varyings: Iterable[Varying]) -> dict[str, int]:
-    cells = (cell for v in varyings for cell in enumerate(v.semantics, v.location))
-    return dict(sorted((semantic, place) for place, semantic in cells))
+def _places(varyings: Iterable[Varying]) -> dict[str, int | str]:
+    cells = (
+        (semantic, f"{place}.{'xyzw'[varying.component]}" if varying.component else place)
+        for varying in varyings
+        for place, semantic in enumerate(varying.semantics, varying.location)
+    )
+    return dict(sorted(cells, key=lambda cell: cell[0]))

@@ -13,6 +13,7 @@ DEFINES: dict[Flag, str] = {
     "re-z": "__XBOX_FORCE_PS_ZORDER_RE_Z",
     "late-z": "__XBOX_FORCE_PS_ZORDER_LATE_Z",
     "strip-dxbc": "__XBOX_DISABLE_DXBC",
+    "strip-dxil": "__XBOX_STRIP_DXIL",
     "strip-name": "__XBOX_DISABLE_SHADER_NAME_EMPLACEMENT",
     "strip-hash": "__XBOX_DISABLE_UNIQUE_HASH_EMPLACEMENT",
 }

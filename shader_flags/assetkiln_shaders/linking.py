@@ -6,11 +6,12 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
-from assetkiln_shaders.compilers.base import Compiled
+from assetkiln_shaders.compilers.base import Compiled, Order, Unit
 from assetkiln_shaders.flags import Flags
+from assetkiln_shaders.hlsl import stages
+from assetkiln_shaders.hlsl.vulkan import explicit_bindings
 from assetkiln_shaders.locations import Locations
-from assetkiln_shaders.reflection import Reflection, Varying
-from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.reflection import Reflection, Resource, Varying, spell_semantic
 from assetkiln_shaders.spirv import analysis, edit
 from assetkiln_shaders.spirv.module import Module, StorageClass
 from assetkiln_shaders.spirv.resources import (
@@ -21,6 +22,9 @@ from assetkiln_shaders.spirv.resources import (
 )
 
 Bound = list[tuple[Varying, int | None]]  # each varying, and its variable if the module has one
+
+# System values that are ordinary where they have a location, under the names that Slang gets.
+_ORDINARY = {"SV_POSITION": "POSITION", "SV_INSTANCEID": "INSTANCEID"}
 
 
 def _missing(varying: Varying, present: set[str]) -> list[Varying]:
@@ -43,19 +47,19 @@ def _in_a_row(inputs: Bound) -> Bound:
 class SpirvProgram:
     """One SPIR-V module, with the semantic of each of its inputs and outputs."""
 
-    def __init__(self, code: bytes, stage: Stage, declared: Compiled | None):
-        self.stage = stage
-        self._module = module = Module(code)
+    def __init__(self, compiled: Compiled, unit: Unit, order: Order):
+        self.unit, self.stage, self._order = unit, unit.stage, order
+        self._flags = Flags.of(order.settings)
+        self._module = module = Module(compiled.code)
         self._behaviour = analysis.trace(module)
-        inputs, outputs = (declared.inputs, declared.outputs) if declared else ([], [])
-        by_location = declared is not None and declared.code is code
-        if declared and by_location:
-            edit.bind(module, declared.bindings)
-        separate_counters(module)
-        self._placed = declared.bindings if declared else None  # by [[vk::binding]]
+        inputs, outputs, by_location = compiled.declared or ([], [], False)
+        self._placed = explicit_bindings(unit.outline, unit.outline.tokens)
+        edit.bind(module, compiled.bindings)
+        if not order.has_own_bindings:
+            separate_counters(module)
         self._inputs = self._bind(StorageClass.Input, inputs, by_location)
         self._outputs = self._bind(StorageClass.Output, outputs, by_location)
-        if stage == "vertex" and by_location and not any(item.pinned for item in inputs):
+        if unit.stage == "vertex" and by_location and not any(item.pinned for item in inputs):
             self._inputs = _in_a_row(self._inputs)
 
     def _bind(self, storage: int, declared: Sequence[Varying], by_location: bool) -> Bound:
@@ -69,9 +73,13 @@ class SpirvProgram:
                 if place in places
             }
         else:
-            pinned = {varying.semantic for varying in declared if varying.pinned}
+            pinned = self._pinned(is_output=storage == StorageClass.Output)
             known = {
-                item: replace(varying, pinned=varying.semantic in pinned)
+                item: replace(
+                    varying,
+                    semantic=f"{_ORDINARY.get(varying.name, varying.name)}{varying.index}",
+                    pinned=varying.semantic in pinned,
+                )
                 for item, varying in analysis.decorated_varyings(self._module, storage).items()
             }
         if located.keys() - known.keys():
@@ -88,6 +96,16 @@ class SpirvProgram:
         order = {name: at for at, varying in enumerate(declared) for name in varying.semantics}
         return sorted(bound, key=lambda pair: (order.get(pair[0].semantic, 0), pair[0].location))
 
+    def _pinned(self, *, is_output: bool) -> set[str]:
+        """The semantics that the source gives a location."""
+        outline = self.unit.outline
+        return {
+            spell_semantic(semantic)
+            for function in outline.functions.get(self.unit.entry, [])[-1:]
+            for semantic, words in stages.semantics(outline, function, outputs=is_output).items()
+            if "vk::location" in "".join(words)
+        }
+
     def _as_compiled(self, varying: Varying, variable: int) -> Varying:
         """Only the module knows how a typedef or a pragma packed a matrix."""
         if not varying.count or self.stage not in ("vertex", "pixel"):
@@ -100,13 +118,14 @@ class SpirvProgram:
         outputs = [] if self.stage == "pixel" else self._outputs
         return [[varying for varying, _ in side] for side in (inputs, outputs)]
 
-    def reflect(self, locations: Locations, flags: Flags) -> Reflection:
+    def reflect(self, locations: Locations) -> Reflection:
+        flags = self._flags
         module, behaviour, is_pixel = self._module, self._behaviour, self.stage == "pixel"
         return Reflection(
             self.stage,
             tuple(self._place(item, locations, is_input=True) for item, _ in self._inputs),
             tuple(self._place(item, locations, is_input=False) for item, _ in self._outputs),
-            resources(module, behaviour.touched),
+            self._resources(),
             behaviour.instructions,
             behaviour.samples,
             analysis.neighbourhood(module, behaviour) if is_pixel else None,
@@ -115,25 +134,32 @@ class SpirvProgram:
             is_pixel and "preserve-inputs" in flags,
         )
 
-    def finish(self, reflection: Reflection, flags: Flags, *, debug: bool) -> bytes:
+    def _resources(self) -> tuple[Resource, ...]:
+        found = resources(self._module, self._behaviour.touched)
+        if self._order.has_own_bindings:
+            return tuple(replace(item, register=None) for item in found)
+        check_distinct(found)
+        check_ranges(item for item in found if item.register and item.name not in self._placed)
+        return found
+
+    def finish(self, reflection: Reflection) -> bytes:
         """The module, made to match its reflection."""
-        module = self._module
-        check_distinct(reflection.resources)
-        if self._placed is not None:
-            check_ranges(item for item in reflection.resources if item.name not in self._placed)
+        module, flags = self._module, self._flags
         placed = (*reflection.inputs, *reflection.outputs)
         for varying, (_, variable) in zip(placed, self._inputs + self._outputs, strict=True):
             if variable is not None:
                 edit.relocate(module, variable, varying.location)
         if self.stage == "pixel":
             self._finish_pixel(reflection.inputs, flags)
+        if self.stage in ("vertex", "pixel") and not reflection.preserves_inputs:
+            edit.remove(module, {item for v, item in self._inputs if item and not v.used})
         if self.stage in ("vertex", "pixel"):
             edit.drop_interpolation(
                 module, StorageClass.Input if self.stage == "vertex" else StorageClass.Output
             )
         edit.round_to_even(module)
         edit.make_portable(module)
-        if not debug:
+        if not self._order.debug:
             edit.strip_source(module)
             is_anonymous = "full-precompile" in flags or "strip-name" in flags
             edit.strip_names(module, keep_global=not is_anonymous)

@@ -14,7 +14,7 @@ from assetkiln_shaders.build import Shader, build
 from assetkiln_shaders.details import ModuleRow, ShaderDetails
 from assetkiln_shaders.facts import facts
 from assetkiln_shaders.flags import Flags
-from assetkiln_shaders.settings import ShaderSettings
+from assetkiln_shaders.settings import LIBRARY_STAGES, ShaderSettings
 from assetkiln_shaders.spirv import analysis
 from assetkiln_shaders.spirv.module import Module, StorageClass
 from assetkiln_shaders.spirv.resources import resources
@@ -48,7 +48,8 @@ def _suffixes(shader: Shader) -> dict[bytes, str]:
     variants, found = shader.variants, dict[bytes, str]()
     by_entry = len({variant.entry.lower() for variant in variants}) == len(variants)
     for variant in variants:
-        parts = [variant.entry] * (len(variants) > 1)
+        name = "lib" if variant.stage in LIBRARY_STAGES else variant.entry
+        parts = [name] * (len(variants) > 1)
         parts += [] if by_entry else [blake3(variant.code).hexdigest(6)]
         found.setdefault(variant.code, "".join(f".{p}" for p in parts) + SUFFIXES[shader.target])
     return found
@@ -62,7 +63,8 @@ def _details(shader: Shader, settings: ShaderSettings, files: Mapping[bytes, str
         for v in shader.variants
     ]
     return ShaderDetails(
-        compiler=settings.compiler,
+        compiler=shader.compiler,
+        compiler_version=shader.compiler_version,
         target=shader.target,
         flags=sorted(Flags.of(settings).chosen),
         defaults=permutations.default_of(settings),

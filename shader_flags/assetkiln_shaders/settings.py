@@ -1,12 +1,27 @@
 """The `[shader]` table. Every build imports this file, so it stays light."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
 
 from assetkiln.model import Settings, SourcePath
 
-Stage = Literal["vertex", "pixel", "compute", "geometry", "hull", "domain", "mesh", "amplification"]
+# These are built together, as one library. The last is for a function that is only exported.
+LibraryStage = Literal[
+    "raygeneration", "intersection", "anyhit", "closesthit", "miss", "callable", "node", "library"
+]
+Stage = Literal[
+    "vertex",
+    "pixel",
+    "compute",
+    "geometry",
+    "hull",
+    "domain",
+    "mesh",
+    "amplification",
+    LibraryStage,
+]
+LIBRARY_STAGES = frozenset(get_args(LibraryStage))
 Flag = Literal[
     "preserve-inputs",
     "full-precompile",
@@ -14,6 +29,7 @@ Flag = Literal[
     "re-z",
     "late-z",
     "strip-dxbc",
+    "strip-dxil",
     "strip-name",
     "strip-hash",
 ]
@@ -53,27 +69,34 @@ class ShaderSettings(Settings, frozen=True):
         list[Flag], Meta(description="Flags added to `flags`, so that a profile keeps a rule's.")
     ] = []
     compiler: Annotated[
-        Literal["slang", "dxc", "fxc", "glslc"],
-        Meta(description="Slang comes with the package; the others are your own."),
-    ] = "slang"
+        Literal["auto", "dxc", "fxc", "slang", "glslc"],
+        Meta(description="auto: fxc's for DXBC; otherwise DXC wherever there is one, else Slang."),
+    ] = "auto"
     compiler_path: Annotated[
         SourcePath | None, Meta(description="Where dxc, fxc or glslc is, if not on PATH.")
     ] = None
     arguments: Annotated[list[str], Meta(description="More arguments for dxc, fxc or glslc.")] = []
     analyze: Annotated[
-        bool, Meta(description="With another compiler, also compile with Slang, for reflection.")
+        bool, Meta(description="With glslc, also compile with Slang, to learn of unused inputs.")
     ] = True
     target: Annotated[
         Literal["auto", "spirv", "dxil", "dxbc"],
-        Meta(description="The bytecode to make. auto: DXIL with dxc, DXBC with fxc, else SPIR-V."),
+        Meta(description="The bytecode. auto: DXIL if you name dxc, DXBC if fxc, else SPIR-V."),
     ] = "auto"
     shader_model: Annotated[
         str,
         Meta(
-            description="For DXIL and DXBC, such as '6_2'. auto: 6_0 and 5_0.",
-            pattern=r"^(auto|\d_\d+)$",
+            description="Such as '6_2'. auto: 5_0 for DXBC, else the lowest that the code needs.",
+            pattern=r"^(auto|\d_\d+(_level_9_[13])?)$",
         ),
     ] = "auto"
+    language: Annotated[
+        Literal["auto", "2016", "2017", "2018", "2021", "202x"] | Literal[2016, 2017, 2018, 2021],
+        Meta(description="The version of HLSL. auto: 2021, or 2018 for what only that accepts."),
+    ] = "auto"
+    enable_16bit_types: Annotated[
+        bool, Meta(description="Make `half` 16 bits wide, and allow `float16_t` and `int16_t`.")
+    ] = False
     matrices: Annotated[
         Literal["column_major", "row_major"],
         Meta(description="How matrices are packed where the source does not say."),

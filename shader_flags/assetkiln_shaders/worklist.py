@@ -1,22 +1,26 @@
 """What there is to compile: each entry point under each permutation, preprocessed."""
 
 import re
-from collections.abc import Callable
 from functools import cache
-from typing import get_args
 
 from msgspec import Struct
 
+from assetkiln import paths
 from assetkiln.errors import AssetError, suggest
 from assetkiln.parallel import parallel_map
 from assetkiln_shaders import permutations
-from assetkiln_shaders.compilers.base import Unit, preprocessor_defines
+from assetkiln_shaders.compilers.base import Compiler, Unit
 from assetkiln_shaders.flags import Flags
-from assetkiln_shaders.hlsl import entries
-from assetkiln_shaders.hlsl.outline import Outline
-from assetkiln_shaders.hlsl.source import CompileError, ShaderSource, split
+from assetkiln_shaders.hlsl import entries, stages, syntax
+from assetkiln_shaders.hlsl.outline import Item, Outline
 from assetkiln_shaders.permutations import Permutation, as_defines
-from assetkiln_shaders.settings import ShaderSettings, Stage
+from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.text.tokens import CompileError, Preprocessed
+
+_BY_STAGE = re.compile(r"__SHADER_TARGET_|__SPIRV_M|__XBOX_|\bGL_")  # macros that a stage changes
+_LACKS_ITS_INCLUDER = re.compile(r"#error|user defined error|X1504|error: (?!unterm)", re.I)
+_MISSING_INCLUDE = re.compile(r"file not found|X1507|open include")
+_REMEDY = 'name its entry points in `shader.entries`, or mark them as in [shader("pixel")].'
 
 
 class Wanted(Struct):
@@ -24,15 +28,21 @@ class Wanted(Struct):
     unit: Unit
 
 
+class _NotPreprocessed(CompileError):
+    """It may still do as an include."""
+
+
 class Worklist:
-    def __init__(self, source: ShaderSource, settings: ShaderSettings):
-        self.source, self.settings = source, settings
-        self.flags = Flags.of(settings)
+    def __init__(self, compiler: Compiler):
+        self._compiler = compiler
+        self.source, self.settings = compiler.order.source, compiler.order.settings
+        self.flags = Flags.of(self.settings)
         self.warnings: set[str] = set()
         self.advice: set[str] = set()
-        self._unclaimed: set[str] = set()  # functions that look like entry points, and are not
-        self._matrix = permutations.expand(settings)
-        self._outline: Callable[[str], Outline] = cache(lambda text: Outline(split(text)))
+        self._matrix = permutations.expand(self.settings)
+        self._is_hlsl = not self.source.path.lower().endswith(".slang")
+        self._outlines: dict[tuple[str, ...], Outline] = {}
+        self._discoveries: dict[Outline, entries.Discovery] = {}
 
     def wanted(self) -> list[Wanted]:
         """Nothing, for a file without entry points. The default permutation comes first."""
@@ -41,33 +51,29 @@ class Worklist:
         for permutation, units in zip(self._matrix, planned, strict=True):
             if not isinstance(units, CompileError):
                 wanted += [Wanted(permutation, unit) for unit in units]
-            elif self._may_be_an_include():
-                said = self.warnings if "failed to find include" in str(units) else self.advice
+            elif isinstance(units, _NotPreprocessed) and self._may_be_an_include():
+                said = self.warnings if _MISSING_INCLUDE.search(str(units)) else self.advice
                 said.add(f"It does not preprocess on its own: {units}")
                 wanted = []
                 break
             else:
                 self.fail(units, permutation)
         if wanted:
-            wanted[0].unit.checks = self._idle_functions(wanted)
-        else:
-            self._explain_nothing()
+            wanted[0].unit.checks |= self._idle_functions(wanted)
+        elif not any(found.unsure for found in self._discoveries.values()):
+            said = self.warnings if stages.of_file(self.source.path) else self.advice
+            said.add(f"It has no entry point, so it is taken for an include. Otherwise, {_REMEDY}")
         return wanted
-
-    def _explain_nothing(self) -> None:
-        remedy = 'name its entry points in `shader.entries`, or mark them as in [shader("pixel")].'
-        if self._unclaimed:
-            name = min(self._unclaimed)
-            self.warnings.add(f"It has no entry point, though '{name}' has a semantic: {remedy}")
-        else:
-            said = self.warnings if entries.stage_in_name(self.source.path) else self.advice
-            said.add(f"It has no entry point, so it is taken for an include. Otherwise, {remedy}")
 
     def _idle_functions(self, wanted: list[Wanted]) -> frozenset[str]:
         """Those of the file itself that nothing compiles. An include's would slow every shader."""
-        outline, called = wanted[0].unit.outline, {item.unit.entry for item in wanted}
-        own = re.findall(r"(\w+)\s*\(", self.source.text(self.source.path) or "")
-        return frozenset(outline.functions.keys() & own) - outline.reached_from(called)
+        unit, called = wanted[0].unit, {item.unit.entry for item in wanted}
+        own = (unit.outline.name(i) for i in unit.outline.items if self._is_own(unit.text, i))
+        return frozenset(own) - unit.outline.reached_from(called)
+
+    def _is_own(self, text: Preprocessed, item: Item) -> bool:
+        path = item.function is not None and text.path_of(item.function)
+        return bool(path) and paths.fold(str(path)) == paths.fold(self.source.path)
 
     def is_required(self, permutation: Permutation) -> bool:
         is_strict = "full-precompile" in self.flags or not self.settings.skip_broken
@@ -77,41 +83,80 @@ class Worklist:
         """Fail the shader, or else leave this much of it out."""
         which = " with ".join(filter(None, (entry, permutations.label(permutation))))
         if self.is_required(permutation):
-            raise AssetError(f"{error} (in {which})" if which else str(error))
+            first, newline, rest = str(error).partition("\n")
+            raise AssetError(f"{first} (in {which}){newline}{rest}" if which else str(error))
         self.warnings.add(f"{which} is left out: {error}")
 
     def _may_be_an_include(self) -> bool:
-        text = "\n".join(self.source.files_read().values())
-        named = self.settings.entries or entries.stage_in_name(self.source.path)
-        return not (named or entries.MENTION.search(text))
+        named = self.settings.entries or stages.of_file(self.source.path)
+        return not (named or self.source.mentions(entries.MENTION))
 
     def _units(self, permutation: Permutation) -> list[Unit] | CompileError:
         given = as_defines(self.settings.defines | permutation)
+        first = next(iter(self.settings.entries.values()), stages.of_file(self.source.path))
 
         @cache
-        def preprocess(stage: Stage | None) -> tuple[dict[str, str], Outline]:
-            defines = self.flags.defines(stage) | given
-            text = self.source.preprocess(preprocessor_defines(defines, stage))
-            return defines, self._outline(text)
+        def read(stage: Stage | None) -> tuple[Preprocessed, Outline]:
+            if stage != first and not self.source.mentions(_BY_STAGE):
+                return read(first)
+            return self._read(self.flags.defines(stage) | given, stage)
 
         try:
-            implied = entries.stage_in_name(self.source.path)
-            found = self.settings.entries or self._discover(preprocess(implied)[1])
-            units = [Unit(entry, stage, *preprocess(stage)) for entry, stage in found.items()]
+            read(first)
+            found = self.settings.entries or self._discover(*read(first))
+            units = [
+                Unit(entry, stage, self.flags.defines(stage) | given, *read(stage))
+                for entry, stage in sorted(found.items())
+            ]
         except CompileError as error:
             return error
-        # Another compiler's own macros may bring in a function that is not seen here.
-        for unit in units if self.settings.compiler == "slang" else ():
-            if unit.entry not in unit.outline.tokens:
-                hint = suggest(unit.entry, unit.outline.functions)
+        for unit in units:
+            outline = unit.outline
+            if unit.entry not in outline.tokens and self._is_hlsl:
+                hint = suggest(unit.entry, outline.functions)
                 return CompileError(f"it has no function '{unit.entry}'. {hint}")
-        return sorted(units, key=lambda unit: unit.entry)
+            unit.checks = frozenset(outline.name(i) for i in syntax.doubtful(outline) if i.function)
+        return units
 
-    def _discover(self, outline: Outline) -> dict[str, Stage]:
-        for name, stage in entries.declared_stages(outline).items():
-            if stage not in get_args(Stage):
-                self.warnings.add(f"'{name}' is left out: {stage} shaders are not supported.")
-        found = entries.discover(outline, self.source.path)
-        if not found and (names := entries.unclaimed(outline)):
-            self._unclaimed.add(names[0])
-        return found
+    def _read(self, defines: dict[str, str], stage: Stage | None) -> tuple[Preprocessed, Outline]:
+        try:
+            text = self._compiler.preprocess(defines, stage)
+        except CompileError as error:
+            is_incomplete = _LACKS_ITS_INCLUDER.search(str(error)) or _MISSING_INCLUDE.search(
+                str(error)
+            )
+            raise (_NotPreprocessed(str(error)) if is_incomplete else error) from None
+        self.warnings.update(text.warnings)
+        if (outline := self._outlines.get(tokens := tuple(text.tokens))) is None:
+            syntax.check_brackets(text.tokens, text.place)
+            outline = Outline(text.tokens)
+            if self._is_hlsl:
+                syntax.check_structs(outline, text.place)
+            self._outlines[tokens] = outline
+        text.tokens = outline.tokens  # so that equal permutations share one list
+        return text, outline
+
+    def _discover(self, text: Preprocessed, outline: Outline) -> dict[str, Stage]:
+        if (found := self._discoveries.get(outline)) is not None:
+            return found.entries
+        path = self.source.path
+        if not self._is_hlsl and (marked := entries.marked(outline)):
+            return marked
+        # A helper is no entry point in the permutations that happen not to call it.
+        called = set(re.findall(r"(?:[-=(,+*/?;{}]|\breturn)\s*(\w+)\s*\(", self.source.code(path)))
+
+        def is_offered(item: Item) -> bool:
+            is_helper = outline.name(item) in called and not stages.of_name(outline.name(item))
+            return self._is_own(text, item) and not is_helper
+
+        found = self._discoveries[outline] = entries.discover(outline, path, is_offered)
+        for name in found.unsure:
+            self.warnings.add(
+                f"'{name}' has a semantic, but is not built, as its stage is unclear or a "
+                f"parameter has no semantic. If it is an entry point, {_REMEDY}"
+            )
+        for name in found.included:
+            self.advice.add(
+                f"'{name}' is not built, as it is called or is an include's. To build it, {_REMEDY}"
+            )
+        return found.entries

@@ -1,4 +1,6 @@
-"""glslc is the real one. dxc and fxc are stand-ins that record how they are run."""
+"""glslc is the real one. dxc and fxc are stand-ins that record how they are run: see also
+tests/windows, which has the real ones.
+"""
 
 import json
 import os
@@ -33,6 +35,7 @@ def stand_in(folder, ending=""):
     script = f"""import json, os, sys
 words = sys.argv[1:]
 files = sorted(os.path.join(root, name)[2:] for root, _, names in os.walk(".") for name in names)
+if not any(word[1:] == "Fo" for word in words): sys.exit("no such option")
 {ending}
 json.dump([words, files], open(words[[word[1:] for word in words].index("Fo") + 1], "w"))"""
     # A "#!" line cannot name a Python whose path has a space.
@@ -92,7 +95,7 @@ def test_direct3d_compilers_get_their_arguments(project, compiler, switch, profi
         "s/a_ps.hlsl",
         compiler=compiler,
         compiler_path=stand_in(project),
-        flags=["preserve-inputs", "full-precompile", "re-z"],
+        flags=["preserve-inputs", "full-precompile", "re-z", "strip-dxil"],
         defines={"NOTE": "a b; $c"},
     )
     words, files = json.loads(built.code())
@@ -103,32 +106,29 @@ def test_direct3d_compilers_get_their_arguments(project, compiler, switch, profi
         ("D", "NOTE=a b; $c"),
         ("D", "__XBOX_PRESERVE_ALL_INPUTS=1"),
         ("D", "__XBOX_FULL_PRECOMPILE_PROMISE=1"),
+        ("D", "__XBOX_STRIP_DXIL=1"),
         ("D", "__XBOX_FORCE_PS_ZORDER_RE_Z=1"),
     }
     assert {switch + "Zpc", switch + "Qstrip_debug"} <= set(words)
     assert words[-1] == "s/a_ps.hlsl"
     assert [name.lower() for name in files] == ["lib/tint.h", "s/a_ps.hlsl"]
     assert built.record.outputs[0].path == "s/a_ps.hlsl" + suffix
-    assert built.reflection()["depth"]["order"] == "re-z"
 
 
-def test_what_slang_cannot_analyse_still_builds_and_says_so(tmp_path):
-    text = "template <typename T> T Same(T x) { return x; }"
-    text += "float4 main() : SV_Target { return Same(1); }"
-    built = cook(tmp_path, text, compiler="dxc", compiler_path=stand_in(tmp_path), flags=["re-z"])
+def test_code_that_cannot_be_reflected_still_builds_and_says_so(project):
+    settings = {"compiler": "dxc", "compiler_path": stand_in(project), "flags": ["re-z"]}
+    built = cook(project, PIXEL, "s/a_ps.hlsl", **settings)
     assert built.details["permutations"][0]["reflection"] is None
     assert "re-z is not checked on main" in built.said("warning")
 
 
-def test_nothing_merges_that_the_compilers_own_macros_could_tell_apart(project):
+def test_nothing_merges_if_the_compiler_cannot_preprocess(project):
     write(project, {"console.h": ""})
     settings = {
         "compiler": "fxc",
         "compiler_path": stand_in(project),
         "permutations": {"A": [0, 1]},
     }
-    assert len(cook(project, PIXEL, "s/a_ps.hlsl", **settings).record.outputs) == 1
-
     text = f'#if defined(__XBOX_ONE) && A\n#include "console.h"\n#endif\n{PIXEL}'
     built = cook(project, text, "s/a_ps.hlsl", **settings)
     assert len(built.record.outputs) == 2
@@ -138,7 +138,7 @@ def test_nothing_merges_that_the_compilers_own_macros_could_tell_apart(project):
 @pytest.mark.parametrize(
     ("ending", "message"),
     [
-        ("os.kill(os.getpid(), 9)", "fxc crashed"),
+        ("os.kill(os.getpid(), 9)", "compiler crashed"),
         ("sys.exit(0)", "wrote no code"),
         (
             "sys.exit(os.path.abspath(words[-1]) + '(2,5-9): error X3004: no')",

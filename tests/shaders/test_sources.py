@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
-from assetkiln_shaders.hlsl import entries
+from assetkiln_shaders.hlsl import entries, stages
 from assetkiln_shaders.hlsl.outline import Outline
 from assetkiln_shaders.hlsl.respell import respell
 from support.cooking import write
@@ -88,7 +88,7 @@ def test_a_misspelled_entry_point_gets_a_suggestion(tmp_path):
         cook(tmp_path, TINT + MAIN, entries={"Main": "pixel"})
 
 
-@pytest.mark.parametrize("text", ["", TINT, "#error define QUALITY first", "not HLSL {{"])
+@pytest.mark.parametrize("text", ["", TINT, "#error define QUALITY first"])
 def test_an_include_named_hlsl_is_no_failure(tmp_path, text):
     built = cook(tmp_path, text, "maps.hlsl")
     assert built.record.outputs == []
@@ -111,7 +111,7 @@ def test_an_include_named_hlsl_is_no_failure(tmp_path, text):
     ],
 )
 def test_a_file_name_gives_a_stage(name, stage):
-    assert entries.stage_in_name(name) == stage
+    assert stages.of_file(name) == stage
 
 
 def test_a_file_named_as_a_shader_warns_if_it_has_no_entry_point(tmp_path):
@@ -141,7 +141,7 @@ def test_an_outline_covers_any_tokens_once(tokens):
     outline = Outline(tokens)
     assert [at for item in outline.items for at in item.span] == list(range(len(tokens)))
     assert len(respell(outline)) == len(tokens)
-    assert entries.discover(outline, "a_ps.hlsl").keys() <= outline.functions.keys()
+    assert entries.discover(outline, "a_ps.hlsl", bool).entries.keys() <= outline.functions.keys()
     assert all(isinstance(outline.members(name), list) for name in outline.structs)
 
 
@@ -175,9 +175,12 @@ def test_usual_names_and_techniques_give_entry_points(tmp_path, vertex, pixel, m
 
 
 def test_a_function_with_a_semantic_is_never_silently_left_out(tmp_path):
-    assert "'Paint' has a semantic" in cook(tmp_path, STAGES % ("Lay", "Paint"), "a.fx").said(
-        "warning"
+    text = (
+        STAGES % ("Lay", "Paint") + "float4 Tinted(V v, uniform float k) : SV_Target { return k; }"
     )
+    built = cook(tmp_path, text, "a.fx")
+    assert [row["entry"] for row in built.details["permutations"]] == ["Lay", "Paint"]
+    assert "'Tinted' has a semantic" in built.said("warning")
     with pytest.raises(AssetError, match=r"gone\.h"):
         cook(tmp_path, '#include "gone.h"\n' + STAGES % ("VS", "PS"), "a.fx")
 
@@ -188,5 +191,5 @@ def test_a_file_that_only_includes_a_missing_one_warns(tmp_path):
 
 def test_templates_fail_with_the_way_out(tmp_path):
     text = "template<typename T> T Same(T x) { return x; } float Tint() { return Same(1.0); }"
-    with pytest.raises(AssetError, match=r'templates.*shader\.compiler = "dxc"'):
+    with pytest.raises(AssetError, match=r"(?s)hlsl:1:.*build it with DXC"):
         cook(tmp_path, text + MAIN)

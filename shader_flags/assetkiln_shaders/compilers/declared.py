@@ -6,14 +6,14 @@ The reflection leaves out interpolation modifiers, so those come from the source
 from collections.abc import Iterator
 from typing import Any
 
-from assetkiln_shaders.compilers.base import Unit
+from assetkiln_shaders.compilers.base import Declared, Unit
 from assetkiln_shaders.hlsl.outline import Variable
-from assetkiln_shaders.hlsl.source import CompileError
 from assetkiln_shaders.reflection import Varying
+from assetkiln_shaders.text.tokens import CompileError
 
 Json = dict[str, Any]
 
-_SCALARS = {"float32": "float", "int32": "int", "uint32": "uint", "bool": "int"}
+_SCALARS = {"float32": "float", "int32": "int", "uint32": "uint", "bool": "int", "float16": "half"}
 _PACKINGS = {"row_major": "rowCount", "column_major": "columnCount"}
 _MODIFIERS = {
     "nointerpolation": "flat",
@@ -23,7 +23,7 @@ _MODIFIERS = {
 }
 
 
-def declared_varyings(entry: Json, unit: Unit) -> tuple[list[Varying], list[Varying]]:
+def declared_varyings(entry: Json, unit: Unit) -> Declared:
     """The inputs and outputs, given one of the reflection's `entryPoints`."""
     functions = unit.outline.functions.get(unit.entry)
     parameters = unit.outline.parameters(functions[-1]) if functions else []
@@ -32,7 +32,7 @@ def declared_varyings(entry: Json, unit: Unit) -> tuple[list[Varying], list[Vary
     def walk(kind: str) -> list[Varying]:
         return [item for node in nodes for item in _leaves(unit, node, kind, 0, parameters, [])]
 
-    return walk("varyingInput"), walk("varyingOutput")
+    return Declared(walk("varyingInput"), walk("varyingOutput"))
 
 
 def _leaves(
@@ -53,8 +53,8 @@ def _leaves(
     if element["kind"] == "struct":
         if shape["kind"] == "array" and unit.stage in ("vertex", "pixel"):
             raise CompileError(
-                f"'{node['name']}' is an array of structs, whose locations Slang overlaps. "
-                "Pass an array of each member instead."
+                f"{unit.place}: '{node['name']}' is an array of structs, whose locations Slang "
+                "overlaps. Pass an array of each member instead."
             )
         name = (field and outline.struct_of(field)) or element.get("name")
         members = outline.members(name) if name in outline.structs else []
@@ -72,7 +72,7 @@ def _leaves(
             location,
             used=False,
             count=count if shape["kind"] in ("array", "matrix") else 0,
-            interpolation=tuple(modes) if scalar.startswith("float") else ("flat",),
+            interpolation=tuple(modes) if scalar in ("float", "half") else ("flat",),
             pinned="vk::location" in "".join(words),
         )
 

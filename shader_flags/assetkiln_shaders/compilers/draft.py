@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from assetkiln_shaders.compilers.base import Order
 from assetkiln_shaders.compilers.libslang import Message
 from assetkiln_shaders.hlsl.conversions import REPEATED_TARGET, Conversions
 from assetkiln_shaders.hlsl.copies import OUT_OF_ORDER, REFERENCE
@@ -16,9 +17,9 @@ from assetkiln_shaders.hlsl.respell import (
     free_position_input,
     respell,
 )
-from assetkiln_shaders.hlsl.source import Place
 from assetkiln_shaders.hlsl.vulkan import explicit_bindings, pass_instance_id, respell_for_vulkan
 from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.text.tokens import Place
 
 # Warnings that point at a mistake. The rest are about HLSL that Direct3D finds ordinary.
 _MISTAKES = frozenset({20101, 30058, 38052, 41010, 41015, 41016, 41030})
@@ -41,8 +42,7 @@ class Draft:
         stage: Stage,
         locate: Callable[[int], Place],
         *,
-        target: str,
-        matrices: str,
+        order: Order,
     ):
         self.entries, self.stage, self.locate = list(dict.fromkeys(entries)), stage, locate
         self.items: Sequence[Item] = outline.items  # those that Slang is given
@@ -50,10 +50,10 @@ class Draft:
         self._tokens = tokens = respell(outline)
         names = self.entries if stage == "vertex" else []
         vertex_entries = [item for name in names for item in outline.functions.get(name, ())]
-        if target == "spirv":
+        if order.target == "spirv":
             respell_for_vulkan(outline, tokens)
             pass_instance_id(outline, tokens, vertex_entries)
-        self.packing = pack_matrices(outline, tokens, matrices)
+        self.packing = pack_matrices(outline, tokens, order.settings.matrices)
         for function in vertex_entries:
             free_position_input(outline, tokens, function)
         self.bindings = explicit_bindings(outline, tokens)

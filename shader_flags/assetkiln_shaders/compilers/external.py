@@ -1,161 +1,152 @@
-"""Compiling with the user's own dxc, fxc or glslc, run without a shell.
+"""What DXC, fxc and glslc have in common: each preprocesses for itself, and takes a command line.
 
-The program works on a copy of the files that the build read, so it can read nothing untracked,
-sees only relative paths, and finds includes as Windows would on any system.
+A tool runs that command line, either as the user's program or as a library in this process.
 """
 
-import os
-import posixpath
 import re
-import subprocess
-import tempfile
-import zlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from assetkiln import paths
-from assetkiln.errors import AssetError
-from assetkiln_shaders.compilers.arguments import ARGUMENTS, Call
-from assetkiln_shaders.compilers.base import Compiled, Unit
-from assetkiln_shaders.hlsl.source import INCLUDE, CompileError, ShaderSource
-from assetkiln_shaders.settings import ShaderSettings
+from assetkiln.errors import MachineError
+from assetkiln_shaders.compilers.base import MOST_ERRORS, Compiled, Compiler, Order, Unit
+from assetkiln_shaders.hlsl.syntax import doubtful
+from assetkiln_shaders.settings import LIBRARY_STAGES, Stage
+from assetkiln_shaders.text.preprocessor import preprocess
+from assetkiln_shaders.text.source import ShaderSource
+from assetkiln_shaders.text.tokens import CompileError, Preprocessed, read_output
 
-_CONDITION = re.compile(r"^[ \t]*#[ \t]*(?:if|ifdef|ifndef|elif)\b((?:\\\n|.)*)", re.M)
-_DEFINE = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)", re.M)
-_PRAGMA = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(?!once|warning|pack_matrix|message)", re.M)
+# What makes the code depend on a define that leaves no mark on the text that we see.
+_HIDDEN = re.compile(r"#\s*define\s+__XBOX_|__SHADER_TARGET_M(IN|AJ)OR|__HLSL_VERSION")
+_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once", re.M)
+_QUOTED_LINE = re.compile(r"^.*\n[ \t~]*\^[~ ]*$(\n +\S.*$)?", re.M)
+_PLACE = re.compile(r"^.+:\d+:", re.M)
 _WARNING = re.compile(r"^.+:\d+: warning\b.*", re.M)  # those with a place in the source
-_NOT_THE_COMPILERS = re.compile(r"__cplusplus|__XBOX_(?!ONE|SCARLETT)\w+")
+# Ordinary in Direct3D's HLSL, so they must not fail a strict build.
+_MILD = re.compile(
+    r"-Wconversion|-Weffects|-Wfor-redef|-Wignored-attr|X3554|X3206|X3571|X3078|X4717"
+)
 
 
-class External:
-    """Use it only once every unit has been preprocessed, so that all includes are known."""
+class Reply(NamedTuple):
+    ok: bool
+    report: str
+    outputs: Mapping[str, bytes]  # by the option that would name its file, such as "-Fo"
 
-    def __init__(
-        self,
-        source: ShaderSource,
-        settings: ShaderSettings,
-        target: str,
-        find_program: Callable[[str], str | None],
-        *,
-        debug: bool,
-        strip: bool,
-    ):
-        path = settings.compiler_path
-        program = find_program(posixpath.join(".", path) if path else settings.compiler)
-        if program is None:
-            where = f"at '{posixpath.basename(path)}'" if path else "on PATH"
-            raise AssetError(
-                f"the compiler {settings.compiler} was not found {where}. "
-                "Install it, or set `shader.compiler_path`."
-            )
-        self.target = target
-        self._main = _copy_name(source.spelling(source.path))
-        self._program, self._source, self._settings = program, source, settings
-        self._debug, self._strip = debug, strip
-        self._may_differ = _may_differ(source, settings)
-        self._copies = self._copy_texts()
+
+class Tool:
+    """Made for one shader, whose file and include folders it adds to each command line."""
+
+    def __init__(self, path: str, source: ShaderSource):
+        self.path, self.source = path, source
+
+    def prepare(self, defines: Mapping[str, str]) -> None:
+        """Called before a permutation is preprocessed."""
+
+    def run(self, words: Sequence[str], outputs: Sequence[str]) -> Reply:
+        raise NotImplementedError
+
+    def disassemble(self, code: bytes) -> str:
+        raise NotImplementedError
+
+    def banner(self) -> str:
+        """What it says to `--version`."""
+        return ""
+
+    def close(self) -> None:
+        pass
+
+
+class Includes:
+    """The files that a library asks for in one run."""
+
+    def __init__(self, source: ShaderSource):
+        self._source = source
+        self._spellings: dict[str, str] = {}
+
+    def load(self, path: str) -> bytes | None:
+        text = self._source.text(path)
+        if text is None:
+            return None
+        is_respelled = self._spellings.setdefault(paths.fold(path), path) != path
+        # The compiler would take two spellings for two files.
+        return b"\n" if is_respelled and _ONCE.search(self._source.code(path)) else text.encode()
+
+
+class External(Compiler):
+    def __init__(self, order: Order, tool: Tool):
+        super().__init__(order)
+        self.tool = tool
+
+    def close(self) -> None:
+        self.tool.close()
+
+    def version(self) -> str:
+        numbers = re.findall(r"\d+(?:\.\d+)+", re.split(r"[;\n]", self.tool.banner())[0])
+        return str(max(numbers, key=len, default=""))
+
+    def preprocessing(self, defines: Mapping[str, str], stage: Stage | None) -> Reply:
+        """With the text as its only output."""
+        raise NotImplementedError
+
+    def preprocess(self, defines: Mapping[str, str], stage: Stage | None) -> Preprocessed:
+        self.tool.prepare(defines)
+        reply = self.preprocessing(defines, stage)
+        text = b"".join(reply.outputs.values())
+        if not text and not _PLACE.search(_tidy(reply.report)):
+            # DXC before 1.7 has another option for this, and a studio's wrapper may have none.
+            self._hears_every_define = True
+            return preprocess(self.order.source, defines)
+        code = self.output(reply).decode(errors="replace").replace("\r\n", "\n").rstrip("\0")
+        return read_output(code, self.order.source.path)
+
+    @cached_property
+    def _hears_every_define(self) -> bool:
+        order = self.order
+        return order.debug or order.has_argument("rootsig") or order.source.mentions(_HIDDEN)
 
     def key(self, unit: Unit) -> Hashable:
-        heard = (item for item in unit.defines.items() if self._may_differ or item[0][:2] == "__")
-        return unit.entry, unit.stage, tuple(heard), " ".join(unit.outline.tokens)
+        outline = unit.outline
+        heard = [d for d in unit.defines.items() if self._hears_every_define or d[0][:2] == "__"]
+        if unit.stage in LIBRARY_STAGES:
+            return *heard, " ".join(outline.tokens)
+        doubts = map(outline.texts.get, doubtful(outline))
+        return unit.entry, unit.stage, *heard, outline.essence(unit.entry), *doubts
 
-    def batches(self, units: Sequence[Unit]) -> list[list[int]]:
-        return [[number] for number in range(len(units))]
+    def output(self, reply: Reply) -> bytes:
+        """The first that was asked for. Raises the compiler's errors."""
+        first = next(iter(reply.outputs.values()), b"")
+        if reply.ok and first:
+            return first
+        if reply.ok:
+            raise MachineError(f"{self.title} reported success but wrote no code. {reply.report}")
+        lines = _tidy(reply.report).splitlines()
+        errors = [line for line in lines if not re.search(r"\bwarning\b.*:|^In file incl", line)]
+        report = "\n".join(list(filter(str.strip, errors or lines))[:MOST_ERRORS])
+        raise CompileError(report or f"{self.title} failed, and gave no reason.")
 
-    def compile_batch(self, units: Sequence[Unit]) -> None:
-        return None
-
-    def _copy_texts(self) -> dict[str, str]:
-        """The text of each file to copy, with its includes naming the other copies."""
-        source, copies = self._source, {}
-        known = source.files_read()
-        pending = list(map(source.spelling, known))
-        names = {paths.fold(path): _copy_name(path) for path in pending}
-
-        def name_of(path: str) -> str:
-            return names.setdefault(paths.fold(path), _copy_name(path))
-
-        def redirect(match: re.Match[str]) -> str:
-            found = source.find(path, match[2], None if self._may_differ else known)
-            if found is None:
-                return match[0]
-            pending.append(found)
-            folder = posixpath.dirname(name_of(path))
-            return f'{match[1]}"{posixpath.relpath(name_of(found), folder or ".")}"'
-
-        for path in pending:
-            if name_of(path) not in copies:
-                copies[name_of(path)] = INCLUDE.sub(redirect, source.text(path) or "")
-        return copies
-
-    def compile(self, unit: Unit) -> Compiled:
-        settings = self._settings
-        folders = [folder for folder in self._source.folders if not paths.is_absolute(folder)]
-        folders = [posixpath.join(folder, "").replace("../", "__/") + "." for folder in folders]
-        call = Call(unit, settings, self.target, folders, "kiln.out", self._debug, self._strip)
-        name = self._main
-        command = [self._program, *ARGUMENTS[settings.compiler](call), *settings.arguments]
-        command.append(name if name[0].isalnum() else f"./{name}")
-        with tempfile.TemporaryDirectory(prefix="assetkiln-") as scratch:
-            for path, text in self._copies.items():
-                os.makedirs(os.path.dirname(os.path.join(scratch, path)), exist_ok=True)
-                with open(os.path.join(scratch, path), "wb") as file:
-                    file.write(text.encode())
-            report = self._run(command, scratch)
-            try:
-                with open(os.path.join(scratch, call.output), "rb") as file:
-                    code = file.read()
-            except FileNotFoundError:
-                code = b""
-        if not code:
-            raise CompileError(f"{settings.compiler} reported success but wrote no code. {report}")
-        return Compiled(code, _WARNING.findall(report))
-
-    def _run(self, command: list[str], scratch: str) -> str:
-        name = self._settings.compiler
-        try:
-            done = subprocess.run(
-                command,
-                cwd=scratch,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-            )
-        except OSError as error:
-            raise AssetError(f"{name} could not be started: {error.strerror}.") from None
-        report = done.stdout.strip()
-        for folder in (os.path.realpath(scratch), scratch):
-            report = report.replace(folder + os.sep, "")
-        report = re.sub(r"(?m)^(\S.*?)\((\d+),(\d+)(?:-\d+)?\) ?:", r"\1:\2:\3:", report)  # fxc
-        report = re.sub(r"(?m)^[^\s:]+(?=:\d)", _as_the_user_spells, report)
-        if not 0 <= done.returncode < 0xC0000000:  # a signal, or a Windows exception
-            raise AssetError(f"{name} crashed (exit code {done.returncode}). {report}".strip())
-        if done.returncode:
-            raise CompileError(report or f"{name} failed with exit code {done.returncode}.")
-        return report
+    def compiled(self, reply: Reply) -> Compiled:
+        code, said = self.output(reply), _WARNING.findall(_tidy(reply.report))
+        mild = [line for line in said if _MILD.search(line)]
+        return Compiled(code, [line for line in said if line not in mild], mild)
 
 
-def _may_differ(source: ShaderSource, settings: ShaderSettings) -> bool:
-    """Whether the program may see more than our preprocessor did, as through its own macros."""
-    text = "\n".join(source.files_read().values())
-    defined = set(_DEFINE.findall(text))
-    tested = set(re.findall(r"\b_[_A-Z]\w*", " ".join(_CONDITION.findall(text))))
-    unknown = tested - defined - settings.defines.keys() - settings.permutations.keys()
-    return bool(
-        any(not _NOT_THE_COMPILERS.fullmatch(name) for name in unknown)
-        or any(name.startswith("__XBOX_") for name in defined)
-        or any(re.match(r"[-/](D|rootsig)", word) for word in settings.arguments)
-        or _PRAGMA.search(text)
+def direct3d_words(order: Order, defines: Mapping[str, str], switch: str) -> list[str]:
+    """What dxc took over from fxc, but for the entry point and the profile."""
+    settings = order.settings
+    words = [word for name, value in defines.items() for word in (f"{switch}D", f"{name}={value}")]
+    options = ["Zpr" if settings.matrices == "row_major" else "Zpc"]
+    options += ["O3" if settings.optimize else "Od", *["Zi"] * order.debug]
+    if order.is_final and order.target != "spirv":
+        options += ["Qstrip_debug", "Qstrip_reflect"]
+    return words + [switch + option for option in options]
+
+
+def _tidy(report: str) -> str:
+    """With each place as `path:line:column:`, and the path as the build spells it."""
+    report = _QUOTED_LINE.sub("", report.replace("\r", "").rstrip("\0"))
+    report = re.sub(r"(?m)^(\S.*?)\((\d+),(\d+)(?:-\d+)?\) ?:", r"\1:\2:\3:", report)  # fxc
+    return re.sub(
+        r"(?m)^(?!In file )[^\s:][^:\n]*(?=:\d+:)", lambda m: paths.join("", m[0]), report
     )
-
-
-def _copy_name(path: str) -> str:
-    """Inside the scratch folder, wherever the file itself is."""
-    if paths.is_absolute(path):
-        path = f"__/{zlib.crc32(paths.fold(path).encode()):08x}/{posixpath.basename(path)}"
-    return path.replace("../", "__/")
-
-
-def _as_the_user_spells(path: re.Match[str]) -> str:
-    return paths.join("", path[0]).replace("__/", "../")

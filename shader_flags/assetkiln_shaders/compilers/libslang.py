@@ -9,17 +9,23 @@ import importlib.util
 import os
 import queue
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
-from assetkiln.errors import AssetError
+from assetkiln.errors import AssetError, MachineError
+from assetkiln_shaders.compilers import com
+from assetkiln_shaders.compilers.base import GET_DXC
 
-Loader = Callable[[str], bytes | None]
+BUNDLED_DXC = (
+    "package:slangpy/dxcompiler.dll"  # for `Context.program`. Only Windows's wheel has it.
+)
 
 _TARGETS = {"spirv": 6, "dxil": 10}
 _STAGES = {
@@ -32,9 +38,10 @@ _STAGES = {
     "mesh": 13,
     "amplification": 14,
 }
-_HLSL, _STANDARD_OUTPUT = 2, 1
+_SLANG, _HLSL = 1, 2
 _WHOLE_PROGRAM = 1 << 8 | 1 << 10  # with the default flag, to write SPIR-V directly
-_NOT_FOUND, _NO_INTERFACE = -0x7DFFFFFB, -0x7FFFBFFE
+_NOT_FOUND = -0x7DFFFFFB
+_LACKS_LIBRARY = re.compile(r"failed to load (downstream|dynamic)|dynamic library")
 _sessions: queue.SimpleQueue[c_void_p] = queue.SimpleQueue()
 
 
@@ -47,26 +54,55 @@ class Message(Struct):
     text: str
 
 
+class Request(NamedTuple):
+    arguments: Sequence[str]
+    target: str
+    profile: str
+    path: str = "shader"  # its suffix gives the language
+    load: Callable[[str], bytes | None] = lambda _: None
+
+
 class SlangResult(Struct):
     ok: bool
     messages: list[Message]
-    output: bytes = b""  # the code, or the preprocessed text
+    output: bytes = b""
     reflection: bytes = b""  # JSON
+
+    def entry_points(self) -> list[dict[str, Any]]:
+        entries: list[dict[str, Any]] = msgspec.json.decode(self.reflection)["entryPoints"]
+        return entries
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("slangpy") is not None
 
 
 @cache
-def _folder() -> str:
+def folder() -> str:
     spec = importlib.util.find_spec("slangpy")
     if spec is None or spec.origin is None:
-        raise AssetError("the Slang compiler is missing. Run `pip install slangpy==0.43.1`.")
+        raise MachineError(
+            "this machine has no shader compiler. Slang comes from `pip install slangpy==0.43.1` "
+            "on Windows x64, on Linux with glibc 2.34 and on macOS 26 for Apple silicon. "
+            f"Elsewhere, HLSL needs DXC. {GET_DXC}"
+        )
+    if sys.platform == "win32":  # Slang loads its optimizer by bare name.
+        os.add_dll_directory(os.path.dirname(spec.origin))
     return os.path.dirname(spec.origin)
+
+
+def _load(stem: str) -> ctypes.CDLL:
+    shared = rf"(lib)?{stem}(-[\d.]+)?(\.[\d.]+)?\.(dll|dylib|so[\d.]*)"
+    try:
+        name = min(name for name in os.listdir(folder()) if re.fullmatch(shared, name))
+        return ctypes.CDLL(os.path.join(folder(), name))
+    except (OSError, ValueError) as error:
+        raise MachineError(f"Slang's {stem} does not load ({error}). Reinstall slangpy.") from None
 
 
 @cache
 def _library() -> ctypes.CDLL:
-    names = [name for name in os.listdir(_folder()) if re.match(r"(lib)?slang-compiler\.", name)]
-    shared = [name for name in names if not name.endswith(".lib")]
-    library = ctypes.CDLL(os.path.join(_folder(), min(shared)))
+    library = _load("slang-compiler")
     for name in (
         "spCreateSession",
         "spCreateCompileRequest",
@@ -74,8 +110,23 @@ def _library() -> ctypes.CDLL:
         "slang_createBlob",
     ):
         getattr(library, name).restype = c_void_p
-    library.spGetDiagnosticOutput.restype = c_char_p
+    library.spGetDiagnosticOutput.restype = library.spGetBuildTagString.restype = c_char_p
     return library
+
+
+def version() -> str:
+    return str(_library().spGetBuildTagString().decode())
+
+
+@cache
+def _spirv_tools() -> ctypes.CDLL:
+    library = _load("slang-glslang")
+    library.glslang_validateSPIRV.restype = ctypes.c_bool
+    return library
+
+
+def is_valid_spirv(code: bytes) -> bool:
+    return bool(_spirv_tools().glslang_validateSPIRV(code, len(code) // 4))
 
 
 @contextmanager
@@ -90,103 +141,63 @@ def _session() -> Iterator[c_void_p]:
         _sessions.put(session)
 
 
-def has_dxc() -> bool:
-    """Only the Windows wheels carry DXC."""
-    return any("dxcompiler" in name for name in os.listdir(_folder()))
-
-
-def _method(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    return CFUNCTYPE(result, c_void_p, *arguments)
-
-
-class _Object:
-    """A COM object whose methods are Python functions. It lives as long as this wrapper."""
-
-    _UNKNOWN = (
-        _method(c_int, c_void_p, c_void_p)(lambda *_: _NO_INTERFACE),  # queryInterface
-        _method(c_int)(lambda _: 2),  # addRef
-        _method(c_int)(lambda _: 1),  # release
-    )
-
-    def __init__(self, *methods: Any):
-        self._methods = (*self._UNKNOWN, *methods)
-        addresses = [ctypes.cast(method, c_void_p) for method in self._methods]
-        self._table = (c_void_p * len(addresses))(*addresses)
-        self._as_parameter_ = ctypes.pointer(ctypes.pointer(self._table))
-
-
-def _file_system(load: Loader, failures: list[Exception]) -> _Object:
-    def load_file(_: int, path: bytes, blob: Any) -> int:
-        try:
-            content = load(path.decode(errors="replace"))
-        except Exception as error:  # it cannot cross the library, so it is raised afterwards
-            failures.append(error)
-            return _NOT_FOUND
-        if content is None:
-            return _NOT_FOUND
-        blob[0] = _library().slang_createBlob(content, c_size_t(len(content)))
-        return 0
-
-    return _Object(
-        _method(c_void_p, c_void_p)(lambda *_: None),  # castAs
-        _method(c_int, c_char_p, POINTER(c_void_p))(load_file),
-    )
-
-
-def _writer(pieces: list[bytes]) -> _Object:
-    def write(_: int, characters: int, count: int) -> int:
-        pieces.append(ctypes.string_at(characters, count))
-        return 0
-
-    return _Object(
-        None,  # beginAppendBuffer and
-        None,  # endAppendBuffer, which the preprocessor does not call
-        _method(c_int, c_void_p, c_size_t)(write),
-        _method(None)(lambda _: None),  # flush
-        _method(ctypes.c_bool)(lambda _: False),  # isConsole
-        _method(c_int, c_int)(lambda *_: 0),  # setMode
-    )
-
-
-def _take_blob(blob: c_void_p) -> bytes:
-    table = ctypes.cast(blob, POINTER(POINTER(c_void_p)))[0]
-    release, pointer, size = (CFUNCTYPE(c_size_t, c_void_p)(table[slot]) for slot in (2, 3, 4))
-    content = ctypes.string_at(pointer(blob), size(blob))
-    release(blob)
-    return content
+def compile_text(text: str, entries: Mapping[str, str], request: Request) -> SlangResult:
+    """Compile entry points, each with its stage, into one module."""
+    library = _library()
+    with _open(text, request) as job, com.reference() as code, com.reference() as reflection:
+        for entry, stage in entries.items():
+            library.spAddEntryPoint(job, 0, entry.encode(), _STAGES[stage])
+        if len(entries) > 1:
+            library.spSetTargetFlags(job, 0, _WHOLE_PROGRAM)
+        if library.spCompile(job) >= 0:
+            if len(entries) > 1:
+                library.spGetTargetCodeBlob(job, 0, byref(code))
+            elif entries:
+                library.spGetEntryPointCodeBlob(job, 0, 0, byref(code))
+        if code:
+            library.spReflection_ToJson(
+                c_void_p(library.spGetReflection(job)), job, byref(reflection)
+            )
+        report = library.spGetDiagnosticOutput(job).decode(errors="replace")
+        if _LACKS_LIBRARY.search(report):  # It would carry on without, and write other code.
+            raise MachineError(f"Slang cannot load a part of itself. Reinstall slangpy. {report}")
+        messages = _parse(report)
+        ok = bool(code) and not any("error" in message.severity for message in messages)
+        return SlangResult(ok, messages, com.content(code), com.content(reflection))
 
 
 @contextmanager
-def _request(
-    path: str, text: bytes, arguments: Sequence[str], load: Loader, target: str, profile: str
-) -> Iterator[c_void_p]:
+def _open(text: str, request: Request) -> Iterator[c_void_p]:
     library = _library()
-    failures: list[Exception] = []
-    files = _file_system(load, failures)
-    encoded = [word.encode() for word in ("-enable-machine-readable-diagnostics", *arguments)]
-    with _session() as session:
-        request = c_void_p(library.spCreateCompileRequest(session))
+
+    def load_file(_: int, path: bytes, blob: Any) -> int:
+        content = request.load(path.decode(errors="replace"))
+        if content is None:
+            return _NOT_FOUND
+        blob[0] = library.slang_createBlob(content, c_size_t(len(content)))
+        return 0
+
+    arguments = ["-enable-machine-readable-diagnostics", *request.arguments]
+    arguments += ["-dxc-path", folder()] * (request.target == "dxil")
+    words = (c_char_p * len(arguments))(*(word.encode() for word in arguments))
+    language = _SLANG if request.path.lower().endswith(".slang") else _HLSL
+    with com.callbacks() as guarded, _session() as session:
+        cast_as = com.method(c_void_p, c_void_p)(lambda *_: None)
+        loader = com.method(c_int, c_char_p, POINTER(c_void_p))(guarded(load_file))
+        files = com.Object(*com.UNKNOWN, cast_as, loader)
+        job = c_void_p(library.spCreateCompileRequest(session))
         try:
-            library.spAddCodeGenTarget(request, _TARGETS[target])
-            library.spSetTargetProfile(request, 0, library.spFindProfile(session, profile.encode()))
-            words = (c_char_p * len(encoded))(*encoded)
-            if library.spProcessCommandLineArguments(request, words, len(encoded)) < 0:
-                raise AssetError(library.spGetDiagnosticOutput(request).decode(errors="replace"))
-            library.spSetFileSystem(request, files)
-            library.spAddTranslationUnit(request, _HLSL, b"shader")
-            library.spAddTranslationUnitSourceString(request, 0, path.encode(), text)
-            yield request
+            library.spAddCodeGenTarget(job, _TARGETS[request.target])
+            profile = library.spFindProfile(session, request.profile.encode())
+            library.spSetTargetProfile(job, 0, profile)
+            if library.spProcessCommandLineArguments(job, words, len(words)) < 0:
+                raise AssetError(library.spGetDiagnosticOutput(job).decode(errors="replace"))
+            library.spSetFileSystem(job, files)
+            library.spAddTranslationUnit(job, language, b"shader")
+            library.spAddTranslationUnitSourceString(job, 0, request.path.encode(), text.encode())
+            yield job
         finally:
-            library.spDestroyCompileRequest(request)
-    if failures:
-        raise failures[0]
-
-
-def _run(request: c_void_p) -> SlangResult:
-    ok = _library().spCompile(request) >= 0
-    return SlangResult(
-        ok, _parse(_library().spGetDiagnosticOutput(request).decode(errors="replace"))
-    )
+            library.spDestroyCompileRequest(job)
 
 
 def _parse(report: str) -> list[Message]:
@@ -206,45 +217,3 @@ def _parse(report: str) -> list[Message]:
             case [text, *_] if text.strip():
                 messages.append(Message(0, "text", "", 0, 0, text))
     return messages
-
-
-def preprocess(
-    path: str, text: bytes, defines: Mapping[str, str], folders: Sequence[str], load: Loader
-) -> SlangResult:
-    """The tokens of a file and its includes, with spaces between them."""
-    pieces: list[bytes] = []
-    writer = _writer(pieces)
-    with _request(path, text, ["-E"], load, "spirv", "spirv_1_3") as request:
-        _library().spSetWriter(request, _STANDARD_OUTPUT, writer)
-        for folder in folders:
-            _library().spAddSearchPath(request, folder.encode())
-        for name, value in defines.items():
-            _library().spAddPreprocessorDefine(request, name.encode(), value.encode())
-        result = _run(request)
-    result.output = b"".join(pieces)
-    return result
-
-
-def compile_text(
-    text: str, entries: Mapping[str, str], arguments: Sequence[str], target: str, profile: str
-) -> SlangResult:
-    """Compile entry points of preprocessed text, each with its stage, into one module."""
-    library = _library()
-    if target == "dxil":
-        arguments = [*arguments, "-dxc-path", _folder()]
-    with _request("shader", text.encode(), arguments, lambda _: None, target, profile) as request:
-        for entry, stage in entries.items():
-            library.spAddEntryPoint(request, 0, entry.encode(), _STAGES[stage])
-        if len(entries) > 1:
-            library.spSetTargetFlags(request, 0, _WHOLE_PROGRAM)
-        result, code, reflection = _run(request), c_void_p(), c_void_p()
-        if result.ok and len(entries) > 1:
-            library.spGetTargetCodeBlob(request, 0, byref(code))
-        elif result.ok:
-            library.spGetEntryPointCodeBlob(request, 0, 0, byref(code))
-        result.ok = bool(code)
-        if code:
-            layout = c_void_p(library.spGetReflection(request))
-            library.spReflection_ToJson(layout, request, byref(reflection))
-            result.output, result.reflection = _take_blob(code), _take_blob(reflection)
-    return result

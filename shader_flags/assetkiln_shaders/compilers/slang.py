@@ -5,24 +5,28 @@ units share a text where they can, and it leaves out the functions that they can
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
-from functools import cache, partial
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import msgspec
-
-from assetkiln.errors import AssetError
+from assetkiln.errors import AssetError, MachineError
 from assetkiln_shaders.compilers import libslang
-from assetkiln_shaders.compilers.base import Compiled, Unit, preprocessor_defines
+from assetkiln_shaders.compilers.base import GET_DXC, MOST_ERRORS, Compiled, Compiler, Order, Unit
 from assetkiln_shaders.compilers.declared import declared_varyings
 from assetkiln_shaders.compilers.draft import Draft, hand_out, join
-from assetkiln_shaders.compilers.libslang import SlangResult
+from assetkiln_shaders.compilers.libdxc import DxcLibrary
+from assetkiln_shaders.compilers.libslang import Request, SlangResult
+from assetkiln_shaders.direct3d import dxil
 from assetkiln_shaders.hlsl.merge import compatibility, merge
-from assetkiln_shaders.hlsl.source import CompileError, Place, ShaderSource
+from assetkiln_shaders.hlsl.syntax import doubtful
 from assetkiln_shaders.locations import BINDINGS
-from assetkiln_shaders.settings import ShaderSettings, Stage
+from assetkiln_shaders.settings import Stage
 from assetkiln_shaders.spirv.extract import Extractor, is_plain
 from assetkiln_shaders.spirv.module import Module
+from assetkiln_shaders.text.predefined import dxc_macros
+from assetkiln_shaders.text.preprocessor import preprocess
+from assetkiln_shaders.text.tokens import CompileError, Place, Preprocessed
 
 _SPIRV = (
     *(word for kind, at in BINDINGS.items() for word in (f"-fvk-{kind}-shift", str(at), "all")),
@@ -36,30 +40,79 @@ _SPIRV = (
 _UNDEFINED_NAME, _SYNTAX = 30015, range(20000, 30000)
 _BATCH = 16  # larger ones are little quicker, and share cores badly
 _MOST_REPAIRS = 32
-_MOST_ERRORS = 10
+_STAGES = ("vertex", "geometry", "pixel", "compute")  # it crashes on the rest, or gets them wrong
+_WAY_OUT = f"Slang does not take all of HLSL. If the source is right, build it with DXC. {GET_DXC}"
 
 
-class Slang:
-    def __init__(self, source: ShaderSource, settings: ShaderSettings, target: str, *, debug: bool):
-        if target == "dxil" and not libslang.has_dxc():
-            raise AssetError(
+class SlangCompiler(Compiler):
+    """What holds for HLSL and for Slang's own language."""
+
+    name, title = "slang", "Slang"
+
+    def __init__(self, order: Order):
+        super().__init__(order)
+        self._dxc = DxcLibrary(os.path.join(libslang.folder(), "dxcompiler.dll"), order.source)
+        if order.target == "dxbc":
+            raise AssetError("Slang makes spirv or dxil, not dxbc. Write this shader in HLSL.")
+        if order.target == "dxil" and not os.path.exists(self._dxc.path):
+            raise MachineError(
                 "Slang makes DXIL only on Windows, where its package carries DXC. "
-                'Set `shader.compiler = "dxc"` to use your own.'
+                'For HLSL, set `shader.compiler = "auto"` to use your own.'
             )
-        self.target = target
-        self._source = source
-        self._draft = partial(Draft, target=target, matrices=settings.matrices)
-        self._debug = debug
-        self._is_optimized_spirv = target == "spirv" and settings.optimize and not debug
-        self._arguments = ["-O2" if settings.optimize else "-O0", "-enable-effect-annotations"]
-        if target == "spirv":
-            self._profile = "spirv_1_3"
-            self._arguments += _SPIRV
-        else:
-            self._profile = "sm_" + settings.shader_model.replace("auto", "6_0")
+
+    def version(self) -> str:
+        return libslang.version()
+
+    def arguments(self, packing: str) -> list[str]:
+        return [
+            "-O2" if self.order.settings.optimize else "-O0",
+            "-enable-effect-annotations",
+            "-matrix-layout-" + packing.replace("_", "-"),
+            *(_SPIRV if self.order.target == "spirv" else ()),
+        ]
+
+    def profile(self, unit: Unit) -> str:
+        if self.order.target == "dxil":
+            return "sm_" + self.order.settings.shader_model.replace("auto", "6_0")
+        return "spirv_1_4" if "RayQuery" in unit.outline.tokens else "spirv_1_3"
+
+    def check_stage(self, unit: Unit) -> None:
+        if unit.stage not in _STAGES:
+            raise CompileError(f"{unit.place}: {unit.stage} shaders need DXC. {GET_DXC}")
+
+    def compiled(self, code: bytes, reflected: dict[str, Any], unit: Unit) -> Compiled:
+        if self.order.target == "dxil":
+            return Compiled(code, reflection=dxil.reflect(self._dxc.disassemble(code), unit.stage))
+        return Compiled(code, declared=declared_varyings(reflected, unit))
+
+
+class Slang(SlangCompiler):
+    def __init__(self, order: Order):
+        super().__init__(order)
+        settings = order.settings
+        self._draft = partial(Draft, order=order)
+        self._is_optimized_spirv = order.target == "spirv" and settings.optimize and not order.debug
+
+    def preprocess(self, defines: Mapping[str, str], stage: Stage | None) -> Preprocessed:
+        order = self.order
+        given, ignored = order.arguments_for_slang()
+        macros = dxc_macros(
+            order.settings, order.target, stage, order.language, order.has_16bit_types
+        )
+        text = preprocess(order.source, {**macros, "__SLANG__": "1", **defines, **given})
+        if ignored:
+            text.warnings.append(
+                f"Slang ignores `{' '.join(ignored)}`, which is for DXC. {GET_DXC}"
+            )
+        return text
 
     def key(self, unit: Unit) -> Hashable:
-        return unit.entry, unit.stage, unit.outline.essence(unit.entry)
+        outline = unit.outline
+        doubts = map(outline.texts.get, doubtful(outline))
+        return unit.entry, unit.stage, outline.essence(unit.entry), *doubts
+
+    def invalid_code(self, unit: Unit) -> CompileError:
+        return CompileError(f"{super().invalid_code(unit)}\n{_WAY_OUT}")
 
     def batches(self, units: Sequence[Unit]) -> list[list[int]]:
         """They depend on the units alone, so that the code is the same on any number of cores."""
@@ -88,75 +141,77 @@ class Slang:
         names = [name for draft in drafts for name in draft.entries]
         if len(set(names)) < len(names):  # An entry point that is declared ahead keeps its name.
             return None
-        result = self._attempt(drafts)
+        result = self._attempt(drafts, units[0])
         if not result.ok or not is_plain(module := Module(result.output)):
             return None
         extractor = Extractor(module)
-        reflected = {entry["name"]: entry for entry in _entry_points(result)}
+        reflected = {entry["name"]: entry for entry in result.entry_points()}
         compiled = []
         for number, unit in enumerate(units):
             draft, name = homes[number]
             try:
                 code = extractor.extract(name, unit.entry)
-                compiled.append(_compiled(code, draft, reflected[name], unit))
+                compiled.append(self._compiled(code, draft, reflected[name], unit))
             except CompileError:
                 return None
         return compiled
 
     def _merge(self, family: Sequence[Unit], number: int) -> tuple[Draft, list[str]]:
         merged = merge([(unit.outline, unit.entry, unit.checks) for unit in family], number)
-        locators = [self._locator(unit) for unit in family]
 
         def locate(at: int) -> Place:
             part, position = merged.origins[min(at, len(merged.origins) - 1)]
-            return locators[part](position)
+            return family[part].text.place(position)
 
         return self._draft(merged.outline, merged.entries, family[0].stage, locate), merged.entries
 
     def compile(self, unit: Unit) -> Compiled:
-        if unit.stage in ("hull", "domain") and self.target == "spirv":
-            raise AssetError(
-                f"the default compiler, Slang, cannot compile {unit.stage} shaders to SPIR-V. "
-                'Give this file a rule with `shader.compiler = "dxc"`, "fxc" or "glslc".'
-            )
+        self.check_stage(unit)
         outline = unit.outline
-        draft = self._draft(outline, [unit.entry], unit.stage, self._locator(unit))
+        draft = self._draft(outline, [unit.entry], unit.stage, unit.text.place)
         draft.items = outline.needed_by({unit.entry, *unit.checks})
-        result = self._attempt([draft])
+        result = self._attempt([draft], unit)
         if not result.ok and unit.checks and not _is_plainly_wrong(draft):
             # What Slang lacks should not stop an entry point that never calls it.
             draft.items = outline.needed_by({unit.entry})
-            result = self._attempt([draft])
+            result = self._attempt([draft], unit)
         if not result.ok:
-            lines = dict.fromkeys(map(draft.describe, draft.errors() or draft.messages))
-            report = "\n".join(list(lines)[:_MOST_ERRORS])
-            if "template" in outline.tokens:
-                report += '\nSlang lacks templates. For them, set `shader.compiler = "dxc"`.'
-            raise CompileError(report or "Slang failed, and gave no reason.")
+            lines = list(dict.fromkeys(map(draft.describe, draft.errors() or draft.messages)))
+            lines = lines[:MOST_ERRORS] or [f"{unit.place}: Slang failed, and gave no reason."]
+            raise CompileError("\n".join([*lines, _WAY_OUT]))
         code = result.output
-        if self._debug:
-            code = self._run(draft, draft.with_lines(), {unit.entry: unit.stage}, "-g1").output
+        if self.order.debug:
+            code = self._run(
+                [draft], unit, draft.with_lines(), {unit.entry: unit.stage}, "-g1"
+            ).output
             if not code:
                 raise CompileError("Slang cannot add debug information. Unset `debug_info`.")
         elif self._is_optimized_spirv and is_plain(module := Module(code)):
             code = Extractor(module).extract(unit.entry, unit.entry)  # numbered as in a batch
-        return _compiled(code, draft, _entry_points(result)[0], unit)
+        return self._compiled(code, draft, result.entry_points()[0], unit)
 
-    def _locator(self, unit: Unit) -> Callable[[int], Place]:
-        places = cache(lambda: self._source.places(preprocessor_defines(unit.defines, unit.stage)))
-        return lambda at: places()[min(at, len(places()) - 1)]
+    def _compiled(
+        self, code: bytes, draft: Draft, reflected: dict[str, Any], unit: Unit
+    ) -> Compiled:
+        compiled = self.compiled(code, reflected, unit)
+        compiled.warnings, compiled.advice = draft.warnings(), draft.advice()
+        compiled.bindings = draft.bindings
+        return compiled
 
-    def _attempt(self, drafts: Sequence[Draft]) -> SlangResult:
+    def _attempt(self, drafts: Sequence[Draft], unit: Unit) -> SlangResult:
         for _ in range(_MOST_REPAIRS):
-            result = self._run(drafts[0], *join(drafts))
+            result = self._run(drafts, unit, *join(drafts))
             hand_out(result.messages, drafts)
             if not sum(draft.repair() for draft in drafts):
                 break
         return result
 
-    def _run(self, draft: Draft, text: str, entries: dict[str, Stage], *more: str) -> SlangResult:
-        arguments = [*self._arguments, "-matrix-layout-" + draft.packing.replace("_", "-"), *more]
-        return libslang.compile_text(text, entries, arguments, self.target, self._profile)
+    def _run(
+        self, drafts: Sequence[Draft], unit: Unit, text: str, entries: dict[str, Stage], *more: str
+    ) -> SlangResult:
+        arguments = [*self.arguments(drafts[0].packing), *more]
+        request = Request(arguments, self.order.target, self.profile(unit))
+        return libslang.compile_text(text, entries, request)
 
 
 def _families(units: Sequence[Unit]) -> dict[Hashable, list[int]]:
@@ -166,16 +221,6 @@ def _families(units: Sequence[Unit]) -> dict[Hashable, list[int]]:
         kind = unit.stage, compatibility(unit.outline, unit.entry)
         families.setdefault(kind, []).append(number)
     return families
-
-
-def _compiled(code: bytes, draft: Draft, reflected: dict[str, Any], unit: Unit) -> Compiled:
-    declared = declared_varyings(reflected, unit)
-    return Compiled(code, draft.warnings(), draft.advice(), *declared, draft.bindings)
-
-
-def _entry_points(result: SlangResult) -> list[dict[str, Any]]:
-    entries: list[dict[str, Any]] = msgspec.json.decode(result.reflection)["entryPoints"]
-    return entries
 
 
 def _is_plainly_wrong(draft: Draft) -> bool:

@@ -1,164 +1,112 @@
-"""Finding entry points where no rule names them."""
+"""Finding entry points where no rule names them.
+
+A function's attributes say most about its stage, then its semantics, and names least.
+"""
 
 import posixpath
 import re
-from typing import cast, get_args
+from collections.abc import Callable
+from typing import get_args
 
-from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline, Variable
+from msgspec import Struct
+
+from assetkiln.errors import suggest
+from assetkiln_shaders.hlsl import stages
+from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline
 from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.text.tokens import CompileError
 
-PREFIXES: dict[Stage, str] = {
-    "vertex": "vs",
-    "pixel": "ps",
-    "compute": "cs",
-    "geometry": "gs",
-    "hull": "hs",
-    "domain": "ds",
-    "mesh": "ms",
-    "amplification": "as",
-}
-_SHORT = {prefix: stage for stage, prefix in PREFIXES.items()}
-_LONG: dict[str, Stage] = {
-    **{stage: stage for stage in PREFIXES},
-    "fragment": "pixel",
-    "vert": "vertex",
-    "frag": "pixel",
-    "comp": "compute",
-    "geom": "geometry",
-}
-_ANY_SHORT, _ANY_LONG = "|".join(_SHORT), "|".join(_LONG)
-_FILE_NAMES = (
-    rf"(?i)(?:^|[-_. ])({_ANY_SHORT}|vert|frag|comp|geom|vertex|pixel|compute)$",  # blur.cs
-    rf"({_ANY_SHORT.upper()})(?:_?\d+)?$",  # BlurCS, and BlurCS_16; but not "physics"
-    rf"(?i)({_ANY_LONG})_?shader$",  # PixelShader
-    rf"(?i)^({_ANY_SHORT})_",  # cs_blur
-    r"[a-z\d](VS|PS|CS|GS|HS|DS)_",  # objectPS_prepass
-)
-_UPPER = _ANY_SHORT.upper()
-_FUNCTION_NAME = re.compile(
-    rf"({_UPPER})(?:main|[A-Z_\d]\w*)?|\w*[a-z_\d]({_UPPER})"  # VS, PSMain and ShadowVS
-    rf"|({_ANY_SHORT})(?:main|Main|_\w+)?|\w+_({_ANY_SHORT})"  # vs_main and main_vs
-)
-_COMPILED = re.compile(rf"\b({_ANY_SHORT})_\d_\w+ (?:, )?(\w+) \( \)")  # compile vs_4_0 Sky()
-# Of an entry point, in text that does not preprocess.
+_MARKS: dict[str, Stage] = {stage: stage for stage in get_args(Stage)} | stages.BY_WORD
+# As in `compile vs_4_0 Sky()`.
+_COMPILED = re.compile(rf"\b({'|'.join(stages.BY_PREFIX)})_\d_\w+ (?:, )?(\w+) \( \)")
+# Of an entry point, in text that cannot be outlined.
 MENTION = re.compile(
     r"\[\s*(shader|numthreads)\s*\(|\b(.s_?)?main(_?.s)?\s*\(|\)\s*:\s*SV_|\btechnique", re.I
 )
 
 
-def stage_in_name(path: str) -> Stage | None:
-    stem = posixpath.splitext(posixpath.basename(path))[0]
-    for pattern in _FILE_NAMES:
-        if match := re.search(pattern, stem):
-            return (_SHORT | _LONG)[match[1].lower()]
-    return None
+class Discovery(Struct):
+    entries: dict[str, Stage]
+    unsure: list[str] = []  # functions that must be entry points, but of no stage that is known
+    included: list[str] = []  # entry points of includes, in a file that has its own
 
 
-def declared_stages(outline: Outline) -> dict[str, str]:
-    """What `[shader("...")]` says of each function, including stages that are not supported."""
-    return {
-        name: _LONG.get(stage := arguments[0].strip('"').lower(), stage)
-        for name, items in outline.functions.items()
-        for item in items
-        if (arguments := outline.attributes(item).get("shader"))
-    }
+def discover(outline: Outline, path: str, is_own: Callable[[Item], bool]) -> Discovery:
+    """`is_own` tells whether the file itself, and not an include, offers a function."""
+    named = marked(outline) or _by_file_name(outline, path) or _in_techniques(outline)
+    found, uncalled = Discovery(dict(named)), set(outline.uncalled())
+    for name, (first, *_) in outline.functions.items():
+        item, usual = outline.functions[name][-1], name == "main" or stages.of_name(name)
+        if name in named or not (usual or first in uncalled):
+            continue
+        by_attribute = stages.of_attributes(outline, item)
+        is_certain = by_attribute or stages.own_semantic(outline, item)
+        if not (is_certain or (first in uncalled and _looks_like_a_stage(outline, item))):
+            continue
+        stage = by_attribute
+        if not stage and stages.takes_only_varyings(outline, item):
+            stage = stages.of_results(outline, item) or stages.of_name(name)
+        if not is_own(item) and (named or not (usual or is_certain)):
+            found.included += [name] * bool(usual or is_certain)
+        elif stage:
+            found.entries[name] = stage
+        elif is_certain or usual:
+            found.unsure.append(name)
+    if not found.entries:
+        exported = (i for i in outline.items if i.function and "export" in outline.words(i.span))
+        found.entries = dict.fromkeys(map(outline.name, exported), "library")
+    return found
 
 
-def discover(outline: Outline, path: str) -> dict[str, Stage]:
-    """From the first of these that gives any: attributes, the file's name, effects, usual names."""
-    declared = declared_stages(outline).items()
-    found = {name: cast(Stage, stage) for name, stage in declared if stage in get_args(Stage)}
-    return found or _by_file_name(outline, path) or _in_techniques(outline) or _by_name(outline)
+def marked(outline: Outline) -> dict[str, Stage]:
+    """The functions that have `[shader("...")]`. It reads tokens alone, so it suits Slang's too."""
+    tokens, found = outline.tokens, {}
+    for at in (at for at, token in enumerate(tokens[:-3]) if token.lower() == "shader"):
+        if tokens[at - 1] == "[" and tokens[at + 1] == "(" and tokens[at + 2][0] == '"':
+            word = tokens[at + 2].strip('"').lower()
+            if word not in _MARKS:
+                hint = suggest(word, get_args(Stage))
+                raise CompileError(f'[shader("{word}")] names no stage. {hint}')
+            openers = (i for i in outline.level(at - 1, len(tokens)) if tokens[i] == "(")
+            found[tokens[next(openers, at) - 1]] = _MARKS[word]
+    return found
 
 
 def _by_file_name(outline: Outline, path: str) -> dict[str, Stage]:
-    stage = stage_in_name(path)
-    if stage not in ("mesh", "amplification") and _has_threads(outline, "main"):
-        return {"main": "compute"}
-    if stage is None:
+    """The one function that a file such as `SkyPS.hlsl` is named for."""
+    if (stage := stages.of_file(path)) is None:
         return {}
-    prefix, stem = PREFIXES[stage], posixpath.basename(path).split(".")[0].lower()
-    spelled = {name.lower().replace("_", ""): name for name in outline.functions}
-    for usual in ("main", prefix + "main", "main" + prefix, prefix, stem.replace("_", "")):
-        if usual in spelled:
-            return {spelled[usual]: stage}
-    if stage == "compute":
-        return {name: stage for name in outline.functions if _has_threads(outline, name)}
-    likely = [item for item in outline.uncalled() if _has_semantics(outline, item)]
-    return {outline.tokens[likely[0].function or 0]: stage} if len(likely) == 1 else {}
+    prefix, stem = stages.PREFIXES[stage], posixpath.basename(path).split(".")[0].lower()
+    spelled = {
+        name.lower().replace("_", ""): items[-1] for name, items in outline.functions.items()
+    }
+    usual = ("main", prefix + "main", "main" + prefix, prefix)
+    items = [spelled[name] for name in usual if name in spelled][:1]
+    if not items:
+        items = [item for item in outline.uncalled() if _looks_like_a_stage(outline, item)]
+        items = [item for item in items if item == spelled.get(stem.replace("_", ""))] or items
+    if len(items) != 1:
+        return {}
+    own = stages.of_attributes(outline, items[0]) or stages.of_results(outline, items[0])
+    return {outline.name(items[0]): own or stage}
 
 
 def _in_techniques(outline: Outline) -> dict[str, Stage]:
     passes = (text for text in outline.texts.values() if text.partition(" ")[0] in TECHNIQUES)
     return {
-        name: _SHORT[prefix]
+        name: stages.BY_PREFIX[prefix]
         for prefix, name in _COMPILED.findall(" ".join(passes))
         if name in outline.functions
     }
 
 
-def _by_name(outline: Outline) -> dict[str, Stage]:
-    found: dict[str, Stage] = {}
-    for item in outline.uncalled():
-        name = outline.tokens[item.function or 0]
-        match = _FUNCTION_NAME.fullmatch(name)
-        stage = _SHORT[next(filter(None, match.groups())).lower()] if match else None
-        if _has_threads(outline, name):
-            found[name] = stage if stage in ("mesh", "amplification") else "compute"
-        elif _has_semantics(outline, item) and _takes_only_varyings(outline, item):
-            stage = _stage_of_main(outline, item) if name == "main" else stage
-            if stage:
-                found[name] = stage
-    return found
-
-
-def _stage_of_main(outline: Outline, function: Item) -> Stage | None:
-    if "maxvertexcount" in outline.attributes(function):
-        return "geometry"
-    written = " ".join(_results(outline, function)).upper()
-    if re.search(r"SV_(TARGET|DEPTH)", written):
-        return "pixel"
-    return "vertex" if "SV_POSITION" in written and not outline.attributes(function) else None
-
-
-def unclaimed(outline: Outline) -> list[str]:
-    """The functions that can be nothing but entry points, by their semantics."""
-    return [
-        name
-        for name, (*_, item) in outline.functions.items()
-        if _own_semantic(outline, item) or (name == "main" and _has_semantics(outline, item))
-    ]
-
-
-def _own_semantic(outline: Outline, function: Item) -> str | None:
-    after = outline.partners.get((function.function or 0) + 1, 0) + 1
-    return outline.tokens[after + 1] if outline.tokens[after] == ":" else None
-
-
-def _results(outline: Outline, function: Item) -> list[str]:
-    """The semantics of what a function returns, and of its `out` parameters."""
-    fields = [f for f in outline.parameters(function) if "out" in outline.words(f.prefix)]
-    returned = outline.words(range(function.span.start, function.function or 0))
-    structs = [*(outline.structs.keys() & returned), *filter(None, map(outline.struct_of, fields))]
-    fields += [member for struct in structs for member in outline.members(struct)]
-    semantics = [outline.tokens[field.semantic] for field in fields if field.semantic]
-    return [*semantics, *filter(None, [_own_semantic(outline, function)])]
-
-
-def _has_semantics(outline: Outline, function: Item) -> bool:
-    parameters = outline.parameters(function)
-    return bool(_results(outline, function)) or any(_is_varying(outline, f) for f in parameters)
-
-
-def _takes_only_varyings(outline: Outline, function: Item) -> bool:
-    parameters = (f for f in outline.parameters(function) if outline.tokens[f.name] != "void")
-    return all(_is_varying(outline, field) for field in parameters)
-
-
-def _is_varying(outline: Outline, field: Variable) -> bool:
-    struct = outline.struct_of(field)
-    return any(each.semantic for each in (field, *(outline.members(struct) if struct else ())))
-
-
-def _has_threads(outline: Outline, name: str) -> bool:
-    return any("numthreads" in outline.attributes(item) for item in outline.functions.get(name, ()))
+def _looks_like_a_stage(outline: Outline, function: Item) -> bool:
+    """As opposed to a helper that happens to take or return a stage's struct."""
+    if stages.of_attributes(outline, function) or stages.own_semantic(outline, function):
+        return True
+    reads, writes = (stages.semantics(outline, function, outputs=each) for each in (False, True))
+    name = outline.name(function)
+    returns_nothing = outline.tokens[(function.function or 0) - 1] == "void"
+    if name == "main" or stages.of_name(name):
+        return bool(writes or (reads and returns_nothing))
+    return bool(reads and writes) and stages.takes_only_varyings(outline, function)

@@ -10,10 +10,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from assetkiln_shaders.hlsl.declarations import Declaration, classify
-from assetkiln_shaders.hlsl.source import PACK
+from assetkiln_shaders.text.tokens import PRAGMA
 
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
-_BLOCKS = frozenset({"struct", "class", "cbuffer", "tbuffer", "namespace", "enum", "interface"})
 TECHNIQUES = frozenset({"technique", "technique10", "technique11"})
 _SELF_ENDING = TECHNIQUES | {"cbuffer", "tbuffer", "namespace"}  # these need no semicolon
 
@@ -53,27 +52,39 @@ class Outline:
             yield start
             start = max(start, self.partners.get(start, start)) + 1
 
+    def name(self, function: Item) -> str:
+        return self.tokens[function.function or 0]
+
     def _items(self) -> Iterator[Item]:
-        tokens = self.tokens
-        start, name, is_data = 0, None, False
+        tokens, start = self.tokens, 0
+        level: list[int] = []  # of the item so far
         for at in self.level(0, len(tokens)):
-            token = tokens[at]
-            if token in ("=", ":") or token in _BLOCKS:
-                is_data = is_data or name is None
-            elif token == "(" and name is None and not is_data and at > start:
-                name = at - 1 if tokens[at - 1].isidentifier() else None
-                is_data = name is None
-            ends_block = (
-                token == "{"
-                and at in self.partners
-                and (name is not None or tokens[start] in _SELF_ENDING)
-            )
-            if token == ";" or ends_block or token.startswith(PACK):
-                stop = (self.partners[at] if ends_block else at) + 1
-                yield Item(range(start, stop), name if ends_block else None)
-                start, name, is_data = stop, None, False
+            token, opener = tokens[at], None
+            if token == "{" and at in self.partners:
+                opener = self._parameters_before(level)
+                is_end = opener is not None or any(tokens[i] in _SELF_ENDING for i in level)
+            else:
+                is_end = token == ";" or token.startswith(PRAGMA)
+            level.append(at)
+            if is_end:
+                stop = self.partners.get(at, at) + 1
+                # An operator, a method or a specialization is not called by its name alone.
+                before = tokens[max(start, opener - 2) : opener] if opener else []
+                is_named = before[1:] and before[1].isidentifier() and before[0] not in ("::", ":")
+                is_named = is_named and "operator" not in before
+                yield Item(range(start, stop), opener - 1 if opener and is_named else None)
+                start, level = stop, []
         if start < len(tokens):
             yield Item(range(start, len(tokens)), None)
+
+    def _parameters_before(self, level: list[int]) -> int | None:
+        """Where the parameters open, if these tokens end as the head of a function does."""
+        match [self.tokens[at] for at in level[-3:]]:
+            case [*_, "("]:
+                return level[-1]
+            case ["(", ":", _]:
+                return level[-3]
+        return None
 
     @cached_property
     def _mentions(self) -> dict[Item, set[str]]:
@@ -146,13 +157,15 @@ class Outline:
         kept = (self.texts[item] for item in items if item not in optional)
         return " ".join(text for text in kept if text != ";")
 
-    def attributes(self, function: Item) -> dict[str, list[str]]:
-        """A function's attributes, in lower case, with their arguments."""
+    def attributes(self, function: Item) -> set[str]:
+        """The names of a function's attributes, in lower case."""
         assert function.function is not None
         return {
-            self.tokens[at + 1].lower(): self.tokens[at + 3 : self.partners[at] - 1]
-            for at in self.level(function.span.start, function.function)
-            if self.tokens[at] == "[" and at in self.partners
+            self.tokens[at + 1].lower()
+            for opener in self.level(function.span.start, function.function)
+            if self.tokens[opener] == "[" and opener in self.partners
+            for at in (opener, *self.level(opener + 1, self.partners[opener]))
+            if at == opener or self.tokens[at] == ","
         }
 
     def parameters(self, function: Item) -> list[Variable]:

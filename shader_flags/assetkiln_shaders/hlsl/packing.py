@@ -4,8 +4,9 @@ import re
 from itertools import takewhile
 
 from assetkiln_shaders.hlsl.outline import Item, Outline
-from assetkiln_shaders.hlsl.source import PACK
+from assetkiln_shaders.text.tokens import PRAGMA
 
+_PACK = PRAGMA + "pack_matrix("
 _KEYWORDS = frozenset({"row_major", "column_major"})
 _QUALIFIERS = frozenset({"const", "uniform", "static", "extern", "precise"})
 _MATRIX = re.compile(r"matrix|[a-z]+\d*[1-4]x[1-4]")
@@ -14,13 +15,13 @@ _MATRIX = re.compile(r"matrix|[a-z]+\d*[1-4]x[1-4]")
 def pack_matrices(outline: Outline, edited: list[str], initial: str) -> str:
     """Give each matrix its packing. Returns that of the rest, to compile with."""
     tokens = outline.tokens
-    pragmas = [token.removeprefix(PACK).lower() for token in tokens if token.startswith(PACK)]
+    pragmas = [token[len(_PACK) : -1].lower() for token in tokens if token.startswith(_PACK)]
     final, current = [initial, *pragmas][-1], initial
     for item in outline.items if pragmas or not _KEYWORDS.isdisjoint(tokens) else ():
         for at in item.span:
             token = tokens[at]
-            if token.startswith(PACK):
-                current = token.removeprefix(PACK).lower()
+            if token.startswith(_PACK):
+                current = token[len(_PACK) : -1].lower()
             elif token in _KEYWORDS and item.function is None:
                 kind = next((i for i in item.span if i > at and tokens[i] not in _QUALIFIERS), at)
                 edited[at] = ""

@@ -12,7 +12,7 @@ from assetkiln_shaders.hlsl.copies import copy_arguments
 from assetkiln_shaders.hlsl.expressions import enclosing, follows_type
 from assetkiln_shaders.hlsl.fill import fill_casts
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline, Variable
-from assetkiln_shaders.hlsl.source import PACK
+from assetkiln_shaders.text.tokens import PRAGMA
 
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
 _SCALARS = {
@@ -59,7 +59,7 @@ def _respell_word(word: str) -> str:
         return _SCALARS[match[1]] + (match[2] or "")
     if _HALF_LITERAL.fullmatch(word):
         return word[:-1] + "f"
-    return "" if word.startswith(PACK) else word
+    return "" if word.startswith(PRAGMA) else word
 
 
 def _sampler(outline: Outline, edited: list[str], at: int) -> None:

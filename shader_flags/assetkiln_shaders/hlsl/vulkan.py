@@ -29,9 +29,9 @@ def respell_for_vulkan(outline: Outline, edited: list[str]) -> None:
             _give_counter(outline, edited, item, text, calls)
 
 
-def explicit_bindings(outline: Outline, edited: list[str]) -> dict[str, tuple[int, int]]:
+def explicit_bindings(outline: Outline, tokens: list[str]) -> dict[str, tuple[int, int]]:
     """Each `[[vk::binding]]`, by name. Slang overrides them once registers are shifted."""
-    texts = (" ".join(edited[span.start : span.stop]) for span, name in outline.items if not name)
+    texts = (" ".join(tokens[span.start : span.stop]) for span, name in outline.items if not name)
     return {
         match[3]: (int(match[1]), int(match[2] or 0))
         for text in texts

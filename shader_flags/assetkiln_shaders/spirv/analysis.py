@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from assetkiln_shaders.reflection import Depth, Varying, spell_semantic
+from assetkiln_shaders.reflection import NEIGHBOURHOOD, Depth, Varying, spell_semantic
 from assetkiln_shaders.spirv.module import (
     BOUND,
     EARLY_FRAGMENT_TESTS,
@@ -19,8 +19,6 @@ from assetkiln_shaders.spirv.module import (
     StorageClass,
     text_of,
 )
-
-NEIGHBOURHOOD = 9  # reads of one texture: a 3x3 kernel
 
 _READS = frozenset({87, 88, 91, 92, 95, 96})  # samples, fetches and gathers
 _COMPARING_READS = frozenset({89, 90, 93, 94, 97})
@@ -159,8 +157,7 @@ def depth(module: Module, behaviour: Behaviour) -> Depth:
         if cause:
             causes.append(cause)
     causes += ["UAV write"] * behaviour.writes_uav
-    forced = EARLY_FRAGMENT_TESTS in modes
-    return Depth("late" if causes and not forced else "early", tuple(causes), forced)
+    return Depth.of(causes, forced=EARLY_FRAGMENT_TESTS in modes)
 
 
 def threads(module: Module) -> tuple[int, ...] | None:
@@ -200,12 +197,13 @@ def varying_type(module: Module, kind: Instruction) -> tuple[str, int]:
     if kind[0] == Op.TypeStruct:  # Slang wraps a matrix's vectors in one
         return varying_type(module, module.definitions[kind[2]])
     if kind[0] in (Op.TypeArray, Op.TypeMatrix):
-        length = module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else kind[3]
+        length = module.length_of(kind) if kind[0] == Op.TypeArray else kind[3]
         name, count = varying_type(module, module.definitions[kind[2]])
         return name, length * (count or 1)
     if kind[0] == Op.TypeVector:
         return varying_type(module, module.definitions[kind[2]])[0] + str(kind[3]), 0
-    return "float" if kind[0] != Op.TypeInt else "int" if kind[3] else "uint", 0
+    name = "float" if kind[0] != Op.TypeInt else "int" if kind[3] else "uint"
+    return {"float": "half"}.get(name, f"{name}16_t") if kind[2:3] == [16] else name, 0
 
 
 def entry_point(module: Module) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """The changes that no compiler has a flag for. Each leaves a module that passes spirv-val."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from assetkiln.errors import AssetError
 from assetkiln_shaders.reflection import Varying
@@ -63,6 +63,19 @@ def add_input(module: Module, varying: Varying) -> None:
 
     _decorate(module, variable, Decoration.Location, varying.location)
     interpolate(module, variable, varying.interpolation)
+
+
+def remove(module: Module, variables: Container[int]) -> None:
+    """Inputs that nothing reads."""
+    entry = module.find(Op.EntryPoint)[0]
+    start = 3 + len(words_of(text_of(entry[3:])))
+    entry[start:] = [variable for variable in entry[start:] if variable not in variables]
+    subjects = {Op.Variable: 2, Op.Name: 1, **dict.fromkeys(DECORATING, 1)}
+    module.head = [
+        item
+        for item in module.head
+        if item[0] not in subjects or item[subjects[Op(item[0])]] not in variables
+    ]
 
 
 def interpolate(module: Module, variable: int, modes: Iterable[str]) -> None:

@@ -38,6 +38,7 @@ class Op(IntEnum):
     TypeStruct = 30
     TypePointer = 32
     Constant = 43
+    SpecConstant = 50
     Function = 54
     FunctionParameter = 55
     FunctionEnd = 56
@@ -110,14 +111,11 @@ INTERPOLATIONS = {
     "centroid": Decoration.Centroid,
     "sample": Decoration.Sample,
 }
-BOUND = (
-    StorageClass.UniformConstant,
-    StorageClass.Uniform,
-    StorageClass.StorageBuffer,
-)  # of resources
+# Those of resources.
+BOUND = (StorageClass.UniformConstant, StorageClass.Uniform, StorageClass.StorageBuffer)
 EARLY_FRAGMENT_TESTS = 9
 DECORATING = frozenset({Op.Decorate, Op.DecorateId, Op.DecorateString})
-TYPES = range(19, 39)
+TYPES = frozenset({*range(19, 39), 4472, 5341})  # and a ray query and an acceleration structure
 
 
 class Module:
@@ -142,7 +140,7 @@ class Module:
         op = item[0]
         if op in TYPES:
             self.definitions[item[1]] = item
-        elif op in (Op.Constant, Op.Variable):
+        elif op in (Op.Constant, Op.SpecConstant, Op.Variable):
             self.definitions[item[2]] = item
         elif op == Op.Name:
             self.names[item[1]] = text_of(item[2:])
@@ -168,6 +166,10 @@ class Module:
     def type_of(self, variable: int) -> Instruction:
         """The type that a global variable points to."""
         return self.definitions[self.definitions[self.definitions[variable][1]][3]]
+
+    def length_of(self, array: Instruction) -> int:
+        """0 if it is unbounded, or computed from specialization constants."""
+        return self.definitions.get(array[3], [0])[-1] if array[0] == Op.TypeArray else 0
 
     def new_id(self) -> int:
         self.header[3] += 1

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 
 from assetkiln.errors import AssetError
-from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT
+from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT, HEAP_BINDINGS
 from assetkiln_shaders.reflection import Resource
 from assetkiln_shaders.spirv.module import (
     BOUND,
@@ -54,7 +54,8 @@ def check_distinct(found: Sequence[Resource]) -> None:
     for first, second in pairwise(found):
         shared = (first.set, first.binding) == (second.set, second.binding)
         is_combined_sampler = {first.kind, second.kind} == {"texture", "sampler"}
-        if shared and not is_combined_sampler:
+        is_table = 0 in (first.count, second.count)  # seen as several types
+        if shared and not (is_combined_sampler or is_table):
             raise AssetError(
                 f"'{first.name}' and '{second.name}' are both used, and share binding "
                 f"{first.binding} of space {first.set}. Give one of them another register."
@@ -78,7 +79,7 @@ def check_ranges(found: Iterable[Resource]) -> None:
 def _resource(module: Module, variable: int) -> Resource:
     kind, count = module.type_of(variable), 1
     while kind[0] in (Op.TypeArray, Op.TypeRuntimeArray):
-        count *= module.definitions[kind[3]][3] if kind[0] == Op.TypeArray else 0
+        count *= module.length_of(kind)
         kind = module.definitions.get(kind[2], [0, 0])
     sort = _sort(module, variable, kind)
     binding = module.number(variable, Decoration.Binding) or 0
@@ -86,13 +87,14 @@ def _resource(module: Module, variable: int) -> Resource:
     number = binding - BINDINGS[letter]
     name = module.names.get(variable) or module.names.get(kind[1], "")
     is_counter = letter == "u" and number >= COUNTER_SHIFT and _COUNTER.search(name) is not None
+    has_register = number >= 0 and not (count == 0 and binding in HEAP_BINDINGS.values())
     is_constants = sort == "constants"
     return Resource(
         name=name.removesuffix(".elements"),  # as Slang calls an append buffer
         kind="counter" if is_counter else sort,
         set=module.number(variable, Decoration.DescriptorSet) or 0,
         binding=binding,
-        register=f"{letter}{number - is_counter * COUNTER_SHIFT}" if number >= 0 else None,
+        register=f"{letter}{number - is_counter * COUNTER_SHIFT}" if has_register else None,
         count=count,
         bytes=-(-_size(module, kind) // 16) * 16 if is_constants else None,
         members=_offsets(module, kind) if is_constants else None,
@@ -134,7 +136,7 @@ def _size(module: Module, kind: Instruction) -> int:
         return max(ends, default=0)
     if kind[0] == Op.TypeArray:
         stride = module.number(kind[1], Decoration.ArrayStride) or 0
-        return stride * (definitions[kind[3]][3] - 1) + _size(module, definitions[kind[2]])
+        return stride * max(module.length_of(kind) - 1, 0) + _size(module, definitions[kind[2]])
     if kind[0] in (Op.TypeVector, Op.TypeMatrix):
         return kind[3] * _size(module, definitions[kind[2]])
     return kind[2] // 8 if kind[0] in (Op.TypeInt, Op.TypeFloat) else 8

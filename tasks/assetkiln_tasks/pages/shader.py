@@ -37,6 +37,7 @@ _FLAGS = {
     "re-z": "Tests depth both before and after the pixel shader.",
     "late-z": "Tests depth after the pixel shader.",
     "strip-dxbc": "Leaves the DXBC out. Captures then need the PDB.",
+    "strip-dxil": "Leaves the DXIL out, where a console has its own code.",
     "strip-name": "Leaves the shader's name out.",
     "strip-hash": "Leaves the shader's hash out.",
 }

@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 
 from assetkiln.model import Context, Cooked, Metric, Record, Step
 from assetkiln_shaders.settings import ShaderSettings
+from assetkiln_tasks.steps import STOCK_ENGINES
 
 
 def cook(context: Context, settings: ShaderSettings) -> None:
@@ -43,7 +44,11 @@ def summarize(records: Sequence[Record]) -> Struct:
 
 STEP = Step(
     name="shader",
-    suffixes=(".hlsl", ".fx"),
+    suffixes=(".hlsl", ".fx", ".slang"),
+    unread=dict.fromkeys(
+        (".glsl", ".vert", ".tesc", ".tese", ".geom", ".frag", ".comp"),
+        'GLSL is not compiled. If it is HLSL, give it a rule with `kind = "shader"`',
+    ),
     settings=ShaderSettings,
     cook=cook,
     code=("assetkiln_shaders",),
@@ -57,6 +62,9 @@ STEP = Step(
         "instructions": Metric("Instructions", total="max", headline=True),
     },
     profiles={
+        **dict.fromkeys(STOCK_ENGINES),
+        "d3d11": {"target": "dxbc"},
+        "d3d12": {"target": "dxil"},
         "debug": {"optimize": False, "debug_info": True},
         "profile": {"optimize": True, "debug_info": True},
         "retail": {

@@ -86,7 +86,8 @@ class _Pairing:
         if name in writer.writes:
             return (
                 f"{start} reads {name} at location {reader.reads[name]}, and '{vertex}' writes it "
-                f"at {writer.writes[name]}. Give it one place in shader.locations."
+                f"at {writer.writes[name]}. Give it one place in shader.locations or, for DXIL and "
+                "DXBC, declare the same members in the same order in both stages."
             )
         return (
             f"{start} reads {name}, which the vertex shader '{vertex}' does not write. Add that "

@@ -15,6 +15,7 @@ _SYNONYMS = {
     "BLENDWEIGHTS": "BLENDWEIGHT",
     "BONEWEIGHTS": "BLENDWEIGHT",
     "UV": "TEXCOORD",
+    "SV_POSITION": "POSITION",
 }
 
 # Whole names, since `diffuseIrradiance` and `sceneNormals` are not a material's.

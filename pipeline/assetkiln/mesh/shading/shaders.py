@@ -26,7 +26,7 @@ class ShaderFile:
     def _why_unknown(self) -> str:
         if not self._context.exists(self.path):
             return f"its shader '{self.path}' is missing. Restore it, or correct the mesh settings."
-        if not fold(self.path).endswith((".hlsl", ".fx")):
+        if not fold(self.path).endswith((".hlsl", ".fx", ".slang")):
             return f"its shader '{self.path}' is not a .hlsl or .fx file. Name one that is."
         return (
             f"its shader '{self.path}' did not compile, so what it reads is unknown. "

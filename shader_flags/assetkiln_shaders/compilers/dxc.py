@@ -1,0 +1,151 @@
+"""DXIL and SPIR-V, from DXC. It is given the source as it was written.
+
+Where the settings say "auto", it starts from the lowest shader model and the newest language, and
+its errors say when to move on. So a shader asks no more of a GPU than its code needs.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from assetkiln_shaders.compilers.base import Compiled, Unit
+from assetkiln_shaders.compilers.external import External, Reply, direct3d_words
+from assetkiln_shaders.direct3d import container, dxil
+from assetkiln_shaders.hlsl.stages import PREFIXES
+from assetkiln_shaders.locations import BINDINGS, HEAP_BINDINGS
+from assetkiln_shaders.settings import LIBRARY_STAGES, Stage
+
+_FIRST_MINORS = dict.fromkeys(LIBRARY_STAGES, 3) | {"mesh": 5, "amplification": 5, "node": 8}
+_LAST_MINOR = 9
+_FEATURE_MINORS = {"DescriptorHeap": 6, "RayQuery": 5}
+_NEEDS_MODEL = re.compile(r"(?i)shader ?model|\bSM ?6|DescriptorHeap|requires [a-z]s_6")
+_NAMED_MINOR = re.compile(r"(?i)(?:shader ?model|SM) ?6\.(\d)")
+_RAY_TRACING = frozenset({"RaytracingAccelerationStructure", "RayQuery"})
+# What gives a word its meaning in Direct3D. Only newer versions have the last two.
+_FOR_WORDS = {
+    "sv_instanceid": "-fvk-support-nonzero-base-instance",
+    "sv_vertexid": "-fvk-support-nonzero-base-vertex",
+    r"(?:rw|rasterizerordered)?buffer|(?:rw|rasterizerordered)texture\w+": (
+        "-fspv-use-unknown-image-format"
+    ),
+}
+_UNKNOWN_OPTION = re.compile(r"Unknown argument: '(.+?)'")
+
+
+class _Dialect(NamedTuple):
+    model: str
+    language: str
+
+
+class Dxc(External):
+    name, title = "dxc", "DXC"
+
+    def preprocessing(self, defines: Mapping[str, str], stage: Stage | None) -> Reply:
+        stage = stage or "vertex"
+        words = self._words(defines, stage, self._first_dialect(stage), needs_vulkan_1_2=False)
+        return self.tool.run([*words, "-P"], ["-Fi"])
+
+    def compile(self, unit: Unit) -> Compiled:
+        dialect = self._first_dialect(unit.stage)
+        reply, advice = self._climb(unit, dialect), []
+        if not reply.ok and self.order.language == "auto":
+            older = self._climb(unit, dialect._replace(language="2018"))
+            if older.ok:
+                advice.append(
+                    'It is not HLSL 2021, so it is compiled as 2018. `shader.language = "2018"` '
+                    "saves the first attempt."
+                )
+            if older.ok or "short-circuit" in reply.report:
+                reply = older
+        if not reply.ok and re.search(r"unknown type name '\w+16_t", reply.report):
+            hint = "For 16-bit types, set `shader.enable_16bit_types = true`.\n"
+            reply = reply._replace(report=f"{reply.report.splitlines()[0]}\n{hint}")
+        compiled = self.compiled(reply)
+        compiled.advice += advice
+        compiled.warnings += re.findall(r"(?m)^This DXC lacks.*", reply.report)
+        if self.order.target == "dxil":
+            compiled.reflection = dxil.reflect(self._listing(reply), unit.stage)
+            if container.is_unsigned(compiled.code):
+                compiled.warnings.append(
+                    "DXC did not sign the code, so Direct3D will refuse it. Put its dxil library "
+                    "beside it, or use a newer DXC."
+                )
+        return compiled
+
+    def _first_dialect(self, stage: Stage) -> _Dialect:
+        settings = self.order.settings
+        minor = _FIRST_MINORS.get(stage, 2 * self.order.has_16bit_types)
+        model = settings.shader_model.replace("auto", f"6_{minor}")
+        return _Dialect(model, self.order.language.replace("auto", "2021"))
+
+    def _climb(self, unit: Unit, dialect: _Dialect) -> Reply:
+        """At the first shader model, from this one up, that has all that the code uses."""
+        reply = self._attempt(unit, dialect)
+        while not reply.ok and self.order.settings.shader_model == "auto":
+            errors = "\n".join(re.findall(r"(?i)error.*|Function: .*", reply.report))
+            hints = [minor for word, minor in _FEATURE_MINORS.items() if word in errors]
+            minor = max(
+                [int(dialect.model[2:]) + 1, *hints, *map(int, _NAMED_MINOR.findall(errors))]
+            )
+            if minor > _LAST_MINOR or not _NEEDS_MODEL.search(errors):
+                break
+            dialect = dialect._replace(model=f"6_{minor}")
+            higher = self._attempt(unit, dialect)
+            if "invalid profile" in higher.report:
+                break
+            reply = higher
+        return reply
+
+    def _attempt(self, unit: Unit, dialect: _Dialect) -> Reply:
+        tokens = set(unit.outline.tokens)
+        is_new = not _RAY_TRACING.isdisjoint(unit.outline.essence(unit.entry).split())
+        words = self._words(unit.defines, unit.stage, dialect, needs_vulkan_1_2=is_new)
+        words += ["-E", unit.entry] * (unit.stage not in LIBRARY_STAGES)
+        if self.order.target == "dxil":
+            is_stripped = any(word[1:] == "Qstrip_reflect" for word in words)
+            return self.tool.run(words, ["-Fo", "-Fre" if is_stripped else "-Fc"])
+        if any(word.endswith("DescriptorHeap") for word in tokens):
+            for heap, binding in HEAP_BINDINGS.items():
+                if not self.order.has_argument(f"fvk-bind-{heap}-heap"):
+                    words += [f"-fvk-bind-{heap}-heap", str(binding), "0"]
+        lower = "\n".join(tokens).lower()
+        wanted = [
+            o for pattern, o in _FOR_WORDS.items() if re.search(rf"(?m)^(?:{pattern})$", lower)
+        ]
+        lacking = ""
+        while True:
+            reply = self.tool.run([*words, *wanted], ["-Fo"])
+            unknown = _UNKNOWN_OPTION.search(reply.report)
+            if reply.ok or not unknown or unknown[1] not in wanted:
+                return reply._replace(report=reply.report + lacking * reply.ok)
+            wanted.remove(unknown[1])
+            lacking += f"\nThis DXC lacks {unknown[1]}, which Direct3D's meaning needs. Update it."
+
+    def _words(
+        self, defines: Mapping[str, str], stage: Stage, dialect: _Dialect, *, needs_vulkan_1_2: bool
+    ) -> list[str]:
+        order = self.order
+        words = direct3d_words(order, defines, "-")
+        words += ["-T", f"{PREFIXES.get(stage, 'lib')}_{dialect.model}", "-HV", dialect.language]
+        words += ["-enable-16bit-types"] * order.settings.enable_16bit_types
+        if order.target == "dxil":
+            return words + ["-Qembed_debug"] * order.debug + order.settings.arguments
+        words += ["-spirv", "-fspv-reflect", "-fspv-preserve-interface", "-fvk-use-dx-position-w"]
+        # DXC refuses two answers to these, so the user's own take the place of ours.
+        if not order.has_argument("fspv-target-env"):
+            is_new = needs_vulkan_1_2 or stage in _FIRST_MINORS
+            words.append("-fspv-target-env=vulkan" + ("1.2" if is_new else "1.1"))
+        if not any(re.fullmatch(r".fvk-use-\w+-layout", word) for word in order.settings.arguments):
+            words.append("-fvk-use-dx-layout")
+        if not order.has_own_bindings:
+            words.append("-fvk-auto-shift-bindings")
+            for kind, first in BINDINGS.items():
+                words += [f"-fvk-{kind}-shift", str(first), "all"]
+        return words + order.settings.arguments
+
+    def _listing(self, reply: Reply) -> str:
+        if "-Fre" not in reply.outputs:
+            return reply.outputs["-Fc"].decode(errors="replace")
+        # Stripped code has no names or offsets. They were written apart, and go back for a look.
+        code, names = (container.parts(reply.outputs[option]) for option in ("-Fo", "-Fre"))
+        return self.tool.disassemble(container.assemble(names | code)) if "DXIL" in code else ""

@@ -1,0 +1,1 @@
+"""Reading DXIL and DXBC, so that reflection describes the bytecode that ships."""
