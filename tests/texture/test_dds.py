@@ -1,5 +1,6 @@
 import io
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from assetkiln.texture.containers import dds
 from assetkiln.texture.formats import BY_CODE
 from assetkiln.texture.header import Header, full_chain
 from support.textures import Built, encoded, photo
+
+FAULTS = Path(__file__).parent / "faults"
 
 
 def test_the_format_table_agrees_with_pillows():
@@ -87,3 +90,46 @@ def test_a_legacy_cube_and_volume_are_sized_in_full():
 def test_a_dds_that_direct3d_would_refuse_is_named(tmp_path):
     file = encoded(photo(6, channels=4), "DDS", pixel_format="DXT1")
     assert "no multiple of 4" in Built(tmp_path, file, "odd.dds").warnings
+
+
+def patched(name, offset, *numbers):
+    file = bytearray((FAULTS / name).read_bytes() + bytes(9000))
+    struct.pack_into(f"<{len(numbers)}I", file, offset, *numbers)
+    return bytes(file)
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [
+        (patched("three_faces.dds", 0), "has 3 of 4x4"),
+        (patched("three_faces.dds", 112, 0x7E00), "has 5 of 4x4"),
+        (patched("cube_8x4.dds", 0), "has 6 of 8x4"),
+        (patched("volume_4096.dds", 0), "4096x1x2 is over"),
+        (patched("volume_4096.dds", 12, 1, 1, 0, 2049), "1x1x2049 is over"),
+        (patched("format_9999.dds", 0), "DXGI_9999"),
+        (patched("format_9999.dds", 128, 0), "DXGI_0"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else value,
+)
+def test_a_dds_that_no_engine_would_load_gets_a_warning(tmp_path, file, words):
+    assert words in Built(tmp_path, file, "odd.dds").warnings
+
+
+@pytest.mark.parametrize("code", [39, 40, 44, 55])
+def test_a_cut_dds_fails_in_a_depth_or_typeless_format_too(tmp_path, code):
+    with pytest.raises(AssetError, match="damaged"):
+        Built(tmp_path, patched("r32_typeless_cut.dds", 128, code)[:164], "cut.dds")
+
+
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [
+        ("v8u8.dds", "R8G8_SNORM"),
+        ("q8w8v8u8.dds", "R8G8B8A8_SNORM"),
+        ("v16u16.dds", "R16G16_SNORM"),
+        ("rgb10a2.dds", "R10G10B10A2_UNORM"),
+    ],
+)
+def test_direct3d_9_formats_are_listed_as_they_load(tmp_path, name, format):
+    built = Built(tmp_path, (FAULTS / name).read_bytes(), name)
+    assert (built.details["format"], built.warnings) == (format, "")

@@ -68,12 +68,14 @@ def _role_of_texels(request: Request, image: DecodedImage, survey: Survey) -> Ro
 
 def _is_unnamed_height_field(request: Request, survey: Survey) -> bool:
     """Grey in more than 8 bits, or at one of a terrain's sizes: 129, 257, 513 and so on."""
-    side = survey.width
-    is_grid = side == survey.height > 128 and (side - 1).bit_count() == 1
-    if not (survey.is_wide or is_grid) or survey.has_alpha or not survey.is_grey:
+    if not (survey.is_wide or _is_grid(survey)) or survey.has_alpha or not survey.is_grey:
         return False
     is_sky = survey.width == 2 * survey.height or request.settings.shape == "cube"
     return not (is_sky or names.says(request.name, names.LIGHTS) or survey.is_flat)
+
+
+def _is_grid(survey: Survey) -> bool:
+    return survey.width == survey.height > 128 and (survey.width - 1).bit_count() == 1
 
 
 def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
@@ -91,7 +93,7 @@ def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
     if not request.uses:
         return _loose_art(request, survey, role)
     if role == "color" and survey.width * survey.height <= _SURFACE_TEXELS:
-        return "swatches" if _has_palette(survey) or survey.patches.fill_share > 0.95 else None
+        return "swatches" if _has_palette(survey) or survey.patches.fill_share > 0.8 else None
     return None
 
 
@@ -114,7 +116,7 @@ def _field(request: Request, survey: Survey) -> Exactness | None:
         return "height field"
     if names.says(name, names.SURFACES):
         return None
-    if survey.is_wide:
+    if survey.is_wide or _is_grid(survey):
         return "height field" if survey.is_grey else "precise data"
     return "distance field" if survey.patches.is_color_distance_field else None
 
