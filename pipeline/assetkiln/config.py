@@ -31,12 +31,24 @@ class BuildSettings(Settings, frozen=True):
         int | str | None,
         Meta(description='Memory for large assets at once, as "8 GiB". Default: half of all.'),
     ] = None
+    asset_memory: Annotated[
+        int | str | None,
+        Meta(
+            description='Memory past which one asset fails, as "8 GiB". '
+            "Default: three quarters of all, up to 16 GiB."
+        ),
+    ] = None
+    allow: Annotated[
+        tuple[str, ...],
+        Meta(description="Folders outside the project that sources may refer to."),
+    ] = ()
     profiles: Annotated[
         tuple[str, ...], Meta(description="The profiles to use when no --profile is given.")
     ] = ()
 
     def __post_init__(self) -> None:
         parse_size(self.memory or 0)
+        parse_size(self.asset_memory or 0)
 
 
 class Rule(Struct):
@@ -46,6 +58,8 @@ class Rule(Struct):
     tables: dict[str, dict[str, Any]] = {}
     budgets: dict[str, float] = {}
     totals: dict[str, float] = {}
+    kind: str | None = None  # that its sources are, whatever their suffix
+    paths: list[str] = []  # the files and folders that its settings name
 
 
 class Config(Struct):
@@ -54,18 +68,25 @@ class Config(Struct):
     prefix: str  # the source folder, from the folder that patterns start in
     build: BuildSettings
     exclude: list[str]
+    copy: list[str]
     rules: list[Rule]
     profiles: list[str]  # those in force, in order
     left_out: set[str]  # the kinds that those profiles have no use for
+    allowed: list[str]  # the project's folder, and all else that may reach an output
 
     def anchor(self, source: str) -> str:
         """A source's path as patterns see it."""
         path = self.prefix + source
         return posixpath.normpath(path) if "../" in path else path
 
-    def excluded(self, sources: list[str]) -> list[str]:
-        found = self._haystack(sources).find(self.exclude) if self.exclude else ()
+    def matching(self, patterns: list[str], sources: list[str]) -> list[str]:
+        found = self._haystack(sources).find(patterns) if patterns else ()
         return [sources[at] for at in found]
+
+    def claims(self, files: list[str]) -> dict[str, str]:
+        """The kinds that rules give to files."""
+        rules = ((rule.patterns, rule.kind) for rule in self.rules if rule.kind)
+        return {path: kind for patterns, kind in rules for path in self.matching(patterns, files)}
 
     def match(self, sources: Iterable[str]) -> dict[str, tuple[int, ...]]:
         """The positions of the rules for each source. Sources that share them share settings."""
@@ -123,17 +144,23 @@ def find_config(folder: str) -> str | None:
 
 
 def load_config(
-    root: str, steps: Steps, profile: str | None = None, effort: Effort | None = None
+    root: str,
+    steps: Steps,
+    profile: str | None = None,
+    effort: Effort | None = None,
+    allow: Iterable[str] = (),
 ) -> Config:
     """`profile` is one name, or several with commas between them."""
     file = find_config(root)
-    below = os.path.relpath(root, os.path.dirname(file)) if file else "."
+    project = os.path.dirname(file) if file else root
+    below = os.path.relpath(root, project)
     prefix = "" if below == "." else below.replace(os.sep, "/") + "/"
     with _blaming(file):
         table = _read(file) if file else {}
-        _check_keys(table, {*steps, "build", "budget", "exclude", "profile", "rule"}, "")
+        _check_keys(table, {*steps, "build", "budget", "copy", "exclude", "profile", "rule"}, "")
         build = convert(table.pop("build", {}), BuildSettings, "build")
         exclude = _patterns(table.pop("exclude", []), "exclude")
+        copy = _patterns(table.pop("copy", []), "copy")
         profiles = convert(table.pop("profile", {}), dict[str, Any], "profile")
         rules = _layers(table, steps, "")
         layers = {name: _layers(t, steps, f"profile.{name}.") for name, t in profiles.items()}
@@ -147,7 +174,10 @@ def load_config(
     if effort is not None:
         kinds = [kind for kind, s in steps.items() if "effort" in s.settings.__struct_fields__]
         rules.append(Rule(tables={kind: {"effort": effort} for kind in kinds}))
-    return Config(steps, file, prefix, build, exclude, rules, names, left_out)
+    named = [*build.allow, *(path for rule in rules for path in rule.paths)]
+    places = (os.path.join(project, os.path.expanduser(paths.join("", path))) for path in named)
+    allowed = [project, *places, *allow]
+    return Config(steps, file, prefix, build, exclude, copy, rules, names, left_out, allowed)
 
 
 @contextmanager
@@ -207,20 +237,28 @@ def _layers(value: object, steps: Steps, where: str) -> list[Rule]:
     rules = [_rule(table, steps, where)] if table else []
     for number, entry in enumerate(entries, 1):
         place = f"{where}rule {number}: "
-        _check_keys(entry, {*steps, "budget", "match"}, place)
+        _check_keys(entry, {*steps, "budget", "kind", "match"}, place)
         if not entry.get("match"):
             raise KilnError(f'{place}add the sources that it is for, such as match = "props/**".')
         rule = _rule(entry, steps, place)
         rule.patterns = _patterns(entry["match"], place + "match")
+        rule.kind = convert(entry.get("kind"), str | None, place + "kind")  # type: ignore[arg-type]
+        if rule.kind is not None and rule.kind not in steps:
+            raise KilnError(f"{place}there is no kind '{rule.kind}'. {suggest(rule.kind, steps)}")
         rules.append(rule)
     return rules
 
 
 def _rule(table: dict[str, Any], steps: Steps, where: str) -> Rule:
     rule = Rule(tables={kind: table[kind] for kind in steps if kind in table})
+
+    def note_path(wanted: type, written: Any) -> SourcePath:
+        rule.paths.append(path := _as_path(wanted, written))
+        return path
+
     for kind, settings in rule.tables.items():
         whole: Any = steps[kind].settings
-        convert(settings, _as_layer(whole), where + kind, _as_path)
+        convert(settings, _as_layer(whole), where + kind, note_path)
     budget = convert(table.get("budget", {}), dict[str, Any], where + "budget")
     rule.totals = _limits(budget.pop("total", {}), steps, where + "budget.total")
     rule.budgets = _limits(budget, steps, where + "budget")

@@ -131,7 +131,14 @@ class Context(Protocol):
         """True when only `tell` matters, because the asset is outside this build's selection."""
 
     def read(self, path: str | None = None) -> memoryview:
-        """A file's content, read-only; the source's by default. `AssetError` if it is missing."""
+        """A file's content, read-only; the source's by default. `AssetError` if it is missing.
+
+        A file that is there but is refused, as one outside the project is, fails the asset even if
+        the step catches the error.
+        """
+
+    def may_read(self, path: str) -> bool:
+        """Whether a file is there, and in the project or in a folder that `build.allow` names."""
 
     def exists(self, path: str) -> bool:
         """Whether `read` would find a file. The asset rebuilds when the answer changes."""
@@ -147,6 +154,9 @@ class Context(Protocol):
 
     def settings_of(self, kind: str, path: str | None = None) -> Any:
         """Another kind's settings under this asset's rules, and under those for `path` too."""
+
+    def setting_of(self, path: str, name: str) -> Any:
+        """One setting of the asset at `path`, as a JSON value; None if it has no such setting."""
 
     def tell(self, topic: str, fact: Any) -> None:
         """Offer a JSON value to the kinds that name this one in `Step.after`."""
@@ -213,8 +223,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     after: tuple[str, ...] = ()  # the kinds whose facts it asks for
     # The sources that tell those facts, if the settings name them. Otherwise it is all of them.
     consults: Callable[[S], Iterable[str]] | None = None
-    # Its assets also ask for each other's facts, which must not depend on the answers. One that
-    # asked too early is cooked again, so ask only about topics that are seldom told.
+    # Whether its assets may also ask for the facts of their own kind. Facts on such a topic must
+    # not depend on any answer. An asset that asked before another had told is cooked again.
     confers: bool = False
 
     preload: tuple[str, ...] = ()  # modules that workers import while the build gets ready

@@ -18,6 +18,12 @@ def is_absolute(path: str) -> bool:
     return path.startswith("/") or path[1:3] == ":/"
 
 
+def shown(path: str) -> str:
+    """A path for a message, which goes into the manifest. An artist's own folders must not."""
+    steps = path.replace("\\", "/").split("/")
+    return steps[-1] if steps[0] in ("", "..", "~") or steps[0].endswith(":") else path
+
+
 def is_within(place: str, folder: str) -> bool:
     """Whether one absolute path of this system is, or lies below, another."""
     place, folder = (os.path.join(os.path.normcase(path), "") for path in (place, folder))

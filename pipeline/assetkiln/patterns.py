@@ -8,10 +8,12 @@ Letter case and the direction of slashes never matter.
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from assetkiln.errors import UsageError
 from assetkiln.paths import fold
 
 _TOKEN = r"\*\*+/|\*\*+|\[[!^]?[^\]/]+\]|\{[^{}]*,[^{}]*\}|."
 _WILD = {"*": "[^/]*", "?": "[^/]"}
+_MOST_SPELLINGS = 1000
 
 
 def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
@@ -43,9 +45,13 @@ class Haystack:
 
 def _longest_literal(pattern: str) -> str:
     """Text that every matching path holds."""
-    tokens = re.findall(_TOKEN, _tidy(pattern).removeprefix("./").removeprefix("/"), re.DOTALL)
+    tokens = _tokens(_tidy(pattern).removeprefix("./").removeprefix("/"))
     plain = (token if len(token) == 1 and token not in _WILD else "\0" for token in tokens)
     return max("".join(plain).split("\0"), key=len)
+
+
+def _tokens(pattern: str) -> list[str]:
+    return re.findall(_TOKEN, pattern, re.DOTALL)
 
 
 def _tidy(pattern: str) -> str:
@@ -62,20 +68,43 @@ def _translate(pattern: str) -> str:
     depth = "" if "/" in pattern else "(?:.*/)?"
     pattern = pattern.removeprefix("./").removeprefix("/")
     # Real names hold brackets too, as in "door [old].fbx".
-    return f"{depth}(?:{_expand(pattern)}|{re.escape(pattern)})"
+    return f"{depth}(?:{'|'.join([*map(_expand, _spellings(pattern)), re.escape(pattern)])})"
 
 
-def _expand(pattern: str) -> str:
-    return "".join(map(_expand_token, re.findall(_TOKEN, pattern, re.DOTALL)))
+def _spellings(pattern: str) -> list[list[str]]:
+    """The pattern's tokens, for each way to make the choices in its braces."""
+    spellings: list[list[str]] = [[]]
+    for token in _tokens(pattern):
+        is_choice = token[0] == "{" and len(token) > 1
+        choices = [_tokens(part) for part in token[1:-1].split(",")] if is_choice else [[token]]
+        spellings = [[*start, *choice] for start in spellings for choice in choices]
+        if len(spellings) > _MOST_SPELLINGS:
+            raise UsageError(f"'{pattern}' has over {_MOST_SPELLINGS:,} spellings. Use more *.")
+    return spellings
+
+
+def _expand(tokens: list[str]) -> str:
+    """Each stretch between two stars takes its first match and keeps it, as in `fnmatch`.
+
+    A later match could only leave less for the rest, and trying them all takes exponential time.
+    """
+    parts, stretch, tail = [], "", ""  # The stretch follows the last `**`, and ends in the tail.
+    for token in tokens:
+        if token == "*":
+            stretch, tail = f"{stretch}(?>{tail})", "[^/]*?"
+        elif token.startswith("**"):
+            # `**/` may match nothing, so a stretch can end early only where a name ends.
+            is_final = token[-1] == "*" or tail.endswith("/")
+            parts.append(f"(?>{stretch}{tail})" if is_final else stretch + tail)
+            stretch, tail = "(?:.*?/)??" if token[-1] == "/" else ".*?", ""
+        else:
+            tail += _expand_token(token)
+    return "".join([*parts, stretch, tail])
 
 
 def _expand_token(token: str) -> str:
     if len(token) == 1:
         return _WILD.get(token) or re.escape(token)
-    if token[0] == "*":
-        return "(?:.*/)?" if token[-1] == "/" else ".*"
-    if token[0] == "{":
-        return f"(?:{'|'.join(map(_expand, token[1:-1].split(',')))})"
     negated = token[1] in "!^" and len(token) > 3
     spans = re.findall(r"(.)(?:-(.))?", token[1 + negated : -1], re.DOTALL)
     members = "".join(f"{re.escape(a)}-{re.escape(max(a, b))}" for a, b in spans)

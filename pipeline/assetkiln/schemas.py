@@ -18,16 +18,19 @@ _PATTERN = _TEXT | {"pattern": "^([^!]|$)"}
 
 
 def config_schema(steps: Steps) -> Schema:
-    kinds = sorted(steps)
+    kinds = sorted(kind for kind, step in steps.items() if step.suffixes)
     (build, *settings), definitions = msgspec.json.schema_components(
         [BuildSettings, *(steps[kind].settings for kind in kinds)], schema_hook=_custom
     )
     patterns = {"anyOf": [_PATTERN, _list_of(_PATTERN)]}
     layer = dict(zip(kinds, settings, strict=True)) | {"budget": _reference("budget")}
-    rule = _table(layer | {"match": patterns | {"description": "Patterns, as in .gitignore."}})
+    match = patterns | {"description": "Patterns, as in .gitignore."}
+    kind = {"enum": sorted(steps), "description": "What its files are, whatever their suffix."}
+    rule = _table(layer | {"match": match, "kind": kind})
     layer["rule"] = _list_of(_reference("rule")) | {"description": "Later rules win."}
     top = layer | {
         "build": build,
+        "copy": patterns | {"description": "Files to ship as they are, as in .gitignore."},
         "exclude": patterns | {"description": "Sources to leave out, as in .gitignore."},
         "profile": {"type": "object", "additionalProperties": _table(layer)},
     }

@@ -9,10 +9,8 @@ from typing import Any
 
 from assetkiln_tasks.luigi_setup import import_luigi
 from assetkiln_tasks.result import Listener, Result
-from assetkiln_tasks.session import Options, Session, join_profiles
+from assetkiln_tasks.session import Options, Path, Session, as_paths, join_profiles
 from assetkiln_tasks.stages import Build
-
-Path = str | os.PathLike[str]
 
 
 def build(
@@ -22,6 +20,7 @@ def build(
     profile: Iterable[str] | str | None = None,
     kinds: Iterable[str] | str = (),
     only: Iterable[str] | str = (),
+    allow: Iterable[Path] | Path = (),
     cache: Path | None = None,
     listener: Listener | None = None,
     **options: Any,
@@ -36,6 +35,7 @@ def build(
         profile=join_profiles(profile),
         kinds=(kinds,) if isinstance(kinds, str) else tuple(kinds),
         only=(only,) if isinstance(only, str) else tuple(only),
+        allow=as_paths(allow),
         cache=None if cache is None else os.fspath(cache),
         **options,
     )

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
+from assetkiln import manifest
 from assetkiln.engine.context import as_json
 from assetkiln.engine.cook import JobRunner, Outcome, failure, remedy
 from assetkiln.engine.plan import Job, Plan, plain
@@ -16,8 +17,8 @@ from assetkiln.engine.pool import Lost
 from assetkiln.engine.state import Entry
 from assetkiln.engine.steps import running_version
 from assetkiln.engine.urls import locate_cache, without_secrets
-from assetkiln.errors import AssetError
-from assetkiln.model import Record
+from assetkiln.errors import AssetError, printable
+from assetkiln.model import Output, Record
 from assetkiln.paths import fold, is_within
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
@@ -49,6 +50,8 @@ class Cooking:
             jobs = self._share(kind, jobs, self._scheduler_url)
         self._cook_all(jobs)
         if self.session.steps[kind].confers:
+            if self.plan.consult_peers(kind):
+                self._cook_all(self.plan.surveys(kind))
             self._cook_again(self.plan.unsettled(kind))
 
     def _announce(self, jobs: list[Job]) -> None:
@@ -117,7 +120,11 @@ class Cooking:
         if record.inputs and not record.recipe:
             self.session.crashes[job.source] = job.recipe.digest, self.plan.config.build
         if job.facts_only:
-            self._folder.state.surveys[job.source] = Entry.pack(record)
+            state = self._folder.state
+            last = state.surveys.get(job.source) or state.entries.get(job.source)
+            if last and not record.recipe:  # See `_keep_last`.
+                record.facts = last.facts
+            state.surveys[job.source] = Entry.pack(record)
         else:
             self._folder.state.surveys.pop(job.source, None)
             record = self._publish(job, outcome)
@@ -126,7 +133,9 @@ class Cooking:
             self._listener.finished(job, record, outcome.cached)
 
     def _publish(self, job: Job, outcome: Outcome) -> Record:
-        record = outcome.record
+        record, last = outcome.record, self._folder.state.entries.get(job.source)
+        if not record.recipe:
+            return self._keep_last(record, last, [])
         try:
             for output in record.outputs:
                 self._claim(output.path, job)
@@ -135,8 +144,22 @@ class Cooking:
             record = self._fail(job, str(error))
         except OSError as error:
             message = f"its output cannot be written: {error.strerror}. {remedy(error)}"
-            record = self._fail(job, message)
+            record = self._keep_last(failure(job, message), last, record.outputs)
         return record
+
+    def _keep_last(self, failed: Record, last: Entry | None, placed: list[Output]) -> Record:
+        """The machine may be at fault, so the asset keeps its files, and others what it told them.
+
+        `placed` are new outputs, which may have replaced some of the old before the failure.
+        """
+        if last:
+            good = last.unpack()
+            files = (*good.outputs, *placed)
+            intact = {o.path: o for o in files if self._folder.is_intact(o.path, o.hash)}
+            failed.outputs, failed.facts = [intact[path] for path in sorted(intact)], good.facts
+            failed.details = good.details if intact else {}
+        self._folder.keep(failed.source, Entry.pack(failed))
+        return failed
 
     def _claim(self, path: str, job: Job) -> None:
         """Make sure that an output's place is this job's to take."""
@@ -144,6 +167,8 @@ class Cooking:
         place = os.path.join(out, path)
         if self.session.is_tree and is_within(place, root) and not is_within(out, root):
             raise AssetError(f"its output would lie among the sources, at {path}. Change -o.")
+        if fold(path) in (manifest.FILE_NAME, "report/index.html"):
+            raise AssetError(f"its output would take the place of our own {path}. Exclude it.")
         rival = self._folder.owner(path)
         if rival is None or rival == job.source:
             return
@@ -167,7 +192,10 @@ class Cooking:
 
     def finish(self) -> None:
         state = self._folder.state
-        if self.session.is_tree:
+        if not self.session.is_tree:
+            state.lone_files |= dict.fromkeys(self.plan.sources, printable(self.session.root))
+        else:
+            state.lone_files = {}
             # They outlast this build: another part of the tree may have been cooked from them.
             alive = set(self.plan.sources).union(*self.plan.consulted.values())
             state.surveys = {s: e for s, e in state.surveys.items() if s in alive}

@@ -21,10 +21,9 @@ from assetkiln import manifest
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import KilnError
 from assetkiln.model import Record
-from assetkiln.paths import fold, join
 from assetkiln.patterns import literal
 from assetkiln_tasks.luigi_setup import run_privately
-from assetkiln_tasks.session import Options, Session, check_kinds, join_profiles
+from assetkiln_tasks.session import Options, Session, as_paths, check_kinds, join_profiles
 from assetkiln_tasks.stages import Build
 
 # Luigi's own command has a --scheduler-url, which a parameter of that name would clash with.
@@ -42,6 +41,11 @@ class _ProfileParameter(luigi.OptionalStrParameter):
         return join_profiles(names or None)
 
 
+class _PathsParameter(luigi.ListParameter):
+    def normalize(self, paths: Any) -> tuple[str, ...]:
+        return as_paths(paths)
+
+
 class _BuildTask(luigi.Task):
     """The options of `assetkiln build`, as parameters."""
 
@@ -55,6 +59,8 @@ class _BuildTask(luigi.Task):
     cache = luigi.OptionalStrParameter(default=None, significant=False)
     jobs = luigi.OptionalIntParameter(default=None, significant=False)
     only = luigi.ListParameter(default=(), positional=False, description="Patterns of sources.")
+    allow = _PathsParameter(default=(), positional=False, description="Folders beyond the project.")
+    take_over = luigi.BoolParameter(positional=False)
     cache_read_only = luigi.BoolParameter(significant=False, positional=False)
 
     def __init__(self, *arguments: Any, **parameters: Any):
@@ -182,8 +188,8 @@ class CookAsset(CookTree):
 
     def record(self) -> Record:
         """The asset's entry in the manifest. Its `outputs` name the files, relative to `out`."""
-        wanted = fold(join("", str(self.asset)))
-        return next(record for source, record in self.records().items() if fold(source) == wanted)
+        session, records = Session(Options(**self._options())), self.records()
+        return records[min(session.select({source: r.kind for source, r in records.items()}))]
 
 
 def run_tasks(build: Build) -> None:

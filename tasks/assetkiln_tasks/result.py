@@ -30,6 +30,8 @@ class Result:
         self.removed: list[str] = []
         self.unchanged = 0
         self.profiles: list[str] = []  # those in force
+        self.passed_over: dict[str, int] = {}  # files that no asset read, counted by suffix
+        self.skipped_folders: list[str] = []  # those that hold no art, such as node_modules
         self.reasons: dict[str, str] = {}  # why each source was stale
         self.warnings: list[str] = []  # about the build, rather than one asset
         self.over_budget: list[Overrun] = []

@@ -5,16 +5,19 @@ a stage first does whatever earlier stages still lack: between two tasks of a st
 output folder is unlocked and sources can change.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from posixpath import splitext
 from typing import TYPE_CHECKING
 
 from assetkiln.engine.plan import UNFINISHED, Job
-from assetkiln.engine.state import Origin
 from assetkiln.errors import printable
+from assetkiln.paths import fold, is_absolute
 from assetkiln_tasks.judgement import judge
 from assetkiln_tasks.result import Listener, Result
 from assetkiln_tasks.session import Session
+from assetkiln_tasks.stale_report import mark_report
 
 if TYPE_CHECKING:
     from assetkiln_tasks.cooking import Cooking
@@ -52,6 +55,7 @@ class Build:
         if not self._provisional:
             self.session.folder.refresh()
             self.result.removed = self.session.deleted(self.plan)
+        self.session.check_ownership(self.plan)
         return self
 
     @contextmanager
@@ -65,6 +69,7 @@ class Build:
                 yield self.look()
             finally:
                 self._save()
+                mark_report(self.plan.config, self.session.folder)
 
     def is_cooked(self, kind: str) -> bool:
         """Whether each asset of this kind has a current result, which may be a failure."""
@@ -106,13 +111,9 @@ class Build:
             self.cook(kind)
         folder = self.session.folder
         gone = self.result.removed and self.session.deleted(self.plan)
-        if gone or not folder.is_tidy() or folder.state.origin != self._origin():
+        if gone or not folder.is_tidy() or folder.state.origin != self.session.origin():
             self._begin()
         self._save()
-
-    def _origin(self) -> Origin:
-        options = self.session.options
-        return Origin(printable(self.session.source), options.profile, options.effort)
 
     def _begin(self) -> "Cooking":
         if self._cooking is None:
@@ -120,7 +121,7 @@ class Build:
 
             session, result = self.session, self.result
             session.folder.begin()
-            session.folder.state.origin = self._origin()
+            session.folder.state.origin = session.origin()
             self._cooking = Cooking(session, self.plan, result, self._listener, self._provisional)
             for source in result.removed:
                 session.folder.withdraw(source)
@@ -152,8 +153,30 @@ class Build:
             result.warn(f"no asset measures '{name}', so its budget checks nothing. Correct it.")
         for source, problem in plan.failed_informants():
             result.warn(f"other assets may depend on {source}, which fails: {problem}")
+        self._name_outside_folders()
+        if len(plan.selected) == len(plan.sources):
+            self._count_passed_over()
         if not plan.selected:
             result.warn(f"there is nothing to build in {session.options.source}.")
         elif session.is_tree and not plan.config.prefix:
             for patterns in plan.config.idle_rules(plan.rules.values()):
                 result.warn(f"the rule for {patterns} matches no source. Correct or remove it.")
+
+    def _name_outside_folders(self) -> None:
+        """An asset's error goes into the manifest, so it cannot hold an absolute path."""
+        for source in self.result.failed:
+            for question, answer in self.result.entries[source].answers.items():
+                sort, _, path = question.partition(":")
+                if (sort, answer) == ("allowed", "no") and is_absolute(path):
+                    folder = path.rpartition("/")[0]
+                    self.result.warn(f"sources refer to {folder}, which `build.allow` lacks.")
+
+    def _count_passed_over(self) -> None:
+        """A file that some asset read, such as a material library, is not passed over."""
+        contents, seen = self.session.contents, self.session.folder.sources.seen
+        others = [path for path in contents.others if path not in seen]
+        read = set(fold("\0".join(seen)).split("\0")) if others else set()
+        suffixes = Counter(splitext(path)[1] for path in map(fold, others) if path not in read)
+        ranked = sorted(suffixes.items(), key=lambda pair: (-pair[1], pair[0]))
+        self.result.passed_over = {printable(suffix): count for suffix, count in ranked}
+        self.result.skipped_folders = sorted(map(printable, contents.skipped))

@@ -15,6 +15,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from msgspec.structs import replace
 from watchfiles import Change, watch
 
 from assetkiln.config import FILE_NAME, find_config
@@ -100,6 +101,8 @@ class _Rounds:
             is_news, self._error = provisional or str(error) != self._error, str(error)
             return error if is_news else None
         self._error = ""
+        # Taking the folder over is for the start. Later, an empty SRC is an accident again.
+        self._session.options = replace(self._session.options, take_over=False)
         result.absorb(provisional or Result())
         return result
 
@@ -129,7 +132,8 @@ def _changes(session: Session, stop: threading.Event) -> Iterator[list[str]]:
         if path in session.folder.sources.seen or path.lower() == FILE_NAME:
             return True
         is_new_folder = change == Change.added and os.path.isdir(place)
-        return session.is_tree and bool(kind_of(os.path.basename(place)) or is_new_folder)
+        is_source = kind_of(os.path.basename(place)) or session.is_claimed(path)
+        return session.is_tree and bool(is_source or is_new_folder)
 
     for events in _events(root, session.is_tree, stop):
         paths = ((c, p, p.removeprefix(root).replace(os.sep, "/").lstrip("/")) for c, p in events)

@@ -44,7 +44,7 @@ def test_an_output_that_someone_edited_outlives_its_source(studio):
     studio.write({"a.note": "x"}).build()
     (studio.out / "a.note.txt").write_text("hours of work")
     (studio.art / "a.note").unlink()
-    studio.build()
+    studio.build(take_over=True)
     assert studio.text("a.note.txt") == "hours of work"
 
 

@@ -18,7 +18,9 @@ def test_links_are_followed_and_broken_ones_fail_alone(studio):
     links = {"kit": "../shared", "loop": "loop", "here": ".", "x.note": "x.note", "y.note": "none"}
     for name, target in links.items():
         (studio.art / name).symlink_to(target)
-    result = studio.build()
+    assert studio.build().failed == ["kit/b.note", "x.note", "y.note"]
+    assert "behind a link" in studio.error("kit/b.note")
+    result = studio.build(allow=studio.folder / "shared")
     assert (result.built, result.failed) == (["kit/b.note"], ["x.note", "y.note"])
 
 

@@ -21,7 +21,7 @@ class Project(RestOfBuild):
     def answer(self, question):
         sort, _, subject = question.partition(":")
         subject = subject.partition(":")[0] if sort == "settings" else subject
-        return self.known[sort].get(subject, super().answer(question))
+        return self.known.get(sort, {}).get(subject, super().answer(question))
 
 
 def open_step(step, path, settings, root=None, project=None):

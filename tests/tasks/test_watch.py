@@ -17,7 +17,7 @@ def rounds(studio, any_start_method):
     """Starts `watch`. Gives a function that waits for a round with the wanted result."""
     studio.write({"a.note": "log a\ninclude ../outside.inc"})
     (studio.folder / "outside.inc").write_text("far")
-    watcher = studio.start("--json", "-j1", command="watch")
+    watcher = studio.start("--json", "-j1", "--allow", studio.folder, command="watch")
 
     def until(**wanted):
         for line in watcher.stdout:
@@ -51,7 +51,7 @@ def test_watch_follows_an_artist_at_work(studio, rounds, log):
     assert any("Did you mean 'upper'" in line for line in rounds.errors)
     studio.configure("note.upper = true")
     rounds(built=["a.note"])
-    assert studio.outputs() == studio.clean_outputs()
+    assert studio.outputs() == studio.clean_outputs(allow=studio.folder)
 
 
 def test_a_half_written_file_does_not_take_its_output_away(studio, rounds, log):

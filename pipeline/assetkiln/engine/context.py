@@ -15,11 +15,12 @@ from assetkiln.engine.files import (
     digest_of_value,
     has_changed,
     is_settled,
+    lies_in,
     load,
 )
-from assetkiln.errors import AssetError, printable
-from assetkiln.model import Bytes, Diagnostic, Figure, Level, Output, Record
-from assetkiln.paths import fold, is_portable, join, shared_path
+from assetkiln.errors import AssetError, MachineError, printable
+from assetkiln.model import Bytes, Context, Diagnostic, Figure, Level, Output, Record
+from assetkiln.paths import fold, is_absolute, is_portable, join, shared_path, shown
 
 D = TypeVar("D", bound=msgspec.Struct)
 Sink = Callable[[str, Sequence[Bytes]], None]
@@ -29,8 +30,8 @@ class RestOfBuild:
     """The rest of the build, as a step sees it. This one is for a step that runs alone."""
 
     def answer(self, question: str) -> Any:
-        """Questions read `asset:PATH`, `settings:KIND` or `facts:TOPIC`."""
-        return [] if question.startswith("facts:") else None
+        """Questions read `allowed:PATH`, `asset:PATH`, `facts:TOPIC` and so on."""
+        return {"allowed": True, "facts": []}.get(question.partition(":")[0])
 
     def digest(self, question: str) -> str | None:
         """The digest of the answer, or None if any earlier answer will do."""
@@ -72,6 +73,7 @@ class AssetContext:
         self._sink = sink
         self._common = common
         self._contents: dict[str, memoryview] = {}
+        self._refusal: AssetError | None = None
         self._emitted: set[str] = set()
         self._lock = threading.RLock()
 
@@ -83,18 +85,22 @@ class AssetContext:
             return self._contents[path]
 
     def _load(self, path: str) -> memoryview:
-        self.record.inputs[path] = ""
         found = self._files.locate(path)
+        if found and not self._may_read(path, found[0]):
+            raise self._refuse(_outside(path))
+        self.record.inputs[path] = ""
         if found is None:
-            raise AssetError(f"'{path}' is missing. Restore it, or correct the reference to it.")
+            advice = "Restore it, or correct the reference to it."
+            raise AssetError(f"'{shown(path)}' is missing. {advice}")
         place, stamp = found
         self.reserve(stamp[1])  # A step can estimate its needs only once it has read the file.
         settled = is_settled(stamp)
         try:
-            content = load(place)
+            content = load(place, may_map=settled)  # One that was just saved may be saved again.
         except OSError as error:
             advice = "Close the program that holds it, or make it readable."
-            raise AssetError(f"'{path}' cannot be read: {error.strerror}. {advice}") from None
+            problem = f"'{shown(path)}' cannot be read: {error.strerror}. {advice}"
+            raise self._refuse(MachineError(problem)) from None
         digest = self.record.inputs[path] = digest_of(content)
         self._read_at[place] = stamp
         if path != self.source:
@@ -102,8 +108,29 @@ class AssetContext:
         if settled:
             self.settled[path] = (*stamp, digest)
         if bytes(content[:32]) == b"version https://git-lfs.github.c":
-            raise AssetError(f"'{path}' is only a Git LFS pointer. Run `git lfs pull`.")
+            problem = f"'{shown(path)}' is only a Git LFS pointer. Run `git lfs pull`."
+            raise self._refuse(AssetError(problem))
         return content
+
+    def _refuse(self, error: AssetError) -> AssetError:
+        self._refusal = self._refusal or error
+        return error
+
+    def run(self, cook: Callable[[Context, Any], None], settings: Any) -> None:
+        """Run a step. It may carry on without a missing file, but not without a refused one."""
+        try:
+            self.read()
+            cook(self, settings)
+        finally:
+            if self._refusal:
+                raise self._refusal
+
+    def may_read(self, path: str) -> bool:
+        found = self._files.locate(path := _tidy(path))
+        return found is not None and self._may_read(path, found[0])
+
+    def _may_read(self, path: str, place: str) -> bool:
+        return lies_in(place, [self._files.root]) or bool(self._inquire("allowed:" + path))
 
     @property
     def bytes_read(self) -> int:
@@ -135,6 +162,9 @@ class AssetContext:
 
     def settings_of(self, kind: str, path: str | None = None) -> Any:
         return self._inquire(f"settings:{kind}:{_tidy(path)}" if path else f"settings:{kind}")
+
+    def setting_of(self, path: str, name: str) -> Any:
+        return self._inquire(f"setting:{name}:{_tidy(path)}")
 
     def ask(self, topic: str) -> list[Any]:
         return list(self._inquire("facts:" + topic))
@@ -196,6 +226,15 @@ class AssetContext:
 
     def _say(self, level: Level, message: str) -> None:
         self.record.diagnostics.append(Diagnostic(level, printable(message)))
+
+
+def _outside(path: str) -> AssetError:
+    name = f"'{shown(path)}', named by an absolute path," if is_absolute(path) else f"'{path}'"
+    link = "" if is_absolute(path) or path.startswith("../") else " behind a link,"
+    return AssetError(
+        f"{name} is{link} outside the project, so it may not reach an output. Move it into the "
+        "project, or name its folder in `build.allow` or with --allow."
+    )
 
 
 def _views(parts: Sequence[Bytes]) -> list[memoryview]:

@@ -14,7 +14,7 @@ from assetkiln.engine.files import Files, Stamps, load
 from assetkiln.engine.plan import Job, changed_answer
 from assetkiln.engine.steps import installed_steps
 from assetkiln.engine.store import CacheError, Store, open_store
-from assetkiln.errors import KilnError, printable
+from assetkiln.errors import KilnError, MachineError, printable
 from assetkiln.model import Bytes, Diagnostic, Record
 
 _ATTEMPTS = 3  # at an asset whose files change while it cooks
@@ -114,8 +114,7 @@ class JobRunner(Struct):
         )
         record = context.record
         try:
-            context.read()
-            installed_steps()[kind].cook(context, job.recipe.settings)
+            context.run(installed_steps()[kind].cook, job.recipe.settings)
             record.recipe = job.recipe.digest
             record.outputs = [] if job.facts_only else sorted(record.outputs, key=lambda o: o.path)
             context.measure("bytes", sum(o.bytes for o in record.outputs), context.bytes_read)
@@ -123,7 +122,8 @@ class JobRunner(Struct):
             record.diagnostics = sorted({*record.diagnostics}, key=lambda d: (d.level, d.message))
         except Exception as error:
             record = failure(job, explain(error))
-            if isinstance(error, KilnError):  # The same inputs would fail the same way.
+            if isinstance(error, KilnError) and not isinstance(error, MachineError):
+                # The same inputs would fail the same way.
                 record.recipe, record.facts = job.recipe.digest, context.record.facts
             if not isinstance(error, OSError | MemoryError):  # Those are the machine's doing.
                 record.inputs, record.answers = context.record.inputs, context.record.answers

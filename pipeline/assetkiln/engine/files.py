@@ -9,7 +9,7 @@ import os
 import stat
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -26,16 +26,20 @@ SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seco
 # Below this, reading beats mapping. Windows would refuse an artist's save over a mapped file.
 MAP_FROM = sys.maxsize if sys.platform == "win32" else 1 << 20
 _WORTH_THREADS = 16 << 20
+_PIECE = 4 << 20
 _64_BITS = 2**64 - 1  # ReFS numbers its files with 128
 
 
-def digest_of(*parts: Bytes) -> str:
-    threads = 1
-    if sum(map(len, parts)) > _WORTH_THREADS:
-        from assetkiln.parallel import thread_count
+def _hasher(size: int) -> blake3:
+    if size <= _WORTH_THREADS:
+        return blake3()
+    from assetkiln.parallel import thread_count
 
-        threads = thread_count()
-    hasher = blake3(max_threads=threads)
+    return blake3(max_threads=thread_count())
+
+
+def digest_of(*parts: Bytes) -> str:
+    hasher = _hasher(sum(map(len, parts)))
     for part in parts:
         hasher.update(part)
     return hasher.hexdigest(16)
@@ -62,9 +66,19 @@ def has_changed(path: str, stamp: Stamp) -> bool:
     return now is None or now[:3] != stamp[:3]
 
 
-def load(path: str) -> memoryview:
+def digest_of_file(path: str, size: int) -> str:
+    """In pieces, and never mapped: a save in place would end this process with SIGBUS."""
+    hasher = _hasher(size)
     with open(path, "rb", buffering=0) as file:
-        if os.fstat(file.fileno()).st_size < MAP_FROM:
+        piece = memoryview(bytearray(min(size + 1, _PIECE)))
+        while count := file.readinto(piece):
+            hasher.update(piece[:count])
+    return hasher.hexdigest(16)
+
+
+def load(path: str, *, may_map: bool = True) -> memoryview:
+    with open(path, "rb", buffering=0) as file:
+        if not may_map or os.fstat(file.fileno()).st_size < MAP_FROM:
             return memoryview(file.readall())
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
@@ -128,7 +142,7 @@ class Files:
             return known[4]
         settled = is_settled(stamp)
         try:
-            digest = digest_of(load(place))
+            digest = digest_of_file(place, stamp[1])
         except OSError:
             return ""
         if settled:
@@ -178,13 +192,12 @@ class Files:
         found = self.locate(path)
         if found is None:
             return path.startswith("../") or is_absolute(path)
-        return not is_within(os.path.realpath(found[0]), os.path.realpath(self.root))
+        return not lies_in(found[0], [self.root])
 
     def program(self, name: str) -> str | None:
-        import shutil
+        from assetkiln.engine.programs import find_program
 
-        found = shutil.which(os.path.join(self.root, name) if "/" in name else name)
-        return found and os.path.abspath(found).replace(os.sep, "/")
+        return find_program(name, self.root)
 
     def probe(self, question: str) -> str | None:
         """The digest of the answer to a question about files; None for any other question."""
@@ -194,19 +207,18 @@ class Files:
         if sort == "outside":
             return "yes" if self.is_outside(subject) else ""
         if sort == "program":
+            from assetkiln.engine.programs import files_behind
+
             program = self.program(subject)
-            return digest_of_value([*map(self.digest, _with_libraries(program))]) if program else ""
+            paths = files_behind(subject, program) if program else []
+            return digest_of_value([*map(self.digest, paths)]) if paths else ""
         return None
 
 
-def _with_libraries(program: str) -> list[str]:
-    """dxc and fxc are small launchers: their compilers are libraries that are updated alone."""
-    from glob import escape, glob
-
-    folder = escape(os.path.dirname(os.path.realpath(program)))
-    patterns = ("*[cC]ompiler*.dll", "dxil.dll", "../lib/libdxcompiler.*", "../lib/libdxil.*")
-    found = [path for pattern in patterns for path in sorted(glob(f"{folder}/{pattern}"))]
-    return [program, *(path.replace(os.sep, "/") for path in found)]
+def lies_in(place: str, folders: Iterable[str]) -> bool:
+    """Whether a file is in one of these folders, once every link is followed."""
+    real = os.path.realpath(place)
+    return any(is_within(real, os.path.realpath(folder)) for folder in folders)
 
 
 @contextmanager

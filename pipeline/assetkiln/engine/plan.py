@@ -3,17 +3,18 @@
 A kind can be planned once the kinds that it comes after are cooked, since their facts count.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from assetkiln.config import BuildSettings, Config
-from assetkiln.engine.files import Files, digest_of_value
+from assetkiln.engine.copying import COPY
+from assetkiln.engine.files import Files, digest_of_value, lies_in
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.engine.scan import kind_finder
-from assetkiln.engine.state import Entry
+from assetkiln.engine.state import UNKNOWN, Entry
 from assetkiln.engine.steps import running_version
 from assetkiln.model import Settings
 from assetkiln.paths import fold
@@ -43,8 +44,10 @@ class Plan:
         folder: OutputFolder,
         sources: Mapping[str, str],
         selected: Mapping[str, str],
-        kinds: Collection[str],
+        kinds: object = None,
+        *,
         crashes: Crashes | None = None,
+        neighbours: Mapping[str, str] | None = None,  # of a lone file: sources that only tell facts
     ):
         self.config = config
         self.sources = sources  # every source's kind, by path
@@ -52,7 +55,8 @@ class Plan:
         self.rules = config.match(sources)
         self.recipes: dict[tuple[str, tuple[int, ...]], Recipe] = {}
         self._folder = folder
-        self._kinds = kinds
+        self._neighbours = neighbours or {}
+        self._allowed: dict[str, str] = {}
         self._crashes = crashes or {}
         self._versions: dict[str, str] = {}
         self._facts: dict[str, dict[str, list[Any]]] = {}
@@ -68,13 +72,15 @@ class Plan:
             for source, other in self._consulted_by(kind):
                 if source not in selected:
                     self.consulted[other].add(source)
+        self._needed = {k: paths - self._neighbours.keys() for k, paths in self.consulted.items()}
 
     def _consulted_by(self, kind: str) -> Iterator[tuple[str, str]]:
         step, members = self.config.steps[kind], self.members[kind]
         if not step.after or not members:
             return
         if step.consults is None:
-            yield from (pair for pair in self.sources.items() if pair[1] in step.after)
+            pairs = (*self.sources.items(), *self._neighbours.items())
+            yield from (pair for pair in pairs if pair[1] in step.after)
             return
         kind_of = kind_finder(self.config.steps)
         for rules in set(map(self.rules.__getitem__, members)):
@@ -109,12 +115,42 @@ class Plan:
 
     def stale(self, kind: str) -> list[Job]:
         state, jobs = self._folder.state, []
+        self.consult_peers(kind)
         self._facts.pop(kind, None)
         for source in self.members[kind]:
             rules = self.rules[source]
             recipe = self.recipes.get((kind, rules)) or self._recipe(kind, rules)
             if reason := self._why_stale(source, recipe, state.entries.get(source)):
                 jobs.append(Job(source, recipe, reason))
+        return jobs + self.surveys(kind)
+
+    def consult_peers(self, kind: str) -> bool:
+        """In a partial build, add the rest of a kind once one of its assets has asked for facts.
+
+        Gives whether that added any. Most models never ask, so one can be built without the rest.
+        """
+        if not self.config.steps[kind].confers or len(self.selected) == len(self.sources):
+            return False
+        peers = {source for source, other in self.sources.items() if other == kind}
+        peers -= self.selected.keys() | self.consulted[kind]
+        if peers and any(_has_asked(entry) for _, entry, _ in self._latest(kind)):
+            self.consulted[kind] |= peers
+            return True
+        return False
+
+    def _latest(self, kind: str) -> Iterator[tuple[str, Entry, bool]]:
+        """The last result of each source of a kind in this build, and whether it is a survey's."""
+        state = self._folder.state
+        for source in self.members[kind]:
+            if entry := state.entries.get(source):
+                yield source, entry, False
+        for source in sorted(self.consulted[kind]):
+            if entry := self._last_word(source, kind):
+                yield source, entry, True
+
+    def surveys(self, kind: str) -> list[Job]:
+        """The sources outside the selection that must be read for their facts."""
+        state, jobs = self._folder.state, []
         for source in self.consulted[kind]:
             recipe = self.recipe(kind, source)
             if self._informant(source, recipe) is None:
@@ -125,13 +161,10 @@ class Plan:
     def unsettled(self, kind: str) -> list[Job]:
         """The assets that asked for facts before others of their kind had told them."""
         self._facts.pop(kind, None)
-        state = self._folder.state
-        cooked = [(source, state.entries.get(source), False) for source in self.members[kind]]
-        cooked += [(source, state.surveys.get(source), True) for source in self.consulted[kind]]
         return [
             Job(source, self.recipe(kind, source), reason, facts_only)
-            for source, entry, facts_only in cooked
-            if entry and (reason := self._changed_answer(source, entry))
+            for source, entry, facts_only in self._latest(kind)
+            if (reason := self._changed_answer(source, entry))
         ]
 
     def _why_stale(self, source: str, recipe: Recipe, entry: Entry | None) -> str:
@@ -163,6 +196,8 @@ class Plan:
         return changed_answer(entry.answers, self._folder.sources, digest)
 
     def _recipe_change(self, old: str, recipe: Recipe) -> str:
+        if old == UNKNOWN:
+            return "the record of its last build is lost"
         if old.partition(".")[0] != recipe.digest.partition(".")[0]:
             return f"the {recipe.kind} step's code or libraries changed"
         before, now = self._folder.state.settings.get(old, {}), plain(recipe.settings)
@@ -172,7 +207,7 @@ class Plan:
     def failed_informants(self) -> Iterator[tuple[str, str]]:
         """The sources outside the selection whose facts are lacking, each with its error."""
         state = self._folder.state
-        for kind, sources in self.consulted.items():
+        for kind, sources in self._needed.items():
             known = (*state.entries.items(), *state.surveys.items()) if sources else ()
             failed = {source for source, entry in known if entry.failed}
             for source in sorted(sources & failed):
@@ -189,21 +224,48 @@ class Plan:
                 return entry
         return None
 
+    def _last_word(self, source: str, kind: str) -> Entry | None:
+        """An unselected source's entry that fits its files, whatever it was told; or the newest."""
+        state, recipe = self._folder.state, self.recipe(kind, source)
+        known = [e for e in (state.surveys.get(source), state.entries.get(source)) if e]
+        for entry in known:
+            heard = {q: a for q, a in entry.answers.items() if not q.startswith("facts:")}
+            if not self._why_stale(source, recipe, structs.replace(entry, answers=heard)):
+                return entry
+        return known[0] if known else None
+
     def answer(self, source: str, kind: str, question: str) -> tuple[Any, str | None]:
         """What the build says to a step's question, and that answer's digest."""
         sort, _, subject = question.partition(":")
         if sort == "settings":
             other, _, path = subject.partition(":")
-            if other not in self._kinds:
+            if other not in self.config.steps:
                 return None, None
             rules = {at for each in filter(None, (source, path)) for at in self._rules_for(each)}
             recipe = self._recipe(other, tuple(sorted(rules)))
             return recipe.settings, recipe.digest
+        if sort == "setting":
+            name, _, path = subject.partition(":")
+            asset = self._spelling(path)
+            value = asset and plain(self.recipe(self.sources[asset], asset).settings).get(name)
+            return value, digest_of_value(value)
         if sort == "asset":
             spelling = self._spelling(subject)
+            if spelling and self.sources[spelling] == COPY.name:
+                spelling = None
             return spelling, spelling or ""
+        if sort == "allowed":
+            verdict = self._verdict_on(subject)
+            return verdict == "yes", verdict
         facts = self._facts_for(kind).get(subject, [])
         return facts, digest_of_value(facts) if facts else ""
+
+    def _verdict_on(self, path: str) -> str:
+        if path not in self._allowed:
+            found = self._folder.sources.locate(path)
+            is_allowed = found and lies_in(found[0], self.config.allowed)
+            self._allowed[path] = "yes" if is_allowed else "no" if found else ""
+        return self._allowed[path]
 
     def _spelling(self, path: str) -> str | None:
         if path in self.sources:
@@ -227,8 +289,8 @@ class Plan:
         if self.config.steps[kind].confers:
             peers = {source for source, other in self.sources.items() if other == kind}
             for source in peers | self.consulted[kind]:
-                survey = state.surveys.get(source) if source in self.consulted[kind] else None
-                if entry := survey or state.entries.get(source):
+                own = state.entries.get(source) if source in self.selected else None
+                if entry := own or self._last_word(source, kind):
                     yield entry
         for other in self.config.steps[kind].after:
             for source in self.members.get(other, ()):
@@ -240,6 +302,10 @@ class Plan:
                     yield entry
 
 
+def _has_asked(entry: Entry) -> bool:
+    return any(question.startswith("facts:") for question in entry.answers)
+
+
 def changed_answer(
     answers: Mapping[str, str], files: Files, ask: Callable[[str], str | None]
 ) -> str:
@@ -249,15 +315,18 @@ def changed_answer(
             found = ask(question)
         if found is not None and found != digest:
             sort, _, subject = question.partition(":")
-            return _CHANGES[sort].format(subject)
+            return QUESTIONS[sort].format(subject)
     return ""
 
 
-_CHANGES = {
+# Each sort of question that a step can ask, and the reason to give when its answer changes.
+QUESTIONS = {
     "exists": "{} appeared or went",
     "outside": "{} moved into or out of the source folder",
     "program": "the program {} changed",
+    "allowed": "{} became allowed, or ceased to be",
     "asset": "{} joined or left the build",
+    "setting": "another asset's setting changed ({})",
     "settings": "its {} settings or code changed",
     "facts": "what other assets say changed ({})",
 }

@@ -1,15 +1,12 @@
 """Worker processes that take one asset at a time, so that a crash or a hang has a name.
 
-They outlive a job, and in `watch` a build, so imports and compilers are paid for once. The parent
-alone knows the plan; a worker asks it over a pipe.
+They outlive a job, and in `watch` a build, so imports and compilers are paid for once.
 """
 
-import gc
 import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -20,25 +17,26 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from assetkiln.config import BuildSettings
+from assetkiln.engine import lifeline, memory
 from assetkiln.engine.context import RestOfBuild
 from assetkiln.engine.plan import Job
-from assetkiln.parallel import set_threads
-from assetkiln.units import parse_size
+from assetkiln.engine.worker import STOPS, serve
+from assetkiln.units import show
 
 T = TypeVar("T")
 Work = Callable[[Job, RestOfBuild], T]
 Answerer = Callable[[str, str, str], tuple[Any, str | None]]
 
 START_METHOD = "ASSETKILN_START_METHOD"
-_STOPS = {signal.SIGINT, signal.SIGTERM}
-_SMALL = 32 << 20  # a reservation that is not worth asking about
+_GLANCE = 0.2  # seconds between looks at the time and memory that a job has taken
 
 
 class Lost(Struct):
-    """The result of a job whose worker died or hung."""
+    """The result of a job whose worker died, hung or took too much memory."""
 
     message: str
     inputs: dict[str, str] = {}  # the digests of what it had read, besides its source
+    was_cut_off: bool = False  # A file that it had mapped was saved in place.
 
 
 class WorkerPool:
@@ -65,7 +63,8 @@ class WorkerPool:
         `more` is asked for further jobs whenever a worker would be idle.
         """
         queue = deque(jobs or more())
-        done: list[tuple[Job, T | Lost]] = []
+        done: list[tuple[Job, Any]] = []
+        retried: set[str] = set()
         try:
             while queue or self._busy or done:
                 # Workers get their next jobs before the caller deals with their last.
@@ -73,6 +72,11 @@ class WorkerPool:
                     self._assign(work, queue.popleft(), len(queue), limits.timeout)
                 yield from done
                 done = self._collect(answer, limits) if self._busy else []
+                for job, result in [pair for pair in done if isinstance(pair[1], Lost)]:
+                    if result.was_cut_off and job.source not in retried:
+                        retried.add(job.source)
+                        done.remove((job, result))
+                        queue.appendleft(job)
         finally:
             while self._busy:
                 self._busy.popitem()[1].kill()
@@ -90,15 +94,14 @@ class WorkerPool:
         self._busy[worker.pipe] = worker
 
     def _collect(self, answer: Answerer, limits: BuildSettings) -> list[tuple[Job, Any]]:
-        soonest = min(worker.deadline for worker in self._busy.values())
-        ready = wait(list(self._busy), min(max(soonest - time.monotonic(), 0), 60))
+        ready = wait(list(self._busy), _GLANCE)
         done = []
         for pipe, worker in list(self._busy.items()):
             if pipe in ready:
                 finished, result = self._hear(worker, answer)
             else:
-                finished = time.monotonic() > worker.deadline
-                result = worker.hung(limits.timeout) if finished else None
+                result = worker.over_limits(limits)
+                finished = result is not None
             if finished:
                 del self._busy[pipe]
                 done.append((worker.job, result))
@@ -129,7 +132,7 @@ class WorkerPool:
                 continue
             # An asset that is too big for the limit still runs, alone.
             crowded = any(other.held and not other.wanted for other in workers)
-            if crowded and sum(w.held for w in workers) + worker.wanted > _memory(limits):
+            if crowded and sum(w.held for w in workers) + worker.wanted > memory.for_all(limits):
                 continue
             worker.held, worker.wanted = worker.held + worker.wanted, 0
             worker.deadline = time.monotonic() + limits.timeout
@@ -147,17 +150,6 @@ class WorkerPool:
             worker.pipe.close()
 
 
-def _memory(limits: BuildSettings) -> float:
-    if limits.memory is not None:
-        return parse_size(limits.memory)
-    import psutil
-
-    total = psutil.virtual_memory().total
-    with suppress(OSError, ValueError), open("/sys/fs/cgroup/memory.max") as container:
-        total = min(total, int(container.read()))
-    return total / 2
-
-
 class _Worker:
     """The parent's end of one worker."""
 
@@ -166,7 +158,7 @@ class _Worker:
     def __init__(self, warm_up: Callable[[], object] | None = None):
         context: Any = multiprocessing.get_context(os.environ.get(START_METHOD))
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, warm_up), daemon=True)
+        self.process = context.Process(target=serve, args=(theirs, warm_up), daemon=True)
         with _stops_held(context.get_start_method()):
             self.process.start()
         theirs.close()
@@ -176,6 +168,7 @@ class _Worker:
         self.inputs: dict[str, str] = {}
         self.held = self.wanted = 0
         self.deadline = time.monotonic() + timeout
+        self._gauge, self._next_glance = memory.Gauge(self.process.pid), time.monotonic() + _GLANCE
 
     def crashed(self) -> Lost:
         self.process.join(1)
@@ -187,32 +180,31 @@ class _Worker:
         advice = "Export the file again, and report it if that does not help."
         if cause == "SIGKILL":
             advice = "It may have run out of memory: lower `build.memory` or -j."
-        return Lost(f"the worker crashed ({cause}){self.activity}. {advice}", self.inputs)
+        message = f"the worker crashed ({cause}){self.activity}. {advice}"
+        return Lost(message, self.inputs, was_cut_off=cause == "SIGBUS")
 
-    def hung(self, timeout: float) -> Lost:
+    def over_limits(self, limits: BuildSettings) -> Lost | None:
+        """Stop the job if it has taken too much time or memory."""
+        now = time.monotonic()
+        if now < self._next_glance:
+            return None
+        self._next_glance = now + _GLANCE / 2
+        if now > self.deadline:
+            after, cure = f"after {limits.timeout:g} s", "`build.timeout` if it needs that long"
+        elif self._gauge.read() > (ceiling := memory.for_one(limits)):
+            after = f"on passing {show(ceiling, 'bytes')} of memory"
+            cure = "`build.asset_memory` if it needs that much"
+        else:
+            return None
         self.kill()
-        return Lost(
-            f"it was stopped after {timeout:g} s{self.activity}. "
-            "Raise `build.timeout` if it needs that long.",
-            self.inputs,
-        )
+        return Lost(f"it was stopped {after}{self.activity}. Raise {cure}.", self.inputs)
 
     def kill(self) -> None:
         if self.process.exitcode is None:  # Otherwise its number may be another process's by now.
-            _kill_children(self.process.pid)
+            lifeline.kill_children(self.process.pid)
         self.process.kill()
         self.process.join()
         self.pipe.close()
-
-
-def _kill_children(pid: int) -> None:
-    """A step may be waiting on a compiler, which would outlive it."""
-    import psutil
-
-    with suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()
 
 
 @contextmanager
@@ -231,75 +223,8 @@ def _stops_held(start_method: str) -> Iterator[None]:
             from multiprocessing import resource_tracker
 
             resource_tracker.ensure_running()  # Starting it later would unblock the signal.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
         try:
             yield
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-class _Parent(RestOfBuild):
-    """A worker's end of the pipe, for one job."""
-
-    def __init__(self, pipe: Connection):
-        self._pipe = pipe
-        self._lock = threading.Lock()
-        self._answers: dict[str, tuple[Any, str | None]] = {}
-
-    def _ask(self, question: str) -> tuple[Any, str | None]:
-        with self._lock:
-            if question not in self._answers:
-                self._pipe.send(("ask", question))
-                self._answers[question] = self._pipe.recv()
-            return self._answers[question]
-
-    def answer(self, question: str) -> Any:
-        return self._ask(question)[0]
-
-    def digest(self, question: str) -> str | None:
-        return self._ask(question)[1]
-
-    def reserve(self, size: int) -> None:
-        if size > _SMALL:
-            with self._lock:
-                self._pipe.send(("reserve", size))
-                self._pipe.recv()
-
-    def doing(self, activity: str) -> None:
-        with self._lock:
-            self._pipe.send(("doing", activity))
-
-    def has_read(self, path: str, digest: str) -> None:
-        with self._lock:
-            self._pipe.send(("read", {path: digest}))
-
-
-def _serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    with suppress(OSError):  # Inside a program with windows, there may be neither.
-        os.dup2(2, 1)  # What a library prints must not spoil --json.
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands
-    # each array back to the system, and every page of the next one faults.
-    bytes(30 << 20)
-    gc.set_threshold(200_000)  # A spawned worker inherits none, and a model is many small objects.
-    if warm_up:
-        with suppress(Exception):  # The first job meets the same error, and reports it.
-            warm_up()
-    with suppress(EOFError, ConnectionError):
-        while True:
-            work, job, threads = pipe.recv()
-            set_threads(threads)
-            pipe.send(("done", work(job, _Parent(pipe))))
-
-
-def _leave_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    _kill_children(os.getpid())
-    os._exit(1)

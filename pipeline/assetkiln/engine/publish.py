@@ -15,6 +15,7 @@ from assetkiln.engine.files import Files, Stamp, digest_of, stamp_of
 from assetkiln.engine.state import (
     FOLDER,
     NO_SOURCES,
+    UNKNOWN,
     Entry,
     Hints,
     State,
@@ -24,7 +25,7 @@ from assetkiln.engine.state import (
     write_whole,
 )
 from assetkiln.errors import AssetError, KilnError, UsageError
-from assetkiln.paths import fold, is_portable, is_shared, is_within
+from assetkiln.paths import fold, is_portable, is_shared
 
 T = TypeVar("T")
 _ANY = "*"  # in the journal: ours, whatever it holds
@@ -36,7 +37,6 @@ class OutputFolder:
         self.private = os.path.join(out, FOLDER)
         self.staging = os.path.join(self.private, "staging")  # exists while a build changes things
         self.state = State()
-        self.holds_sources = is_within(os.path.realpath(root), os.path.realpath(out))
         hints = load(os.path.join(self.private, "hints"), Hints) or Hints()
         self.sources = Files(root, hints.sources if hints.root == root else {})
         self.outputs = Files(out, hints.outputs, case_blind=False)
@@ -63,10 +63,20 @@ class OutputFolder:
 
     def reload(self) -> None:
         stamp = stamp_of(self._state_file)
-        if stamp != self._loaded:
-            self.state = load(self._state_file, State) or State()
+        if stamp != self._loaded or not stamp:
+            self.state = load(self._state_file, State) or self._from_manifest()
             self._loaded = stamp
             self.outputs.forget()
+
+    def _from_manifest(self) -> State:
+        """Without it, a partial build would take every other output for a stray."""
+        state = State()
+        with suppress(UsageError):
+            for record in manifest.read_manifest(self.path).records:
+                record.recipe = UNKNOWN
+                record.outputs = [output for output in record.outputs if _is_inside(output.path)]
+                state.entries[record.source] = Entry.pack(record)
+        return state
 
     def refresh(self) -> None:
         self.sources.refresh()
@@ -96,7 +106,7 @@ class OutputFolder:
             *whole_lines, _ = file.read().decode(errors="replace").split("\0")
             self._owned |= dict.fromkeys(filter(_is_inside, whole_lines), _ANY)
         os.makedirs(self.staging, exist_ok=True)
-        if not (self._loaded or self.holds_sources):
+        if not self._loaded and all(name[0] == "." for name in os.listdir(self.path)):
             open(os.path.join(self.private, NO_SOURCES), "ab").close()
 
     def _inherited(self) -> dict[str, str]:
@@ -120,9 +130,9 @@ class OutputFolder:
         """Move an asset's files into place, and drop those that it no longer has."""
         for path, digest in entry.outputs.items():
             self._check(path, digest, entry)
-        self.withdraw(source, keep=entry.outputs)
         with open(self._journal, "ab") as journal:
             journal.write("".join(path + "\0" for path in entry.outputs).encode())
+        self.withdraw(source, keep=entry.outputs)
         for path, digest in entry.outputs.items():
             self._owned[path] = _ANY
             if self.outputs.digest(path) == digest:
@@ -132,6 +142,15 @@ class OutputFolder:
             self._owned[path] = digest
         self._owners |= dict.fromkeys(map(fold, _unshared(entry)), source)
         self.state.entries[source] = entry
+
+    def keep(self, source: str, entry: Entry) -> None:
+        """Give a source an entry whose outputs are in place already."""
+        self.withdraw(source, keep=entry.outputs)
+        self._owners |= dict.fromkeys(map(fold, _unshared(entry)), source)
+        self.state.entries[source] = entry
+
+    def is_intact(self, path: str, digest: str) -> bool:
+        return path in self._owned and self.outputs.digest(path) == digest
 
     def _check(self, path: str, digest: str, entry: Entry) -> None:
         place = os.path.join(self.path, path)

@@ -1,16 +1,33 @@
 """Finds the sources in a tree, and the kind of each."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from itertools import filterfalse
 
-from assetkiln.config import Config
+from msgspec import Struct
+
+from assetkiln import manifest
+from assetkiln.config import FILE_NAME, Config
+from assetkiln.engine import clutter
+from assetkiln.engine.copying import COPY
 from assetkiln.engine.state import FOLDER, NO_SOURCES
 from assetkiln.errors import UsageError
 from assetkiln.model import Steps
 from assetkiln.paths import fold
 from assetkiln.patterns import matcher
+
+_MOST_ROUTES = 100  # to one folder, through links that themselves lie behind links
+
+
+class Contents(Struct):
+    """What a tree holds, apart from what is hidden or excluded."""
+
+    sources: dict[str, str] = {}  # each one's kind, by path
+    others: list[str] = []  # files of no kind
+    skipped: list[str] = []  # folders that hold no art
+    warnings: list[str] = []
 
 
 def kind_finder(steps: Steps, *, outputs: bool = False) -> Callable[[str], str | None]:
@@ -28,49 +45,109 @@ def kind_finder(steps: Steps, *, outputs: bool = False) -> Callable[[str], str |
     return lambda name: by_suffixes(name.partition(".")[2])
 
 
-def scan(root: str, out: str, config: Config, warn: Callable[[str], None]) -> dict[str, str]:
-    """Each source's kind, by path. Hidden files and any build's output folder are passed over."""
-    kind_of = kind_finder(config.steps)
-    excluded = matcher(config.exclude)
-    sources: dict[str, str] = {}
-    others: list[str] = []
+def scan(root: str, out: str, config: Config, *, deep: bool = True) -> Contents:
+    found = _walk(root, out, config, deep)
+    sources, others = found.sources, dict.fromkeys(filterfalse(_is_litter, found.others))
+    for path in config.matching(config.exclude, [*sources, *others]):
+        sources.pop(path, None)
+        others.pop(path, None)
+    for path in [path for path in others if path.lower().endswith(FILE_NAME)]:
+        if path.rpartition("/")[2].lower() == FILE_NAME:
+            del others[path]
+            if "/" in path:
+                found.warnings.append(
+                    f"{path} is not read: a build has one configuration. Move its settings into "
+                    "[[rule]]s of the project's, or build that folder by itself."
+                )
+    for path, kind in config.claims([*sources, *others]).items():
+        if kind not in config.left_out:
+            sources[path] = kind
+            others.pop(path, None)
+    # A pattern of nothing but stars would leave nothing to cook.
+    named = [pattern for pattern in config.copy if pattern.strip("*./\\")]
+    for path in config.matching(named, [*sources]) + config.matching(config.copy, [*others]):
+        sources[path] = COPY.name
+        others.pop(path, None)
+    for path in sorted(filterfalse(_is_text, filterfalse(str.isascii, sources))):
+        found.warnings.append(f"{path!a} was left out: its name is not valid text. Rename it.")
+        del sources[path]
+    found.others = [*others]
+    _warn_of_unread(found, config)
+    return found
+
+
+def _walk(root: str, out: str, config: Config, deep: bool) -> Contents:
+    kind_of, excluded = kind_finder(config.steps), matcher(config.exclude)
+    found, left_out = Contents(), config.left_out
     real_out = os.path.realpath(out)
-    pending: list[tuple[str, tuple[str, ...]]] = [("", (os.path.realpath(root),))]
+    routes: Counter[str] = Counter()
+    outputs: set[str] = set()  # of builds that share a folder with sources
+    pending: list[tuple[str, tuple[str, ...], bool]] = [("", (os.path.realpath(root),), False)]
     while pending:
-        prefix, lineage = pending.pop()
-        if prefix and os.path.exists(os.path.join(lineage[-1], FOLDER, NO_SOURCES)):
+        prefix, lineage, behind_link = pending.pop()
+        entries = {entry.name: entry for entry in _list(lineage[-1], may_go=bool(prefix))}
+        if prefix and (clutter.is_marked(entries) or _holds_only_outputs(lineage[-1], entries)):
+            found.skipped.append(prefix[:-1])
             continue
-        for entry in _list(lineage[-1], may_go=bool(prefix)):
-            name = entry.name
+        if FOLDER in entries:
+            outputs |= {prefix + path for path in _written_in(lineage[-1])}
+        folders = []
+        for name, entry in entries.items():
             path = prefix + name
-            if name[0] == ".":
+            if name[0] == "." or path in outputs:
                 continue
             try:
                 is_folder = entry.is_dir()
             except OSError:  # A link that leads nowhere that we may look, or to itself.
                 is_folder = False
             if is_folder:
-                # To Python, a junction on Windows is no link.
-                linked = entry.is_symlink() or os.name == "nt"
-                real = os.path.realpath(entry.path) if linked else entry.path
-                if real not in (real_out, *lineage) and not excluded(fold(config.anchor(path))):
-                    pending.append((path + "/", (*lineage, real)))
-            elif (kind := kind_of(name)) and kind not in config.left_out:
-                sources[path] = kind
+                folders.append(entry)
+            elif (kind := kind_of(name)) and kind not in left_out and name[:2] != "~$":
+                found.sources[path] = kind
             else:
-                others.append(path)
-    for path in config.excluded(list(sources)):
-        del sources[path]
-    for path in sorted(filterfalse(_is_text, filterfalse(str.isascii, sources))):
-        warn(f"{path!a} was left out, because its name is not valid text. Rename it.")
-        del sources[path]
-    _warn_of_unread(others, sources, config, warn)
-    return sources
+                found.others.append(path)
+
+        of_tools = clutter.folders_of_tools(entries) if folders else ()
+        for entry in folders if deep else ():
+            path = prefix + entry.name
+            # To Python, a junction on Windows is no link.
+            may_be_link = entry.is_symlink() or os.name == "nt"
+            real = os.path.realpath(entry.path) if may_be_link else entry.path
+            if real in (real_out, *lineage) or excluded(fold(config.anchor(path))):
+                continue
+            if entry.name.lower() in of_tools:
+                found.skipped.append(path)
+                continue
+            is_link = real != entry.path
+            routes[real] += is_link and behind_link
+            if routes[real] > _MOST_ROUTES:
+                raise UsageError(
+                    f"links between folders lead to {real} in over {_MOST_ROUTES} ways, so its "
+                    "sources would be built as often. Remove or exclude the links."
+                )
+            pending.append((path + "/", (*lineage, real), is_link or behind_link))
+    return found
 
 
-def _warn_of_unread(
-    others: list[str], sources: dict[str, str], config: Config, warn: Callable[[str], None]
-) -> None:
+def _is_litter(path: str) -> object:
+    return clutter.is_litter(path.rpartition("/")[2])
+
+
+def _holds_only_outputs(folder: str, names: dict[str, os.DirEntry[str]]) -> bool:
+    return FOLDER in names and os.path.exists(os.path.join(folder, FOLDER, NO_SOURCES))
+
+
+def _written_in(out: str) -> set[str]:
+    try:
+        records = manifest.decode_outlines(manifest.read_lines(out)[0], out)
+    except UsageError:
+        return set()
+    written = {manifest.FILE_NAME, *(o.path for record in records for o in record.outputs)}
+    has_report = os.path.exists(os.path.join(out, "report", "index.html"))
+    return written | {"report"} if has_report else written
+
+
+def _warn_of_unread(tree: Contents, config: Config) -> None:
     """Name the files that look like sources, unless one that we read was exported beside them."""
     unread = {
         suffix: (step.name, advice)
@@ -78,18 +155,18 @@ def _warn_of_unread(
         for suffix, advice in step.unread.items()
     }
     suffixes = tuple(unread)
-    if not (found := [path for path in others if path.lower().endswith(suffixes)]):
+    if not (found := [path for path in tree.others if path.lower().endswith(suffixes)]):
         return
-    exported = {(fold(path).rpartition(".")[0], kind) for path, kind in sources.items()}
+    exported = {(fold(path).rpartition(".")[0], kind) for path, kind in tree.sources.items()}
     by_suffix: dict[str, list[str]] = {}
-    for path in sorted(set(found) - set(config.excluded(found))):
+    for path in sorted(found):
         stem, dot, suffix = fold(path).rpartition(".")
         if (stem, unread[dot + suffix][0]) not in exported and _is_text(path):
             by_suffix.setdefault(dot + suffix, []).append(path)
     for suffix, (first, *rest) in by_suffix.items():
         more = f" (and {len(rest):,} more)" if rest else ""
-        advice = unread[suffix][1]
-        warn(f"{first}{more} is not built: {suffix} files are not read. {advice}, or exclude it.")
+        problem = f"{first}{more} is not built: {suffix} files are not read."
+        tree.warnings.append(f"{problem} {unread[suffix][1]}, or exclude it.")
 
 
 def _list(folder: str, may_go: bool) -> list[os.DirEntry[str]]:

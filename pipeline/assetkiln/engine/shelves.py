@@ -56,7 +56,7 @@ class FolderShelf:
 class BucketShelf:
     """An object store, through fsspec. It knows when an object was written, not when used."""
 
-    def __init__(self, url: str):
+    def __init__(self, url: str, read_only: bool):
         from fsspec.core import url_to_fs
 
         # A cached listing would hide other writers. A dead server must cost seconds, not minutes.
@@ -67,6 +67,9 @@ class BucketShelf:
         self._files, root = url_to_fs(url, **options)
         self._files.retries = 1
         self._root = root.rstrip("/") + "/"
+        # Otherwise the first write tells. To a reader, a missing bucket is like an empty one.
+        if read_only and not self._files.exists(root):
+            raise NotADirectoryError("no such bucket, or nothing under that prefix")
 
     def get(self, name: str) -> bytes:
         return bytes(self._files.cat_file(self._root + name))

@@ -18,6 +18,7 @@ from assetkiln.model import Bytes, Diagnostic, Effort, Record
 
 FOLDER = ".assetkiln"
 NO_SOURCES = "no-sources"  # a file in it, which tells other builds to pass the output folder over
+UNKNOWN = "unknown"  # the recipe of an entry that only the manifest remembers
 T = TypeVar("T")
 
 
@@ -61,11 +62,14 @@ class Origin(Struct, frozen=True):
     source: str = ""
     profile: str | None = None
     effort: Effort | None = None
+    allow: tuple[str, ...] = ()
+    from_out: str = ""  # the source, relative to the output folder
 
 
 class State(Struct):
     origin: Origin = Origin()
     entries: dict[str, Entry] = {}
+    lone_files: dict[str, str] = {}  # the folder of each file that was built alone
     surveys: dict[str, Entry] = {}  # of sources that were cooked only for their facts
     settings: dict[str, dict[str, Any]] = {}  # by recipe, to say which setting changed
     leftovers: dict[str, str] = {}  # files of ours that no entry vouches for

@@ -12,12 +12,13 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
+from assetkiln.engine.copying import COPY
 from assetkiln.engine.files import Files, digest_of_value
 from assetkiln.errors import UsageError
 from assetkiln.model import Step
 
 GROUP = "assetkiln.steps"
-_RESERVED = {"build", "budget", "exclude", "match", "profile", "rule"}
+_RESERVED = {"build", "budget", "copy", "exclude", "kind", "match", "profile", "rule"}
 # What has a say in every step's outputs, messages or line in the manifest.
 SHARED_CODE = (
     "assetkiln.engine.context",
@@ -36,7 +37,7 @@ _loaded_versions: dict[object, str] = {}
 @cache
 def installed_steps() -> dict[str, Step[Any]]:
     """The steps by name, each after those whose facts it asks for."""
-    found: dict[str, Step[Any]] = {}
+    found: dict[str, Step[Any]] = {COPY.name: COPY}
     for target in sorted({*_entry_points()}):
         step = _load(target)
         if step.name in found or step.name in _RESERVED or not step.name.isidentifier():

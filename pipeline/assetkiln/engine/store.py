@@ -14,6 +14,7 @@ from functools import cache
 from typing import Literal, Protocol
 
 from assetkiln.engine.files import digest_of, digest_of_value
+from assetkiln.engine.plan import QUESTIONS
 from assetkiln.engine.state import seal, unseal
 from assetkiln.engine.urls import without_secrets
 from assetkiln.errors import KilnError
@@ -21,7 +22,6 @@ from assetkiln.model import Bytes, Output, Record
 from assetkiln.paths import is_portable, is_shared
 
 _LAYOUT = "v1"
-_QUESTIONS = ("exists:", "outside:", "program:", "asset:", "settings:", "facts:")
 
 
 Fault = Literal["unreachable", "unwritable", "damaged"]
@@ -175,7 +175,7 @@ def _is_sound(record: Record, source: str, recipe: str, content: str) -> bool:
         and len(set(paths)) == len(paths)
         and all(_may_write(source, output) for output in record.outputs)
         and all(_is_digest(output.hash) for output in record.outputs)
-        and all(question.startswith(_QUESTIONS) for question in record.answers)
+        and all(question.partition(":")[0] in QUESTIONS for question in record.answers)
         and not record.details.keys() & Record.__struct_fields__
     )
 
@@ -187,4 +187,4 @@ def open_store(location: str, read_only: bool = False) -> Store:
     if "://" not in location:
         return Store(FolderShelf(location, read_only), location)
     with _reaching(location, "unreachable"):
-        return Store(BucketShelf(location), location)
+        return Store(BucketShelf(location, read_only), location)

@@ -20,6 +20,13 @@ def add_tree_arguments(parser: ArgumentParser) -> None:
     add("--effort", choices=["fast", "normal", "max"], help="trade build time for quality")
     add("--kind", dest="kinds", action="append", default=[], help="only this kind; repeatable")
     add("--only", metavar="PATTERN", action="append", default=[], help="only these; repeatable")
+    add(
+        "--allow",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="a folder outside the project that sources may refer to; repeatable",
+    )
     add("--json", action="store_true", help="print the result as one JSON object")
 
 
@@ -34,6 +41,7 @@ def add_build_arguments(parser: ArgumentParser) -> None:
     )
     add("--cache-read-only", action="store_true", help="take from the cache, but never add to it")
     add("--scheduler-url", metavar="URL", help="share the work through this luigid")
+    add("--take-over", action="store_true", help="make OUT this SRC's, whatever it held before")
     add("--explain", action="store_true", help="say why each asset is rebuilt")
     add("--report", action="store_true", help="also write OUT/report, as `assetkiln report` does")
     add("--junit", metavar="FILE", help="write failures and exceeded budgets as JUnit XML")
@@ -45,5 +53,5 @@ def options_from(arguments: Namespace) -> Options:
     }
     given["kinds"] = tuple(kind for kinds in arguments.kinds for kind in kinds.split(","))
     given["profile"] = join_profiles(arguments.profile)
-    given["only"] = tuple(arguments.only)
+    given["only"], given["allow"] = tuple(arguments.only), tuple(arguments.allow)
     return Options(**given)

@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> int:
             console.print_problems(result)
             console.print_json(console.as_json(result))
         else:
-            for line in console.gains(result, session.steps):
+            for line in (*console.gains(result, session.steps), *console.passed_over(result)):
                 print(line)
             console.print_problems(result)
             print(f"{console.tally(result)} in {time.perf_counter() - start:.2f} s.")

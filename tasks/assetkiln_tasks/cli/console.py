@@ -70,17 +70,34 @@ class Console(Listener):
             self._width = 0
 
 
-def print_problems(result: Result) -> None:
-    """Errors come last, where the eye lands."""
+def problems(result: Result) -> Iterator[tuple[str, str]]:
+    """Each problem's source, if it has one, and its text. Errors come last, where the eye lands."""
     alerts = result.alerts
     for warning in result.warnings:
-        say(f"warning: {warning}")
+        yield "", f"warning: {warning}"
     for level in ("warning", "error"):
         for source, alert in alerts:
             if alert.level == level:
-                say(f"{level}: {source}: {alert.message}")
+                yield source, f"{level}: {source}: {alert.message}"
     for overrun in result.over_budget:
-        say(f"over budget: {overrun}")
+        yield overrun.subject, f"over budget: {overrun}"
+
+
+def print_problems(result: Result) -> None:
+    for _, text in problems(result):
+        say(text)
+
+
+def passed_over(result: Result) -> Iterator[str]:
+    if result.passed_over:
+        counts = [f"{n:,} {suffix or 'with no suffix'}" for suffix, n in result.passed_over.items()]
+        yield tame(f"Passed over: {_first_few(counts)}. `copy` ships files as they are.")
+    if result.skipped_folders:
+        yield tame(f"Folders that are not art: {_first_few(result.skipped_folders)}.")
+
+
+def _first_few(items: list[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + f", and {len(items) - most:,} more" * (len(items) > most)
 
 
 def as_json(result: Result) -> dict[str, Any]:
@@ -91,6 +108,8 @@ def as_json(result: Result) -> dict[str, Any]:
             for source, alert in result.alerts
         ],
         "over_budget": result.over_budget,
+        "passed_over": result.passed_over,
+        "skipped_folders": result.skipped_folders,
     }
 
 

@@ -19,6 +19,9 @@ _HEAD = """\
 
 ## Sources to leave out. Patterns are as in .gitignore, and start in this file's folder.
 # exclude = ["wip/", "*.old.*"]
+
+## Files to copy into the output folder as they are.
+# copy = ["*.wav", "fonts/"]
 """
 
 _TAIL = """
@@ -57,7 +60,7 @@ def _template() -> Iterator[str]:
     steps = installed_steps()
     yield _HEAD
     yield from _table("build", BuildSettings)
-    for name in sorted(steps):
+    for name in sorted(name for name, step in steps.items() if step.suffixes):
         yield from _table(name, steps[name].settings)
     yield from _comment(
         f"Limits for each asset, on any of: {', '.join(sorted(budget_names(steps)))}."

@@ -16,11 +16,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     with Session(options_from(arguments)) as session:
+        shown: set[str] = set()
         for result in watch_builds(session, console.Console(explain=arguments.explain, lines=True)):
             if isinstance(result, KilnError):
                 console.say(f"error: {result}")
                 continue
-            console.print_problems(result)
+            problems = list(console.problems(result))
+            # An artist who has just saved an asset wants to see what is still wrong with it.
+            news = [t for about, t in problems if t not in shown or about in result.reasons]
+            shown = {text for _, text in problems}
+            for text in news:
+                console.say(text)
             try:
                 write_extras(arguments, session, result)
             except KilnError as error:
@@ -28,5 +34,7 @@ def run(arguments: Namespace) -> int:
             if arguments.json:
                 console.print_json(console.as_json(result))
             else:
-                print(f"{console.tally(result)}. Watching {arguments.source}.")
+                earlier = len(problems) - len(news)
+                standing = f" Problems shown earlier that remain: {earlier:,}." if earlier else ""
+                print(f"{console.tally(result)}.{standing} Watching {arguments.source}.")
     return 0

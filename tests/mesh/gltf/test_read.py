@@ -161,30 +161,12 @@ def test_a_texture_is_embedded_however_it_is_spelled(tmp_path, uri):
     [
         ("gone.png", "missing"),
         ("https://example.invalid/a.png", "URL"),
-        ("../notes.png", "outside"),
     ],
 )
 def test_a_texture_that_cannot_be_used_is_a_warning(tmp_path, uri, warning):
-    (tmp_path / "notes.png").write_text("private notes, not a picture")
     result = Result(textured(tmp_path / "src", uri))
     assert warning in result.warnings
-    assert b"private" not in result.data
     assert result.json["images"] == [{"uri": uri}]
-
-
-def test_a_buffer_may_be_outside_only_if_it_looks_like_one(model, tmp_path):
-    (tmp_path / "src").mkdir()
-    model.place(model.primitive(TRIANGLE))
-
-    def cook_with(name, content):
-        (tmp_path / name).write_bytes(content)
-        model.json["buffers"] = [{"uri": f"../{name}", "byteLength": 36}]
-        return Result(model.save(tmp_path / "src/a.gltf"))
-
-    assert cook_with("data.bin", model.binary).after("triangles") == 1
-    for name, content in (("notes.txt", model.binary), ("other.bin", model.binary * 2)):
-        with pytest.raises(AssetError, match="outside the source folder"):
-            cook_with(name, content)
 
 
 def test_textures_that_are_assets_are_told_their_uses(tmp_path):

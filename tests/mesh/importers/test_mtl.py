@@ -137,7 +137,7 @@ def test_textured_faces_without_uvs_get_some(styled, paint):
     [
         ("map_Kd gone.png", "'gone.png' is missing"),
         ("map_Kd https://textures.invalid/a.png", "is a URL"),
-        ("map_Kd ../notes.txt", "outside the source folder"),
+        ("map_Kd ../notes.txt", "cannot go into a GLB"),
         ("map_Kd My Look.mtl", "cannot go into a GLB"),
         ("map_Kd torn.png", "'torn.png' is damaged"),
         ("bump grey.png", "holds heights"),

@@ -1,16 +1,16 @@
 """The files that a model names. Every reader opens them through here.
 
-A URL is never fetched. A model may come from anyone, and what it names ends up in the output, so
-a path may leave the source folder only for a file that is the kind it claims to be.
+A URL is never fetched. What a model names ends up in the output, so the build refuses files outside
+the project, and a file inside it must be what it is said to be.
 """
 
 import re
-from collections.abc import Callable
 
 from assetkiln.errors import AssetError
 from assetkiln.image_types import media_type
 from assetkiln.mesh.scene import Image
 from assetkiln.model import Context
+from assetkiln.paths import shown
 
 
 def is_url(reference: str) -> bool:
@@ -18,20 +18,17 @@ def is_url(reference: str) -> bool:
     return bool(re.match(r"[A-Za-z][A-Za-z0-9+.-]+:|[/\\]{2}", reference))
 
 
-def read_reference(
-    context: Context, path: str, kind: str, is_kind: Callable[[memoryview], object]
-) -> memoryview:
-    """The content of `path` (see `paths.join`), which the model says is `kind`, e.g. "an image"."""
+def read_reference(context: Context, path: str) -> memoryview:
+    """The content of a file that a model names. See `paths.join` for `path`."""
     if path.startswith("//") or "\0" in path or not context.exists(path):
-        raise AssetError(f"'{path}' is missing. Put it there, or export the model again.")
-    data = context.read(path)
-    if context.is_outside(path) and not is_kind(data):
+        raise AssetError(f"'{shown(path)}' is missing. Put it there, or export the model again.")
+    return context.read(path)
+
+
+def as_image(data: memoryview, path: str) -> Image:
+    if not media_type(data):
         raise AssetError(
-            f"'{path}' is outside the source folder and does not look like {kind}. "
-            "If it is the right file, move it into the source folder."
+            f"'{shown(path)}' is named as an image, but is not one. "
+            "Save it as PNG or JPEG, or correct the reference to it."
         )
-    return data
-
-
-def read_image(context: Context, path: str) -> Image:
-    return Image(read_reference(context, path, "an image", media_type), path)
+    return Image(data, path)

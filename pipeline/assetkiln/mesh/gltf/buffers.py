@@ -140,12 +140,9 @@ class Buffers:
         if buffer.uri.startswith("data:"):
             return memoryview(inline_data(buffer.uri))
         path = resolve(self._context, buffer.uri)
-
-        def is_buffer(data: memoryview) -> bool:  # it has no signature, only a suffix and a size
-            named = path.lower().endswith((".bin", ".glbin", ".glbuf"))
-            return named and 0 <= len(data) - buffer.byte_length < 4
-
-        return read_reference(self._context, path, "this model's buffer", is_buffer)
+        if paths.fold(path).rpartition("/")[2].startswith(".") and not path.endswith(".bin"):
+            raise AssetError(f"'{paths.shown(path)}' is a hidden file, not a buffer. Export again.")
+        return read_reference(self._context, path)
 
 
 @cache
@@ -171,7 +168,8 @@ def inline_data(uri: str) -> bytes:
 def resolve(context: Context, uri: str) -> str:
     """The path that a URI names. Some exporters do not escape a name that has a percent sign."""
     if is_url(uri) or is_url(unquote(uri)):
-        raise AssetError(f"'{uri:.200}' is a URL, which is never fetched. Use a relative path.")
+        name = paths.shown(unquote(uri))
+        raise AssetError(f"'{name:.200}' is at a URL, which is never fetched. Use a relative path.")
     path, literal = paths.join(context.source, unquote(uri)), paths.join(context.source, uri)
     if "\0" in path:
         raise AssetError(f"{uri!r:.200} is not a file name. Export the model again.")

@@ -1,17 +1,18 @@
 """Reads .gltf and .glb files into a `Scene`."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.document import extensions, schema
-from assetkiln.mesh.document.references import read_image
+from assetkiln.mesh.document.references import as_image, read_reference
 from assetkiln.mesh.gltf.buffers import DRACO, MESHOPT, Buffers, inline_data, resolve
 from assetkiln.mesh.gltf.container import unwrap
 from assetkiln.mesh.scene import Accessor, Array, Image, Indices, Json, Primitive, Scene
 from assetkiln.model import Context
-from assetkiln.paths import join, shared_path
+from assetkiln.paths import join, shared_path, shown
 
 Outputs = Callable[[str], memoryview]
 
@@ -73,10 +74,13 @@ def _read_images(scene: Scene, buffers: Buffers, context: Context, outputs: Outp
             scene.images[index] = Image(outputs(path))
         elif uri:
             try:
-                scene.images[index] = read_image(context, resolve(context, uri))
+                data = read_reference(context, path := resolve(context, uri))
             except AssetError as error:
                 context.warn(f"A texture is not embedded: {error}")
+                if re.match(r"(?i)file:|[a-z]:[/\\]|[/\\]", uri):  # It names the artist's machine.
+                    image["uri"] = shown(uri)
                 continue
+            scene.images[index] = as_image(data, path)
         image.pop("uri", None)
 
 

@@ -15,6 +15,7 @@ from assetkiln.mesh.importers import words
 from assetkiln.mesh.importers.builder import Builder, listing
 from assetkiln.mesh.importers.materials import Color, Map, Phong, add_material
 from assetkiln.mesh.importers.textures import Textures, locate
+from assetkiln.paths import shown
 
 _ROLES = {
     "map_kd": "color",
@@ -82,7 +83,8 @@ def _find_libraries(builder: Builder, written: list[str]) -> list[str]:
             if path := whole or locate(context, name, context.source):
                 paths.append(path)
             elif not name.startswith("#"):
-                builder.warn(f"The material library '{name}' is missing. Put it beside the model.")
+                problem = f"The material library '{shown(name)}' is missing."
+                builder.warn(f"{problem} Put it beside the model.")
     # A pair of files that was renamed still names the old library.
     if not paths and (twin := locate(context, builder.name + ".mtl", context.source)):
         paths.append(twin)
@@ -90,11 +92,8 @@ def _find_libraries(builder: Builder, written: list[str]) -> list[str]:
 
 
 def _read_library(builder: Builder, path: str) -> dict[str, Definition]:
-    def is_library(data: memoryview) -> object:
-        return re.search(rb"(?im)^[ \t]*newmtl\s", words.without_bom(data))
-
     try:
-        data = read_reference(builder.context, path, "an MTL file", is_library)
+        data = read_reference(builder.context, path)
     except AssetError as error:
         builder.warn(f"A material library was left out: {error}")
         return {}

@@ -17,7 +17,7 @@ from msgspec import Struct
 from assetkiln import paths
 from assetkiln.errors import AssetError
 from assetkiln.image_types import media_type
-from assetkiln.mesh.document.references import is_url, read_image
+from assetkiln.mesh.document.references import is_url, read_reference
 from assetkiln.mesh.scene import Image, Scene
 from assetkiln.model import Bytes, Context
 
@@ -39,9 +39,12 @@ class Picture(Struct, eq=False):
 
 def locate(context: Context, written: str, referrer: str) -> str | None:
     """The file that `referrer` means by a path. A URL or a share is only ever looked for nearby."""
-    return next(
-        (path for path in _guesses(written, referrer, context) if context.exists(path)), None
-    )
+    refused = None
+    for path in filter(context.exists, _guesses(written, referrer, context)):
+        if context.may_read(path):
+            return path
+        refused = refused or path
+    return refused  # Reading it fails the asset, and says how to allow it.
 
 
 def _guesses(written: str, referrer: str, context: Context) -> Iterator[str]:
@@ -94,10 +97,11 @@ class Textures:
                 cause = "is a URL or a share, which is never opened"
             elif re.search(r"\\x[89a-f][0-9a-f]", written):  # see `words.decode`
                 cure += ", and save the file that names it as UTF-8"
-            self.context.warn(f"The texture '{written}' {cause}, so it was left out. {cure}.")
+            name = paths.shown(written.strip().strip('"'))
+            self.context.warn(f"The texture '{name}' {cause}, so it was left out. {cure}.")
             return None
         try:
-            return Picture(read_image(self.context, path).data, posixpath.basename(path), path)
+            return Picture(read_reference(self.context, path), posixpath.basename(path), path)
         except AssetError as error:
             self.context.warn(f"A texture was left out: {error}")
             return None
