@@ -70,7 +70,7 @@ def test_the_source_is_exact_and_the_result_is_what_another_decoder_sees(tmp_pat
 )
 def test_a_change_on_purpose_is_named_and_the_file_is_as_saved(tmp_path, texels, settings, words):
     page = Page(tmp_path, encoded(texels), **settings)
-    assert words in page.blocks[1]["Changed on purpose"]
+    assert words in page.blocks[0].data[0]["changes"]
     assert np.array_equal(page.texels()["file"], texels)
 
 

@@ -1,6 +1,5 @@
 """What the viewers draw, in browsers. Damage is done to the written outputs, never to sources."""
 
-import base64
 import json
 import re
 import shutil
@@ -13,8 +12,8 @@ from selenium.webdriver.common.keys import Keys
 from assetkiln.engine.files import digest_of
 from assetkiln.engine.publish import OutputFolder
 from support import cooking
-from support.gltf import Builder
 from support.kmesh import ball
+from support.reports import textured
 from support.textures import encoded, photo
 
 TEXELS = photo(16, channels=4) | np.array([0, 0, 0, 1], np.uint8)
@@ -36,16 +35,14 @@ mesh.lods = [0.1]
 
 def character():
     """A textured ball whose top half follows a second joint, which a clip moves."""
-    model, (points, triangles, attributes) = Builder(), ball(16)
-    joints = np.zeros((len(points), 4), "u1")
-    joints[:, 0] = points[:, 1] > 0
-    image = model.add("images", uri="data:;base64," + base64.b64encode(encoded(photo(64))).decode())
-    color = {"baseColorTexture": {"index": model.add("textures", source=image)}}
-    material = model.add("materials", pbrMetallicRoughness=color | {"metallicFactor": 0})
+    model, height = textured(photo(64), 16), ball(16)[0][:, 1]
+    joints, weights = np.zeros((2, len(height), 4), np.float32)
+    joints[:, 0], weights[:, 0] = height > 0, 1
+    attributes = model.json["meshes"][0]["primitives"][0]["attributes"]
+    attributes["JOINTS_0"] = model.accessor(joints.astype("u1"))
+    attributes["WEIGHTS_0"] = model.accessor(weights)
     bones = [model.node(), model.node()]
-    skin = {"JOINTS_0": joints, "WEIGHTS_0": [[1, 0, 0, 0]] * len(points)}
-    part = model.primitive(points, triangles, **attributes, **skin) | {"material": material}
-    model.place(part, skin=model.add("skins", joints=bones))
+    model.json["nodes"][0]["skin"] = model.add("skins", joints=bones)
     times, moves = np.float32([0, 1]), np.float32([[0, 0, 0], [1, 0, 0]])
     sampler = {"input": model.accessor(times), "output": model.accessor(moves)}
     channel = {"sampler": 0, "target": {"node": bones[1], "path": "translation"}}

@@ -14,8 +14,21 @@ from PIL import Image
 from assetkiln.report.names import page_name
 from assetkiln.report.sections import Subject
 from support import cooking
+from support.gltf import Builder
+from support.kmesh import ball
+from support.textures import encoded
 
 MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;\"'"
+
+
+def textured(texels, segments=6):
+    """A ball with one embedded image, whose primitive is the `Builder`'s only one."""
+    model, (points, triangles, attributes) = Builder(), ball(segments)
+    image = model.add("images", uri=f"data:;base64,{base64.b64encode(encoded(texels)).decode()}")
+    color = {"baseColorTexture": {"index": model.add("textures", source=image)}}
+    material = model.add("materials", pbrMetallicRoughness=color | {"metallicFactor": 0})
+    model.place(model.primitive(points, triangles, **attributes) | {"material": material})
+    return model
 
 
 def page(out, source=None):
@@ -26,11 +39,6 @@ def page(out, source=None):
 def words(markup):
     """A page's text, with single spaces where its tags were."""
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())
-
-
-def images(markup):
-    found = re.findall(r'src="data:image/(?:png|webp);base64,([^"]*)"', markup)
-    return [pixels(base64.b64decode(text)) for text in found]
 
 
 def pixels(data):

@@ -29,7 +29,7 @@ def index_page(assets: Sequence[Listing], steps: Steps, project: Project) -> byt
     colors = {kind: f"c{at % 8}" for at, kind in enumerate(sorted({*steps, *kinds}))}
     sums = [
         (MEMORY, MEMORY.combine([asset.memory for asset in assets])),
-        (FILE_BYTES, FILE_BYTES.combine([asset.record.metrics.get("bytes") for asset in assets])),
+        (FILE_BYTES, _file_bytes([asset.record for asset in assets])),
     ]
     tiles = (page.tile(metric, figure) for metric, figure in sums if figure)
     summary = [
@@ -53,6 +53,14 @@ def index_page(assets: Sequence[Listing], steps: Steps, project: Project) -> byt
         _table(assets, kinds, steps, colors),
         scripts=["report"],
     )
+
+
+def _file_bytes(records: Sequence[Record]) -> Figure | None:
+    """An output that several assets share counts once."""
+    total = FILE_BYTES.combine([record.metrics.get("bytes") for record in records])
+    outputs = [output for record in records for output in record.outputs]
+    repeated = sum(o.bytes for o in outputs) - sum(o.bytes for o in set(outputs))
+    return total and Figure(before=total.before, after=total.after - repeated)
 
 
 def _header(assets: Sequence[Listing], totals: Sequence[Budget]) -> Html:

@@ -122,7 +122,7 @@ def duplicates(found: Sequence[Duplicate]) -> Html | None:
         element(
             "tr",
             element("td.number", show(each.waste, "bytes")),
-            element("td", f"{len(each.sources):,} × {each.what}"),
+            element("td", f"{len(each.sources):,} copies of {each.what}"),
             element("td", _links(each.sources)),
         )
         for each in found[:_MOST_DUPLICATES]

@@ -28,7 +28,7 @@ def item(saving: Saving, subject: Child = None) -> Html:
         "li",
         element(
             "div.amount",
-            element("strong", "−" + show(most, "bytes")),
+            element("strong", "about " * saving.is_estimate + "−" + show(most, "bytes")),
             element("span.faint", name),
             element("span.faint" if other > 0 else "span.warning", aside)
             if abs(other) > most / 100

@@ -8,6 +8,7 @@
 - `savings(subject)`, optionally: each `Saving` that the asset could have. The page leads with them.
 - `growth(subject)`, optionally: sentences that say why it is larger than its source.
 - `parts(subject)`, optionally: each `Part` of its files that another asset might hold too.
+  `SHARING` then says how to store each once.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from assetkiln.report.names import parcel_id
 from assetkiln.units import show
 
 T = TypeVar("T")
+Changes = Mapping[str, Any]  # to settings, as in {"texture.max_size": 1024}
 Tone = Literal["", "good", "warning", "error", "faint"]
 
 
@@ -32,6 +34,7 @@ class Saving(Struct, frozen=True, array_like=True):
     cost: str  # what is given up for it
     lines: str  # to paste
     place: str = "Add to the end of assetkiln.toml"
+    is_estimate: bool = False
 
     @property
     def size(self) -> int:
@@ -51,10 +54,11 @@ class Trial(Struct):
 
 
 class TrySettings(Protocol):
-    def __call__(self, changes: Mapping[str, Any], without: str = "") -> Trial | None:
-        """Cook it with settings such as {"texture.max_size": 512}; None if it cannot have them.
+    def __call__(self, changes: Changes, also: Changes = ...) -> Trial | None:
+        """Cook it with other settings. None if it cannot have them, or they bring a new warning.
 
-        `without` names a kind whose work the change does not touch, and which can be skipped.
+        `also` is changed both before and after, to skip work that `changes` does not touch. A
+        kind's bare name, with None, leaves that kind out.
         """
 
 
@@ -62,6 +66,15 @@ class Part(Struct, frozen=True, array_like=True):
     digest: str
     size: int
     what: str  # as in "an image"
+    within: str  # the hash of the output that holds it
+
+
+class Sharing(Struct):
+    """The settings under which each distinct `Part` is stored once."""
+
+    changes: Changes
+    title: str
+    cost: str
 
 
 class Subject:
@@ -72,7 +85,9 @@ class Subject:
         self.read = cooked.read  # raises `AssetError` if that output is missing or has changed
         self.context = context
         self.share = share
-        self.trial: TrySettings = lambda changes, without="": None
+        self.trial: TrySettings = lambda changes, also={}: None
+        # The lines that make those changes for this asset; nothing if a profile rules them out.
+        self.rule: Callable[[Changes], str] = lambda changes: ""
         self.parcels: dict[str, bytes] = {}
         self.lacks_source = False
         self._settings = settings

@@ -69,7 +69,7 @@ class _EntryPoint:
         wanted = left = reduce(or_, (self._bits[id(variant)] for variant in some))
         if wanted == self._all:
             return "all"
-        cases = []
+        cases: list[str] = []
         for variant in some:
             if left & self._bits[id(variant)] and len(cases) <= _MOST_NAMES:
                 case = self._widest({name: [v] for name, v in _values(variant).items()}, wanted)

@@ -22,15 +22,17 @@ from assetkiln.engine.steps import installed_steps, version_of
 from assetkiln.errors import UsageError
 from assetkiln.model import Record, Settings
 from assetkiln.report import status
-from assetkiln.report.figures import memory
+from assetkiln.report.figures import by_kind, memory
 from assetkiln.report.findings import findings, named_assets
 from assetkiln.report.index import index_page
 from assetkiln.report.names import icon_name
 from assetkiln.report.overview import Listing, Project
 from assetkiln.report.page import Related
+from assetkiln.report.savings import SMALLEST
+from assetkiln.report.sections import Saving, Sharing
 from assetkiln.units import count
 from assetkiln_tasks.report.author import Author, PageJob
-from assetkiln_tasks.report.duplicates import equal_outputs, equal_parts
+from assetkiln_tasks.report.duplicates import equal_outputs, equal_parts, saved_by_sharing
 from assetkiln_tasks.report.folder import Made, ReportFolder
 from assetkiln_tasks.report.sources import Sources
 from assetkiln_tasks.session import open_pool
@@ -169,6 +171,14 @@ class _Build:
             if number
         ]
 
+    def _sharing(self, made: Mapping[str, Made]) -> Iterator[Saving]:
+        for kind, records in by_kind(self.records.values()).items():
+            size = saved_by_sharing(made[record.source].parts for record in records)
+            if size >= SMALLEST and kind in self.steps and (page := self.steps[kind].page):
+                sharing: Sharing = importlib.import_module(page).SHARING
+                if lines := self.sources.paste.lines(sharing.changes):
+                    yield Saving(0, size, sharing.title, sharing.cost, lines, is_estimate=True)
+
     def index(self, made: Mapping[str, Made]) -> bytes:
         assets = [
             Listing(
@@ -183,12 +193,12 @@ class _Build:
         ]
         totals = self.budgets.get(None, [])
         broken = (total for total in totals if isinstance(total, Overrun))
-        inside = equal_parts({s: made[s].parts for s in self.records}, self.duplicates)
+        inside = equal_parts({s: made[s].parts for s in self.records})
         project = Project(
             totals,
             {(total.subject, total.metric): self.sources.largest_in(total) for total in broken},
             sorted([*self.duplicates, *inside], key=lambda each: -each.waste),
-            [],
+            list(self._sharing(made)),
             self.missing(made),
         )
         return index_page(assets, self.steps, project)

@@ -77,6 +77,7 @@ class Author(Struct):
             Cooked(record, self._reader(record, job.borrowed)), context, settings, job.share
         )
         subject.trial = Trials(self.root, record, job.recipe, project, job.paste)
+        subject.rule = job.paste.lines
         maker = _Maker(step.page, subject)
         content = Content(budgets=job.budgets, related=job.related)
         content.sections = [each for make in maker.module.SECTIONS if (each := maker.run(make))]

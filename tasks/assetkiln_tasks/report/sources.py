@@ -30,7 +30,7 @@ class Sources:
         self.limits = BuildSettings()
         self._entries, self._records = output.state.entries, records
         self._plan: Plan | None = None
-        self.paste = Paste()  # for no asset in particular
+        self.paste = Paste()  # for every asset
         origin = output.state.origin
         options = Options(
             source=origin.source, out=output.path, profile=origin.profile, effort=origin.effort

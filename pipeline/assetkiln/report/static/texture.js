@@ -66,7 +66,7 @@ class TextureViewer {
       this.paint();
     };
     this.viewer.stage.querySelector(".load")?.remove();
-    if (mip.parcel.bytes > LIGHT_BYTES) await show(layer.sample, true);
+    if (mip.parcel.bytes > LIGHT_BYTES && layer.sample) await show(layer.sample, true);
     await this.viewer.whenAsked("Load every texel", [mip.parcel], () => show(mip));
   }
 
@@ -101,7 +101,8 @@ class TextureViewer {
     this.intended.parentNode.hidden = !file;
     this.gain.hidden = !source;
     this.toWorst.hidden = !this.sheets[2]?.worst.gap || this.isSample;
-    this.viewer.status.textContent = this.summary(look);
+    const changes = texture.changes ? [make("br"), make("b", {}, "Changed on purpose: "), texture.changes] : [];
+    this.viewer.status.replaceChildren(this.summary(look), ...changes);
     this.draw();
   }
 
@@ -114,9 +115,8 @@ class TextureViewer {
       const [share, gap] = [100 * difference.share, difference.worst.gap].map((n) => +n.toPrecision(3));
       parts.push(`${share}% of the texels differ, by at most ${gap} of 255.`);
     } else if (difference) parts.push("No texel differs.");
-    if (result.width * result.height < result.size[0] * result.size[1]) {
-      parts.push(`Of so large a mip, only ${result.width} × ${result.height} texels are here.`);
-    }
+    const cut = [result, this.file].find((each) => each && each.width * each.height < each.size[0] * each.size[1]);
+    if (cut) parts.push(`Of so large an image, only ${cut.width} × ${cut.height} texels are here.`);
     return parts.join(" ");
   }
 

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import convert
 
 from assetkiln.mesh.details import ContentMemory
-from assetkiln.report.sections import Block, Cell, Section, Subject, Table, bar, code, number
+from assetkiln.mesh.settings import split_entry
+from assetkiln.report.sections import Block, Cell, Section, Subject, Table, bar, code, link, number
 from assetkiln_tasks.pages.mesh.scenes import details_of
 
 _CALLS = {
@@ -43,7 +44,10 @@ def shading(subject: Subject) -> Section | None:
     ]
     table = Table(["Shaders", "Primitives", *(_OUTCOMES[key] for key in keys)], cells)
     note = "An attribute is dropped when no permutation of its shaders reads it."
-    return Section("Layouts from shaders", [table], note, wide=True)
+    named = {split_entry(each)[0] for row in rows for each in (*row.shaders, *row.depth_shaders)}
+    links = [[link(own)] for own in filter(None, map(subject.context.asset, sorted(named)))]
+    blocks: list[Block] = [table, *[Table(["Drawn by"], links)] * bool(links)]
+    return Section("Layouts from shaders", blocks, note, wide=True)
 
 
 def bundle(subject: Subject) -> Section | None:

@@ -115,6 +115,26 @@ def _mesh_name(details: MeshDetails, index: int) -> str:
     return details.meshes[index].name or f"mesh {index}"
 
 
+def uploads(subject: Subject) -> Section | None:
+    details = subject.once(details_of)
+    rows: list[Row] = [
+        [
+            code(each.path.rpartition("/")[2]),
+            *(
+                number(n, "bytes")
+                for n in (each.geometry_bytes, each.texture_bytes, each.gpu_bytes)
+            ),
+        ]
+        for each in details.uploads
+    ]
+    blocks: list[Block] = [Table(["Output", "Geometry", "Images", "In all"], rows)]
+    if details.extensions_required:
+        blocks.append({"A loader of the GLB needs": ", ".join(details.extensions_required)})
+    note = "A game loads one output, so the model's GPU bytes are those of the largest. A texture "
+    note += "file that is an asset of its own counts on its own page."
+    return Section("What a loader uploads", blocks, note) if rows else None
+
+
 def lods(subject: Subject) -> Section | None:
     details = subject.once(details_of)
     rows: list[Row] = [

@@ -9,7 +9,7 @@ from assetkiln.errors import AssetError
 from assetkiln.image_types import image_type
 from assetkiln.mesh.document.materials import texture_uses
 from assetkiln.mesh.scene import Json, Scene
-from assetkiln.model import Bytes
+from assetkiln.model import Bytes, Context
 from assetkiln.report.parcels import Parcel
 from assetkiln.report.sections import Gallery, Picture, Section, Subject, Viewer
 from assetkiln_tasks.pages.mesh import picture
@@ -107,20 +107,23 @@ class _Images:
         key = bytes(data), is_normal
         if key not in self._parcels:
             try:
-                self._parcels[key] = self._subject.attach(_image_text(data, is_normal))
+                self._parcels[key] = self._subject.attach(
+                    _image_text(self._subject.context, data, is_normal)
+                )
             except AssetError as error:
                 self._parcels[key] = None
                 self.notes[f"An image is left out. {error}"] = None
         return self._parcels[key]
 
 
-def _image_text(data: Bytes, is_normal: bool) -> bytes:
+def _image_text(context: Context, data: Bytes, is_normal: bool) -> bytes:
     parcel = Parcel()
     if image_type(data) in _BROWSERS_READ:
         return parcel.text({}, data)
     from assetkiln_tasks.pages.texture import stored
 
-    image, layout = stored.any_image(data, is_normal, _LARGEST_TEXELS)
+    found = stored.any_image(context, data, is_normal, _LARGEST_TEXELS)
+    image, layout = found.image, found.layout
     rows = image.array()[..., : len(layout)].reshape(-1, len(layout))
     size = [image.width, image.height]
     texels = parcel.add(rows, colors=len(layout) > 2 and not is_normal)

@@ -1,5 +1,8 @@
 """A texture's page: source, result and difference texel by texel, the format, and the mips."""
 
+from itertools import zip_longest
+
+from assetkiln.errors import AssetError
 from assetkiln.report.sections import (
     Block,
     Cell,
@@ -12,10 +15,10 @@ from assetkiln.report.sections import (
     code,
     number,
 )
-from assetkiln.texture import asset, containers
 from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.quality import LOSSLESS
 from assetkiln_tasks.pages.texture import stored, viewer
+from assetkiln_tasks.pages.texture.comparison import Original, compare
 from assetkiln_tasks.pages.texture.sizes import growth, savings
 from assetkiln_tasks.steps.texture import requests_of
 
@@ -35,23 +38,28 @@ _WHY_EXACT = {
 }
 
 
-def comparison(subject: Subject) -> Section:
+def texels(subject: Subject) -> Section:
     details = subject.record.details_as(TextureDetails)
-    entries = [details, *details.variants]
-    files = [containers.read(subject.read(entry.file)) for entry in entries]
-    if not stored.can_show(files[0].header.format):
-        return Section("Result", [f"There is no preview of {details.format}."], wide=True)
+    if not details.file:
+        return Section("Result", ["It has no file of its own: the models that use it hold it."])
     context, settings = subject.context, not details.copied and subject.source_settings()
-    requests = requests_of(context, settings) if settings else []
-    sources = [asset.load(context, context.read(), request) for _, request in requests]
-    comparisons = [
-        viewer.compare(f"As {entry.role}", entry, file, sources[at] if sources else None)
-        for at, (entry, file) in enumerate(zip(entries, files, strict=True))
+    originals = (
+        [Original(context.read(), r) for _, r in requests_of(context, settings)] if settings else []
+    )
+    entries, found = [details, *details.variants], []
+    for entry, original in zip_longest(entries, originals[: len(entries)]):
+        written = subject.read(entry.file)
+        try:
+            found.append(compare(context, written, original, entry))
+        except AssetError as error:
+            if not details.copied:
+                raise
+            return Section("Result", [str(error)], wide=True)
+    main = found[0]
+    shown = [
+        viewer.data(subject, f"As {e.role}", each) for e, each in zip(entries, found, strict=True)
     ]
-    main, top = comparisons[0], comparisons[0].layers[0][0].result
-    blocks: list[Block] = [Viewer("texture", [viewer.data(subject, each) for each in comparisons])]
-    if made := " ".join(viewer.changes(details.source_size, details.size, details.changes)):
-        blocks.append({"Changed on purpose": made})
+    blocks: list[Block] = [Viewer("texture", shown)]
     notes = {
         viewer.HOW: True,
         "The file was copied as it is, so there is no difference.": details.copied,
@@ -59,11 +67,11 @@ def comparison(subject: Subject) -> Section:
         "This is the first slice.": details.shape == "volume",
     }
     return Section(
-        "Source, result and difference" if sources else "Result",
+        "Source, result and difference" if originals else "Result",
         blocks,
         " ".join(note for note, applies in notes.items() if applies),
         wide=True,
-        icon=stored.icon(top.image, top.layout, main.has_opacity),
+        icon=stored.icon(main.layers[0][0].result, main.has_opacity),
         explains=("psnr", "angle_error"),
     )
 
@@ -113,4 +121,4 @@ def format(subject: Subject) -> Section:
     return Section("Format", blocks, note if details.role else "", explains=("texture_size",))
 
 
-SECTIONS = (comparison, format, quality)
+SECTIONS = (texels, format, quality)

@@ -12,7 +12,7 @@ SMALLEST_TRIED = 16 << 10  # GPU bytes; ten thousand icons should not be cooked 
 
 def savings(subject: Subject) -> Iterator[Saving]:
     details = subject.record.details_as(TextureDetails)
-    if details.copied or details.gpu_bytes < SMALLEST_TRIED:
+    if details.copied or not details.file or details.gpu_bytes < SMALLEST_TRIED:
         return
     # Texel-exact art is ruined by filtering, and the build would warn of it.
     is_exact = details.exact not in (None, "size", "error")
@@ -23,6 +23,8 @@ def savings(subject: Subject) -> Iterator[Saving]:
             f"Halve it, to {size}", "It loses its top mip, which only a close view shows."
         )
 
+    if details.image_file:  # which has no format of the GPU's to choose
+        return
     format, was = details.format, details.psnr[0]
     if not format.startswith(("BC", "ASTC")):
         why = f"It was kept exact, as {details.exact}. " * is_exact
@@ -41,6 +43,8 @@ def _quality(trial: Trial, was: float) -> str:
 
 def growth(subject: Subject) -> Iterator[str]:
     details, metrics = subject.record.details_as(TextureDetails), subject.record.metrics
+    if not details.file:
+        return
     file, gpu = metrics["bytes"], metrics["gpu_bytes"]
     if file.after > 1.05 * (file.before or file.after):
         yield (

@@ -1,33 +1,49 @@
 """The texels of a texture file, decoded a strip at a time, and what their channels mean."""
 
+import math
 from functools import partial
 
 import numpy as np
+from msgspec import Struct
 from PIL import Image
 
 from assetkiln.errors import AssetError
-from assetkiln.model import Bytes
+from assetkiln.model import Bytes, Context
 from assetkiln.texture import blocks, containers
 from assetkiln.texture.formats import TextureFormat
 from assetkiln.texture.header import TextureFile
+from assetkiln.texture.images import basis
 from assetkiln.texture.quality import tone_mapped
 from assetkiln.texture.read.image import read_image
+from assetkiln.texture.settings import TextureSettings
 from assetkiln.texture.strips import Array, Strips
 
 _ICON = 160
 
 
-def can_show(format: TextureFormat) -> bool:
-    """A copied file may be in any format, and we decode only those like our own."""
-    if any(word in format.name for word in ("SNORM", "SF16", "INT")):
-        return False
-    plain = format.name.startswith(("R8", "B8G8R8", "R16", "R32"))
+class Channels(Struct):
+    image: Strips
+    layout: str  # a letter for each channel, as static/texels.js reads them
+
+
+def texture_file(data: Bytes) -> TextureFile | None:
+    """None for an image file, and for Basis Universal. `AssetError` if we cannot decode it."""
+    if not containers.name_of(data):
+        return None
+    file = containers.read(data)
+    format = file.header.format
+    if format.name in ("ETC1S", "UASTC"):
+        return None
+    # A copied file may be in any format, and we decode only those like our own.
+    is_plain = format.name.startswith(("R8", "B8G8R8", "R16", "R32"))
     fits = format.bits == 8 * format.channels * np.dtype(format.dtype).itemsize
-    return bool(format.codec) or (plain and fits)
+    is_signed = any(word in format.name for word in ("SNORM", "SF16", "INT"))
+    if is_signed or not (format.name.startswith(("BC", "ASTC")) or (is_plain and fits)):
+        raise AssetError(f"There is no preview of {format.name}.")
+    return file
 
 
 def layout_of(format: TextureFormat, is_normal: bool) -> str:
-    """A letter for each channel that it stores, as static/texels.js reads them."""
     if format.channels < 3:
         return "L" if format.channels == 1 else "XY" if is_normal else "RG"
     colors = "BGR" if format.name.startswith("B8") else "RGB"
@@ -38,9 +54,10 @@ def layout_of_image(texels: Array) -> str:
     return ("L", "LA", "RGB", "RGBA")[texels.shape[2] - 1]
 
 
-def decoded(file: TextureFile, layer: int, mip: int) -> Strips:
+def decoded(file: TextureFile, layer: int, mip: int, is_normal: bool) -> Channels:
     format, (width, height) = file.header.format, file.header.mip_sizes()[mip]
-    return Strips(width, height, partial(_rows, file.texels(layer, mip), format, width))
+    rows = partial(_rows, file.texels(layer, mip), format, width)
+    return Channels(Strips(width, height, rows), layout_of(format, is_normal))
 
 
 def _rows(data: memoryview, format: TextureFormat, width: int, top: int, bottom: int) -> Array:
@@ -49,20 +66,24 @@ def _rows(data: memoryview, format: TextureFormat, width: int, top: int, bottom:
     return blocks.decode(stored, format, width, bottom - first)[top - first :]
 
 
-def any_image(data: Bytes, is_normal: bool, most_texels: int) -> tuple[Strips, str]:
-    """An image or a texture file, and its layout. Of mips, the first that is small enough."""
-    if not containers.name_of(data):
+def any_image(
+    context: Context, data: Bytes, is_normal: bool = False, most_texels: float = math.inf
+) -> Channels:
+    """Of a texture file, the first mip that is small enough."""
+    if file := texture_file(data):
+        mip = sum(width * height > most_texels for width, height in file.header.mip_sizes()[:-1])
+        return decoded(file, 0, mip, is_normal)
+    if containers.name_of(data):
+        texels = basis.find(context, context.settings_of("texture") or TextureSettings()).decode(
+            data
+        )
+    else:
         texels = read_image(data).texels
-        return Strips.of(texels), layout_of_image(texels)
-    file = containers.read(data)
-    format, sizes = file.header.format, file.header.mip_sizes()
-    if not can_show(format):
-        raise AssetError(f"There is no preview of {format.name}.")
-    mip = sum(width * height > most_texels for width, height in sizes[:-1])
-    return decoded(file, 0, mip), layout_of(format, is_normal)
+    return Channels(Strips.of(texels), layout_of_image(texels))
 
 
-def icon(image: Strips, layout: str, has_opacity: bool) -> Image.Image:
+def icon(channels: Channels, has_opacity: bool) -> Image.Image:
+    image, layout = channels.image, channels.layout
     texels = every(image, max(max(image.width, image.height) // _ICON, 1))
     if texels.dtype.kind == "f":
         texels, has_opacity = tone_mapped(texels), False

@@ -4,108 +4,36 @@ Nothing is rounded or resampled. Each large mip is a parcel of its own, so that 
 the one that is looked at, and starts from a sample of the top mip's texels.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from assetkiln.report.parcels import Parcel
 from assetkiln.report.sections import Subject
-from assetkiln.texture import convert
-from assetkiln.texture.details import Change, TextureDetails
-from assetkiln.texture.header import TextureFile
-from assetkiln.texture.mips import mip_chain
-from assetkiln.texture.source import TextureSource
 from assetkiln.texture.strips import Array, Strips
 from assetkiln_tasks.pages.texture import stored
+from assetkiln_tasks.pages.texture.comparison import Comparison, Mip
+from assetkiln_tasks.pages.texture.stored import Channels
 
 Json = dict[str, Any]
 
 HOW = "Scroll to zoom, drag to move, and point at a texel to read it. Black means no difference."
 MOST_SIDE = 4096  # of a square with as many texels as are shown of one mip
-_MOST_TEXELS = 2 * MOST_SIDE**2  # in the top mips of the layers that are shown
-_MOST_LAYERS = 64
 _SMALL_TEXELS = 128 * 128  # mips up to this size share a parcel
 _SAMPLE_SIDE = 256
 _FACES = ("+X", "−X", "+Y", "−Y", "+Z", "−Z")
-_CHANGES: dict[Change, str] = {
-    "converted to sRGB": "It was converted from its own colour profile, and is shown so",
-    "turned upright": "It was turned upright, and is shown so",
-    "alpha dropped": "Its alpha was dropped",
-    "green flipped": "Its green was flipped",
-    "normalized": "Its normals were made of unit length",
-    "premultiplied": "Its colour was multiplied by its alpha",
-    "clear texels recolored": "Clear texels took their neighbours' colour, to avoid dark edges",
-}
 
 
-class Channels(Struct):
-    image: Strips
-    layout: str
-
-
-class Mip(Struct):
-    result: Channels
-    given: Channels | None = None  # None if there is no source to compare with
-    file: Channels | None = None  # the artist's own texels, if `given` is not simply those
-
-
-class Comparison(Struct):
-    name: str
-    format: str
-    layers: list[list[Mip]]  # each from the largest mip down
-    has_opacity: bool
-    is_color: bool
-    cutoff: float | None = None
-    is_cube: bool = False
-
-
-def compare(
-    name: str, entry: TextureDetails, file: TextureFile, source: TextureSource | None
-) -> Comparison:
-    header = file.header
-    source = source and convert.as_built(source, header)
-    layout = stored.layout_of(header.format, entry.role == "normal")
-    shown = min(header.layers, _MOST_LAYERS, _MOST_TEXELS // (header.width * header.height) or 1)
-    layers = []
-    for layer in range(shown):
-        mips = [Mip(Channels(stored.decoded(file, layer, n), layout)) for n in range(header.mips)]
-        if source:
-            add_source(mips, source, layer)
-        layers.append(mips)
-    has_opacity = layout[-1] == "A" and entry.alpha not in ("opaque", "custom")
-    is_color = entry.role not in ("normal", "data")
-    return Comparison(
-        name, entry.format, layers, has_opacity, is_color, entry.alpha_cutoff, header.cube
-    )
-
-
-def add_source(mips: list[Mip], source: TextureSource, layer: int = 0) -> None:
-    texels, plan = source.layers[layer], source.plan
-    layout = stored.layout_of(plan.format, plan.role == "normal")
-    for mip, given in zip(mips, [*mip_chain(texels, plan)][::-1], strict=False):
-        mip.given = Channels(given, layout)
-    holds_all = texels.dtype == plan.format.dtype and texels.shape[2] <= len(layout)
-    if source.changes or not holds_all:
-        mips[0].file = Channels(Strips.of(texels), stored.layout_of_image(texels))
-
-
-def changes(source_size: list[int], size: list[int], made: list[Change]) -> Iterator[str]:
-    for change in made:
-        resized = "It was resized from {} × {} to {} × {}".format(*source_size[:2], *size[:2])
-        yield (resized if change == "resized" else _CHANGES.get(change, change.capitalize())) + "."
-
-
-def data(subject: Subject, comparison: Comparison) -> Json:
+def data(subject: Subject, name: str, comparison: Comparison) -> Json:
     top = comparison.layers[0][0].result.image
     subject.context.reserve(40 * min(top.width * top.height, MOST_SIDE**2))
     layers = []
     for at, mips in enumerate(comparison.layers):
-        name = f"Face {_FACES[at % 6]}" if comparison.is_cube else f"Layer {at}"
-        layers.append({"name": name, **_layer(subject, mips, comparison.is_color)})
+        label = f"Face {_FACES[at % 6]}" if comparison.is_cube else f"Layer {at}"
+        layers.append({"name": label, **_layer(subject, mips, comparison.is_color)})
     return {
-        "name": comparison.name,
+        "name": name,
+        "changes": comparison.changes,
         "format": comparison.format,
         "opacity": comparison.has_opacity,
         "light": comparison.is_color,
@@ -148,7 +76,8 @@ def _worst(mip: Mip) -> tuple[float, float]:
     """Where to look in a mip that is too large to show whole, from 0 to 1 across and down."""
     if _texels(mip) <= MOST_SIDE**2 or not (given := (sample := _sample(mip)).given):
         return 0.5, 0.5
-    was, got = (each.image.array()[..., : len(given.layout)] for each in (given, sample.result))
+    shared = min(len(given.layout), len(sample.result.layout))
+    was, got = (each.image.array()[..., :shared] for each in (given, sample.result))
     errors = np.nan_to_num(np.square(was.astype(np.float32) - got)).sum(axis=2)
     y, x = np.unravel_index(errors.argmax(), errors.shape)
     return int(x) / errors.shape[1], int(y) / errors.shape[0]
