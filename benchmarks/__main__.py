@@ -17,7 +17,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--quick", action="store_true", help="leave out the largest inputs")
+    parser.add_argument(
+        "--earlier", type=Path, metavar="COMMAND", help="an earlier release's `assetkiln`"
+    )
     options = parser.parse_args()
+
+    earlier = options.earlier and options.earlier.absolute()
 
     # As installing a wheel does. Otherwise every timed command might compile our source again.
     for root in ("pipeline", "shader_flags", "tasks"):
@@ -27,7 +32,7 @@ def main() -> None:
         print(f"\n## {name} (seed {options.seed}, median of {options.runs})\n")
         print("| Work | assetkiln | Peer | Peer's time / ours | Quality |\n|---|---|---|---|---|")
         with tempfile.TemporaryDirectory() as folder:
-            bench = Bench(Path(folder), options.seed, options.runs, options.quick)
+            bench = Bench(Path(folder), options.seed, options.runs, options.quick, earlier)
             importlib.import_module(f"benchmarks.bench_{name}").run(bench)
 
 

@@ -32,6 +32,7 @@ class Bench:
     seed: int
     runs: int
     quick: bool  # leave out the largest inputs
+    earlier: Path | None = None  # the `assetkiln` command of an earlier release, to race against
 
     def race(
         self, commands: Mapping[str, Command], before: Callable[[], object] | None = None

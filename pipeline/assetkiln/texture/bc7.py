@@ -98,7 +98,9 @@ class _Encoder:
         outside = (spread - np.einsum("gktb,gktb->gb", planes, planes)).ravel()[: len(which)]
         estimates = np.vstack([halved + outside, rotated]) + _ROUNDING
         shapes = np.vstack([shapes, channels])
-        bar = np.minimum(estimates.min(axis=0), self.errors[which]) * self.search.reach
+        # A few shades far apart do much better than estimated, so a large error gets a try anyway.
+        errors = self.errors[which]
+        bar = np.minimum(estimates.min(axis=0), errors * (1 + errors / 800)) * self.search.reach
         for mode, estimate, shape in zip(_OPAQUE, estimates, shapes, strict=True):
             chosen = _places(estimate <= bar)
             self._try(mode, which[chosen], shape[chosen], is_opaque=True)
@@ -108,11 +110,13 @@ class _Encoder:
         self._try(_ONE_LINE, which)
         self._try(_APART[0], self._worse(which, 0))
         for mode in _APART[1:]:
-            which = self._worse(which, self.search.good_enough)
-            self._try(mode, which)
+            self._try(mode, self._worse(which, self.search.good_enough // 8))
+        which = self._worse(which, self.search.good_enough)
         planes, _ = bc7_lines.spread(self.image, which, 4)
-        _, shapes = _split(bc7_shapes.partitions(planes, _halves(), *_SHARES), which)
-        self._try(_TRANSLUCENT_HALVES, which, shapes[1])
+        # Along a hard edge, texels sit at the ends of their lines, so only what is off them counts.
+        _, shapes = _split(bc7_shapes.partitions(planes, _halves(), 0, _SHARES[1]), which)
+        for shape in shapes:
+            self._try(_TRANSLUCENT_HALVES, which, shape)
         self._search_slowly(which, is_opaque=False)
 
     def _worse(self, which: Array, error: int) -> Array:

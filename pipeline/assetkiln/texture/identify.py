@@ -133,7 +133,9 @@ def _loose_art(request: Request, survey: Survey, role: Role) -> Exactness | None
     texels = survey.width * survey.height
     is_sprite = survey.is_cut_out and texels <= _SPRITE_TEXELS
     is_backdrop = texels > _SURFACE_TEXELS and not survey.has_alpha and patches.fine_share > 0.3
-    is_drawn = patches.fill_share > 0.5 and not is_backdrop
+    least_fill = 0.8 if names.says(request.name, names.ALBEDOS) else 0.5
+    is_text = patches.is_stencil and patches.fine_share < 0.2
+    is_drawn = is_text or (patches.fill_share > least_fill and not is_backdrop)
     could_be = survey.has_alpha or patches.fill_share > 0.15
     if is_drawn or is_sprite or (could_be and names.is_interface(request.name)):
         return "sprite or interface"

@@ -13,6 +13,7 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+ALBEDOS = _set("albedo basecolor basecolour diffuse diff")
 HEIGHTS = _set("height heightfield displacement disp depth bump elevation dem hgt")
 DISTANCES = _set("sdf msdf mtsdf psdf distancefield")
 LIGHTS = _set("sky skybox env environment light hdri probe studio ies furnace emission emissive")
@@ -29,7 +30,7 @@ _PACKED = _set("orm arm rma mra mrao mr flow splat lut")
 _JARGON = _set("orm rma mra mrao lut nrm nrml ddn ddna normalgl normaldx heightfield") | DISTANCES
 
 _ROLE_WORDS: dict[Role, frozenset[str]] = {
-    "color": _set("albedo basecolor basecolour color colour col diffuse diff emissive emission"),
+    "color": ALBEDOS | _set("color colour col emissive emission"),
     "normal": _set("normal normals normalgl normaldx nrm nrml nor norm ddn ddna"),
     "data": HEIGHTS | DISTANCES | SURFACES | _PACKED | {"data"},
 }
@@ -70,7 +71,7 @@ def says(path: str, any_of: frozenset[str]) -> bool:
 def is_beyond_doubt(path: str) -> bool:
     """Whether the role that it names cannot be its subject, as it can in "gas_mask"."""
     found = words(path)
-    is_called_map = bool(re.search(r"(normal|height|flow|splat|mask)[-_ ]?map", path.lower()))
+    is_called_map = bool(re.search(r"(height|flow|splat|mask)[-_ ]?map$", _stem(path).lower()))
     is_list = len(SURFACES.intersection(found) - _SUBJECTS.difference(["rough", "metallic"])) > 1
     return _deciding_word(path) in _JARGON or is_called_map or is_list
 

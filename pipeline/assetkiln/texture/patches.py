@@ -81,9 +81,13 @@ class Patches:
 
     @property
     def is_alpha_distance_field(self) -> bool:
+        return self.is_stencil and self._is_field(self._stored[-1])
+
+    @cached_property
+    def is_stencil(self) -> bool:
+        """Whether it is of one colour, with all of its picture in alpha, as a font is."""
         shown = self._stored[:-1, self._visible]
-        is_plain = self.channels % 2 == 0 and bool((shown == shown[:, :1]).all())
-        return is_plain and self._is_field(self._stored[-1])
+        return self.channels % 2 == 0 and bool((shown == shown[:, :1]).all())
 
     def _is_field(self, plane: Array) -> bool:
         inside = (plane > 0) & (plane < 255)
