@@ -341,7 +341,7 @@ def test_a_bigtiff_is_an_image_to_models_and_textures_alike(tmp_path):
     shape = "mtllib a.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl m\nf 1/1 2/1 3/1\n"
     files = {"a.obj": shape, "a.mtl": "newmtl m\nmap_Kd ../shared/wall.tif\n"}
     cooking.write(source, files | {"../shared/wall.tif": big})
-    cooking.build(source, tmp_path / "out")
+    cooking.build(source, tmp_path / "out", "--allow", tmp_path / "shared")
     (entry,) = cooking.manifest(tmp_path / "out")["a.obj"]["textures"]
     got = np.asarray(Image.open(io.BytesIO((tmp_path / "out" / entry["dds"]).read_bytes())))
     assert np.abs(got[..., :3].astype(int) - photo()).max() < 8

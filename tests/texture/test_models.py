@@ -156,3 +156,18 @@ def test_a_map_that_an_importer_packs_into_another_image_is_still_data(tmp_path)
     told = cooking.cook(mesh.STEP, tmp_path / "a.obj", project=project(assets=["x.png"])).record
     image = cooking.cook(texture.STEP, tmp_path / "x.png", project=cooking.Project(told.facts))
     assert image.record.details["format"] == "BC4_UNORM"
+
+
+def test_a_model_names_each_image_in_the_container_of_that_images_own_rule(tmp_path):
+    source, out = tmp_path / "art", tmp_path / "out"
+    cooking.write(source, {"a.png": encoded(COLOR), "b.png": encoded(NORMALS)})
+    model(source / "m.gltf", ["a.png", "b.png"], material(normalTexture={"index": 1}))
+    cooking.build(source, out)
+    rule = '[[rule]]\nmatch = "b.png"\ntexture.container = "ktx2"\n'
+    cooking.write(source, {"assetkiln.toml": rule})
+    assert sorted(cooking.build(source, out)["built"]) == ["b.png", "m.gltf"]
+    (slots,) = cooking.manifest(out)["m.gltf"]["material_textures"]
+    assert slots == {"baseColorTexture": "a.png.dds", "normalTexture": "b.png.ktx2"}
+    assert all((out / file).exists() for file in slots.values())
+    cooking.write(source, {"assetkiln.toml": rule + "texture.mips = false\n"})
+    assert cooking.build(source, out)["built"] == ["b.png"]

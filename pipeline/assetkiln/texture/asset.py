@@ -40,7 +40,7 @@ def requests(request: Request) -> Iterator[tuple[str, Request]]:
             settings = replace(
                 settings, role="auto", format=settings.format if is_family else "auto"
             )
-        suffix = f"{variant}.{containers.name(settings)}"
+        suffix = f"{variant}.{containers.name(settings.container)}"
         yield suffix, replace(request, settings=settings, uses=uses)
 
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 SUFFIXES = (".dds", ".ktx2")
 
 
-def name(settings: TextureSettings) -> str:
-    """The container to write. It is the file's suffix, and the file's key in the manifest."""
-    return "ktx2" if settings.container == "ktx2" else "dds"
+def name(setting: str | None) -> str:
+    """The container for `texture.container`. It is the file's suffix, and its manifest key."""
+    return setting if setting and f".{setting}" in SUFFIXES else "dds"
 
 
 def name_of(data: Bytes) -> str | None:
@@ -31,7 +31,7 @@ def name_of(data: Bytes) -> str | None:
 
 def write(settings: TextureSettings, header: "Header", mips: "Mips") -> list[bytes]:
     """The parts of the file."""
-    parts: list[bytes] = _module(name(settings)).write(header, mips, settings)
+    parts: list[bytes] = _module(name(settings.container)).write(header, mips, settings)
     return parts
 
 

@@ -18,7 +18,7 @@ from assetkiln.texture import containers
 from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.request import Request
 from assetkiln.texture.roles import INGREDIENT, PRECEDENCE, Use, by_file, roles_of_uses
-from assetkiln.texture.settings import Role, TextureSettings
+from assetkiln.texture.settings import Role
 from assetkiln_tasks.steps.mesh.slots import label_of, name_of, slots_of, use_of, uses_by_image
 
 
@@ -117,7 +117,7 @@ def _cook_image(
                 path = context.emit(f".image{index}{suffix}", *made.parts)
             yield msgspec.structs.replace(made.named(path), image=index), list(request.uses)
     except AssetError as error:
-        whole.warn(f"It has no {containers.name(whole.settings).upper()}. {error}")
+        whole.warn(f"It has no {containers.name(whole.settings.container).upper()}. {error}")
     whole.report(context, f"{label_of(scene, index)}: ")
 
 
@@ -125,7 +125,7 @@ def _files_of_asset(context: Context, path: str, uses: list[Use]) -> dict[str, l
     """What the texture step will write for these uses, by suffix."""
     if fold(path).endswith(containers.SUFFIXES):
         return {"": uses}
-    container = containers.name(TextureSettings())
+    container = containers.name(context.setting_of(path, "container"))
     files = by_file(uses, _outranking_role(context, path, uses))
     return {f"{variant}.{container}": served for variant, served in files.items()}
 
