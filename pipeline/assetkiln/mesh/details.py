@@ -136,3 +136,32 @@ class ContentMemory(Struct):
     ring_bytes: int
     bundles: dict[str, int]
     uncounted_textures: list[str]
+
+
+class BoxEntry(Struct):
+    center: list[float]
+    rotation: list[float]  # a quaternion
+    half_size: list[float]
+
+
+class ShapeEntry(Struct, omit_defaults=True):
+    kind: str  # "box", "hull", or "mesh" for an artist's triangles that need not be convex
+    vertices: int
+    volume: float
+    box: BoxEntry | None = None
+
+
+class BodyEntry(Struct):
+    """The collision of one mesh of the source. Volumes are in that mesh's units."""
+
+    mesh: int
+    name: str
+    given: bool  # by the artist
+    shapes: list[ShapeEntry]
+    mesh_volume: float
+    added_volume: float
+
+
+class CollisionEntry(Struct):
+    path: str
+    bodies: list[BodyEntry]  # one for each mesh of that file

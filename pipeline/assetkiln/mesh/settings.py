@@ -178,6 +178,17 @@ class MeshSettings(Settings, frozen=True):
         bool, Meta(description="In the .kmesh, add indices welded by what a depth pass reads.")
     ] = False
 
+    collision: Annotated[
+        Literal["none", "box", "hull", "hulls"],
+        Meta(description="The collision shapes of each mesh, in a GLB of their own."),
+    ] = "none"
+    collision_vertices: Annotated[
+        int, Meta(description="The most vertices in a collision hull.", ge=8, le=255)
+    ] = 64
+    collision_hulls: Annotated[
+        int, Meta(description="The most collision hulls for one mesh.", ge=1, le=256)
+    ] = 16
+
     shader: Annotated[
         SourcePath | None,
         Meta(

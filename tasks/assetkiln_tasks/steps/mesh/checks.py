@@ -8,6 +8,7 @@ from assetkiln.mesh.verify.kmesh import compare_kmesh
 from assetkiln.mesh.verify.lods import without_lods
 from assetkiln.mesh.verify.passes import check_passes
 from assetkiln.model import Context, Cooked
+from assetkiln_tasks.steps.mesh.collision import COLLISION, verify_collision
 from assetkiln_tasks.steps.mesh.details import MeshDetails
 from assetkiln_tasks.steps.mesh.image_checks import with_source_images
 from assetkiln_tasks.steps.mesh.model import fit_to_shaders, load_source
@@ -20,7 +21,7 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
     context.reserve(working_memory(source))
     model = fit_to_shaders(check_passes(source, settings), shaded)
     for output in cooked.record.outputs:
-        if output.path.lower().endswith(".glb"):
+        if output.path.lower().endswith(".glb") and output.path != context.source + COLLISION:
             written = read_gltf(context, cooked.read(output.path), cooked.read)
             written = with_source_images(context, model.scene, written, details.images, settings)
             if settings.lods or settings.lod_errors:
@@ -31,4 +32,5 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
             compare_kmesh(model.lean, file, settings)
             if model.shaded and details.bundle:
                 model.shaded.verify_bundle(file, details.bundle, cooked)
+    verify_collision(context, source, settings, cooked)
     verify_model_textures(context, model.scene, cooked, details.textures)

@@ -2,6 +2,7 @@
 
 from assetkiln.mesh.details import (
     BundleEntry,
+    CollisionEntry,
     GeometryDetails,
     ImageEntry,
     KmeshEntry,
@@ -22,5 +23,6 @@ class MeshDetails(GeometryDetails, kw_only=True, omit_defaults=True):
     textures: list[TextureDetails] = []  # of its images that are not assets of their own
     bundle: BundleEntry | None = None
     kmesh: KmeshEntry | None = None
+    collision: CollisionEntry | None = None
     lods: list[LodChain] = []
     shading: list[Shading] = []

@@ -4,6 +4,7 @@ from assetkiln.mesh.optimize import working_memory
 from assetkiln.mesh.passes import run_passes
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
+from assetkiln_tasks.steps.mesh.collision import write_collision
 from assetkiln_tasks.steps.mesh.figures import report
 from assetkiln_tasks.steps.mesh.model import (
     add_lods,
@@ -30,4 +31,5 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     glb = write_glb(context, shape, settings)
     textures = cook_model_textures(context, model.scene, settings)
     uploads = write_kmesh(context, model, shape, textures, settings)
+    write_collision(context, source, settings)
     report(context, model, shape, glb, uploads, textures, settings)
