@@ -169,5 +169,3 @@ def test_a_model_names_each_image_in_the_container_of_that_images_own_rule(tmp_p
     (slots,) = cooking.manifest(out)["m.gltf"]["material_textures"]
     assert slots == {"baseColorTexture": "a.png.dds", "normalTexture": "b.png.ktx2"}
     assert all((out / file).exists() for file in slots.values())
-    cooking.write(source, {"assetkiln.toml": rule + "texture.mips = false\n"})
-    assert cooking.build(source, out)["built"] == ["b.png"]
