@@ -1,6 +1,6 @@
 """Advice as it is shown: ranked by the bytes that it saves, with the lines to paste."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from assetkiln.report import blocks
 from assetkiln.report.markup import Child, Html, element
@@ -11,13 +11,15 @@ TITLE = "What would help most"
 SMALLEST = 1024  # bytes
 
 
-def worthwhile(savings: Iterable[Saving]) -> list[Saving]:
-    """The largest first. What is tiny, or a speck beside the largest, would only distract."""
-    found = list(savings)
-    least = max([SMALLEST, *(saving.size / 100 for saving in found)])
-    return sorted(
-        (s for s in found if s.size >= least), key=lambda saving: (-saving.size, saving.title)
-    )
+def least_shown(savings: Iterable[Saving]) -> float:
+    """What is tiny, or a speck beside the largest, would only distract."""
+    return max([SMALLEST, *(saving.size / 100 for saving in savings)])
+
+
+def worthwhile(savings: Sequence[Saving]) -> list[Saving]:
+    """The largest first."""
+    least = least_shown(savings)
+    return sorted((s for s in savings if s.size >= least), key=lambda s: (-s.size, s.title))
 
 
 def item(saving: Saving, subject: Child = None) -> Html:

@@ -33,7 +33,11 @@ class Sources:
         self.paste = Paste()  # for every asset
         origin = output.state.origin
         options = Options(
-            source=origin.source, out=output.path, profile=origin.profile, effort=origin.effort
+            source=origin.source,
+            out=output.path,
+            profile=origin.profile,
+            effort=origin.effort,
+            allow=origin.allow,
         )
         try:
             if not origin.source:
@@ -47,7 +51,7 @@ class Sources:
         session.folder.state = output.state
         config = session.configure()
         kinds = {s: r.kind for s, r in self._records.items() if r.kind in config.steps}
-        plan = Plan(config, session.folder, kinds, kinds, config.steps)
+        plan = Plan(config, session.folder, kinds, kinds)
         self._recipes = {source: plan.recipe(kind, source) for source, kind in kinds.items()}
         self._plan, self.limits = plan, config.build
         self.paste = _paste(config)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from assetkiln.report.savings import least_shown
 from assetkiln.report.sections import Saving, Sharing, Subject
 from assetkiln_tasks.pages.mesh import (
     bundle,
@@ -42,5 +43,6 @@ SHARING = Sharing(
 
 
 def savings(subject: Subject) -> Iterator[Saving]:
-    yield from sizes.savings(subject)
-    yield from image_sizes.savings(subject)
+    found = list(image_sizes.savings(subject))
+    yield from found
+    yield from sizes.savings(subject, least_shown(found))

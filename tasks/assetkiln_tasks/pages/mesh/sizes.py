@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.report.savings import SMALLEST
 from assetkiln.report.sections import Saving, Subject, Trial
 from assetkiln.units import count, show
 from assetkiln_tasks.pages.mesh.scenes import details_of
@@ -15,7 +14,8 @@ _TOLERANCE = "0.05%"
 _NO_IMAGES = {"texture": None, "mesh.image_format": "source", "mesh.images": "shared"}
 
 
-def savings(subject: Subject) -> Iterator[Saving]:
+def savings(subject: Subject, least: float) -> Iterator[Saving]:
+    """A change that cannot save `least` bytes is not tried."""
     settings: MeshSettings = subject.source_settings()
     details, metrics = subject.once(details_of), subject.record.metrics
     also = _NO_IMAGES if details.images or details.textures else {}
@@ -23,13 +23,13 @@ def savings(subject: Subject) -> Iterator[Saving]:
     files = {output.path: output.bytes for output in subject.record.outputs}
     held = sum(image.bytes for image in details.images if not image.path)
     stored = max(files[upload.path] for upload in details.uploads) - held
-    is_large = max(geometry, stored) >= _SMALLEST_TRIED
+    is_large = max(geometry, stored) >= max(_SMALLEST_TRIED, least)
 
     def tried(changes: dict[str, Any]) -> Trial | None:
         return subject.trial(changes, also)
 
     may_pack = settings.quantize and settings.positions != "packed"
-    if may_pack and 4 * metrics["vertices"].after >= SMALLEST:
+    if may_pack and 4 * len(details.uploads) * metrics["vertices"].after >= least:
         cost = f"Vertices move by up to {show(settings.position_tolerance * 1000, 'mm')}, and "
         cost += "meshes get a scale that game code can see."
         if trial := tried({"mesh.positions": "packed"}):
