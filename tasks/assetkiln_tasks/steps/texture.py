@@ -45,10 +45,9 @@ def cook(context: Context, settings: TextureSettings) -> None:
 
 
 def _image_format(context: Context, request: "Request") -> Literal["source", "webp"] | None:
-    """None if it needs a texture file: for its layers, or for a model that lists its own."""
+    """None if it is a texture file already, or a model wants one of it."""
     container = request.settings.container
-    is_plain = not request.uses and request.settings.shape == "2d"
-    if is_plain and container in ("source", "webp") and not containers.name_of(context.read()):
+    if container in ("source", "webp") and not (request.uses or containers.name_of(context.read())):
         return container
     return None
 

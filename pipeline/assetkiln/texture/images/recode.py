@@ -84,10 +84,13 @@ def _is_changed(source: TextureSource) -> bool:
 def _load(
     request: Request, data: Bytes, is_basis: bool, reserve: Reserve = lambda size: None
 ) -> TextureSource:
-    """Basis Universal needs whole blocks and mips. Any other file is one mip, of any size."""
-    settings = replace(request.settings, mips=request.settings.mips and is_basis)
+    """Basis Universal needs whole blocks and mips. Any other file is one flat mip, of any size."""
+    mips = request.settings.mips and is_basis
+    settings = replace(request.settings, mips=mips, shape="2d", grid=None, layers=())
     own = replace(request, settings=settings, notes=[])
-    return plain.load(own, data, 4 if is_basis else 1, reserve)
+    source = plain.load(own, data, 4 if is_basis else 1, reserve)
+    # An engine makes mips of the hidden colours too, so changing them would change the look.
+    return source if is_basis else replace(source, plan=replace(source.plan, bleed=False))
 
 
 def _basis(source: TextureSource, mips: list[Array], basis: Basis) -> Encoded:

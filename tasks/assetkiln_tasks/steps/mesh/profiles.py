@@ -28,6 +28,7 @@ _CORE = _GLB_ALONE | {
     "positions": "exact",
     "compress": False,
     "image_format": "png",
+    "instancing": False,
 }
 
 PROFILES = {
@@ -42,7 +43,7 @@ PROFILES = {
     },
     "godot": _CORE | {"image_format": "source"},
     "bevy": _CORE,
-    "unity": _CORE,
+    "unity": _CORE | {"instancing": True},
     "unreal": _CORE,
 }
 
@@ -50,6 +51,7 @@ PROFILES = {
 _AVOIDED_BY = {
     "KHR_mesh_quantization": ("quantize", False),
     "EXT_meshopt_compression": ("compress", False),
+    "EXT_mesh_gpu_instancing": ("instancing", False),
     "EXT_texture_webp": ("image_format", "png"),
     "KHR_texture_basisu": ("image_format", "png"),
     "MSFT_texture_dds": ("image_format", "png"),
@@ -67,7 +69,7 @@ def required_extensions(records: Sequence[Record]) -> str:
     avoiding = [
         profile
         for profile, table in PROFILES.items()
-        if all(table[_AVOIDED_BY[name][0]] == _AVOIDED_BY[name][1] for name in ours)
+        if all(table.get(_AVOIDED_BY[name][0]) == _AVOIDED_BY[name][1] for name in ours)
     ]
     which = "that" if ours == names else ", ".join(ours)
     return f"{line} The profiles {', '.join(avoiding)} avoid {which}." if ours else line
