@@ -190,6 +190,14 @@ def test_a_height_field_keeps_every_level_and_texel(tmp_path, name, heights):
     assert_verify_refuses(tmp_path, built, format="bc4")
 
 
+def test_heights_of_32_bits_and_those_in_a_materials_slot_keep_their_levels(tmp_path):
+    metres = np.uint32(hills(32) * 8848)
+    top = Built(tmp_path, imagecodecs.tiff_encode(metres), "alps.tif").mips[0]
+    assert np.array_equal(top[..., 0] * 2**32, metres)
+    heights = np.uint16(hills(32) * 65535)
+    assert_exact(Built(tmp_path, heights, uses=[{"slot": "displacementTexture"}]), heights)
+
+
 def test_a_roughness_map_of_sixteen_bits_is_still_a_surface(tmp_path):
     rough = (hills(64) * 65535).astype(np.uint16)
     assert Built(tmp_path, rough, "wall_roughness.png").details["format"] == "BC4_UNORM"

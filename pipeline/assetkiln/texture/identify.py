@@ -88,7 +88,7 @@ def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
         return field
     if any(use.nearest for use in request.uses):
         return "pixel art"
-    if survey.is_wide:
+    if survey.is_float:
         return None
     if not request.uses:
         return _loose_art(request, survey, role)
@@ -108,6 +108,8 @@ def is_table(name: str, survey: Survey) -> bool:
 def _field(request: Request, survey: Survey) -> Exactness | None:
     """Data that geometry is made from, where an error is a bump or a wobble and not a shade."""
     name = request.name
+    if any(names.says(use.slot, names.HEIGHTS) for use in request.uses):
+        return "height field"
     if any(use != INGREDIENT for use in request.uses):
         return None
     if names.says(name, names.DISTANCES):

@@ -29,7 +29,7 @@ def admit(width: int, height: int, texel_bytes: int, reserve: Reserve) -> None:
         raise AssetError(f"The image is {width}x{height}, so it is empty. Export it again.")
     if max(width, height) > MAX_SIDE:
         raise too_large(f"{width}x{height}")
-    reserve(width * height * (texel_bytes + 3) + min(width * height * 8, 1 << 27))
+    reserve(width * height * (texel_bytes + 6) + min(width * height * 8, 1 << 27))
 
 
 def too_large(size: str) -> AssetError:

@@ -43,7 +43,9 @@ def _first_page(data: Bytes, tags: Tags.ImageFileDirectory_v2, reserve: Reserve)
         texels = texels.reshape(samples, height, width).transpose(1, 2, 0)
     colors = 3 if space == _RGB else 1
     texels = texels.reshape(height, width, -1)[..., : colors + 1]
-    if texels.dtype == np.uint32:
+    if texels.dtype == np.uint32 and texels.shape[2] == 1:  # heights, whose low bits count too
+        texels = (texels / 2**32).astype(np.float32)
+    elif texels.dtype == np.uint32:
         texels = (texels >> 16).astype(np.uint16)
     elif texels.dtype.kind == "i":  # heights in metres, say
         texels = texels.astype(np.float32)
