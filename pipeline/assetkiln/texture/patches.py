@@ -110,7 +110,7 @@ class Patches:
         """Each edge of a shape is held by two of the channels, which are equal near it."""
         ramps = (planes > 8) & (planes < 247)
         on_edge = ramps.sum(axis=0) >= 2
-        if np.count_nonzero(on_edge) < 200:
+        if np.count_nonzero(on_edge) < 200 or np.ptp(planes, axis=0).max() < 100:
             return False
         red, green, blue = planes[:, on_edge]
         pairs = np.array([red == green, green == blue, blue == red])

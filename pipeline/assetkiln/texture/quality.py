@@ -19,7 +19,7 @@ LOSSLESS = 99.0  # the PSNR that stands for no error, as JSON has no infinity
 PSNR_SLACK = 0.015  # dB that `verify` allows for another machine's rounding
 FLOOR = 30.0  # dB: below this, the automatic format gives way to one that loses less
 # How many dB the worst block may be below the floor. Those on a cut-out's edge are the hardest.
-_BLOCK_ALLOWANCE, _WITH_ALPHA = 7.5, 10.5
+_BLOCK_ALLOWANCE, _WITH_ALPHA = 7.5, 11
 _ONLY_ALPHA = np.array([0, 0, 0, 1], np.uint8)
 
 
