@@ -1,7 +1,8 @@
+import re
 from pathlib import PurePosixPath
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from assetkiln.errors import UsageError
@@ -44,6 +45,33 @@ def test_a_literal_pattern_matches_its_path_and_no_sibling(names, data):
     matches = matcher([literal(str(path))])
     assert matches(str(path))
     assert sibling == path or not matches(str(sibling))
+
+
+PIECES = {"a": "a", "b": "b", "/": "/", "*": "[^/]*", "?": "[^/]", "{a,b/}": "(?:a|b/)"}
+PIECES |= {"a**b": "a.*b", "/**/": "/(?:.*/)?", "b**/": "b(?:.*/)?"}
+
+
+@given(st.lists(st.sampled_from(sorted(PIECES)), max_size=7), st.data())
+@settings(max_examples=400)
+def test_a_pattern_matches_what_trying_every_way_does(pieces, data):
+    pattern = "".join(pieces)
+    assume(pattern.count("**") == sum("**" in piece for piece in pieces) and "***" not in pattern)
+    slow = re.compile("x" + "".join(map(PIECES.get, pieces)) + "y(?:/|$)")
+    fillers = st.lists(st.text("ab/", max_size=3), min_size=len(pieces), max_size=len(pieces))
+    for filler in data.draw(st.lists(fillers, min_size=10, max_size=10)):
+        path = "x" + "".join(p if p in "ab/" else f for p, f in zip(pieces, filler, strict=True))
+        assert bool(matcher([f"/x{pattern}y"])(path + "y")) == bool(slow.match(path + "y"))
+
+
+@pytest.mark.parametrize("piece", ["*a", "**a", "*{a,aa}", "**/a/"])
+def test_many_stars_do_not_multiply(piece):
+    matches = matcher([piece * 9 + "b"])
+    assert not matches("a" * 250) and not matches("a/" * 120)
+
+
+def test_too_many_choices_are_refused():
+    with pytest.raises(UsageError, match="spellings"):
+        matcher(["{a,b}" * 30])
 
 
 def test_later_layers_win(studio):

@@ -79,17 +79,57 @@ def test_ctrl_c_while_workers_start_shows_no_traceback(studio, monkeypatch):
     assert build.communicate(timeout=20)[1].strip() == "Stopped. Finished work is kept."
 
 
-@posix
-def test_a_frozen_worker_of_a_killed_build_does_not_keep_the_folder(studio, log):
-    with studio.write({"a.note": "log a\nfreeze 60"}).start() as build:
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it ends once the call returns")
+def test_a_frozen_worker_and_a_compiler_die_with_a_killed_build(studio, log, any_start_method):
+    studio.write({"a.note": "log a\nfreeze 20", "b.note": "compile"})
+    with studio.start("-j2") as build:
         [(_, worker)] = eventually(lambda: logged(log))
-        time.sleep(0.05)
+        child = log.with_suffix(".child")
+        compiler = int(eventually(lambda: child.exists() and child.read_text()))
         build.kill()
-    try:
-        assert "Waiting" not in studio.write({"a.note": ""}).run(timeout=30).stderr
-    finally:
-        with suppress(ProcessLookupError):
-            os.kill(worker, signal.SIGKILL)
+    eventually(lambda: is_gone(worker) and is_gone(compiler), seconds=10)
+
+
+def test_an_asset_that_passes_the_memory_ceiling_fails_by_name(studio):
+    studio.write({"a.note": "eat 2000", "b.note": "eat 5\nsleep 0.3"})
+    ceiling = psutil.Process().memory_info().rss + (100 << 20)  # A worker may be a fork of ours.
+    result = studio.configure(f"build.asset_memory = {ceiling}").build(jobs=1)
+    assert (result.failed, result.built) == (["a.note"], ["b.note"])
+    assert "build.asset_memory" in studio.error("a.note")
+
+
+@pytest.mark.parametrize("fault", ["exit", "refuse no compiler", "sleep 30"])
+def test_a_fault_that_may_be_the_machines_keeps_the_last_good_output(studio, fault):
+    studio.write({"a.note": "tell word", "all.digest": ""}).configure("build.timeout = 1").build()
+    studio.write({"a.note": fault})
+    for _ in range(1 if "sleep" in fault else 2):
+        result = studio.build()
+        assert (result.failed, result.built) == (["a.note"], [])
+        assert [output.path for output in result.records["a.note"].outputs] == ["a.note.txt"]
+        assert (studio.text("a.note.txt"), studio.text("all.digest.txt")) == ("tell word\n", "word")
+    studio.write({"a.note": "fail the source's own fault"}).build()
+    assert studio.outputs() == studio.clean_outputs()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="workers must inherit the fault")
+def test_a_file_that_another_program_holds_keeps_the_last_good_output(studio, monkeypatch):
+    def held(place, **options):
+        raise PermissionError(13, "The file is being used by another process")
+
+    studio.write({"a.note": "old"}).build()
+    with monkeypatch.context() as editor:
+        editor.setattr("assetkiln.engine.context.load", held)
+        assert studio.write({"a.note": "new"}).build().failed == ["a.note"]
+    assert studio.text("a.note.txt") == "old\n"
+    assert studio.build().built == ["a.note"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mapped files, and forked workers")
+def test_a_mapped_source_that_is_saved_in_place_is_cooked_again(studio, monkeypatch):
+    monkeypatch.setattr("assetkiln.engine.files.SETTLED_NS", 0)
+    studio.write({"a.note": "scribble short\nreread\n" + "x" * 2_000_000})
+    assert studio.build().built == ["a.note"]
+    assert studio.text("a.note.txt") == "short\n"
 
 
 def test_the_largest_assets_start_first(studio, log):
@@ -114,7 +154,7 @@ def test_a_slow_asset_does_not_hold_up_the_others(studio, log):
 
 @posix
 @pytest.mark.parametrize("room", [0, 150, 3000])
-def test_after_a_full_disk_the_next_build_equals_a_clean_one(studio, room):
+def test_a_full_disk_costs_no_output_and_the_next_build_equals_a_clean_one(studio, room):
     import resource
 
     def fill_disk():
@@ -124,6 +164,8 @@ def test_after_a_full_disk_the_next_build_equals_a_clean_one(studio, room):
     studio.write({"a.note": "x" * 5000, "b.note": "new", "c.note": "new"})
     done = studio.run(preexec_fn=fill_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     assert (done.returncode, "File too large" in done.stderr) == (1, True)
+    assert studio.text("a.note.txt") == "old\n"
+    assert studio.text("b.note.txt") in ("old\n", "new\n")
     assert studio.build().exit_code == 0
     assert studio.outputs() == studio.clean_outputs()
 

@@ -156,6 +156,10 @@ def test_an_s3_bucket_serves_as_a_cache(studio, artist, point_s3_at):
         assert (len(first["built"]), first["warnings"]) == (2, [])
         assert len(cooking.build(artist.art, artist.out, *cache)["cached"]) == 2
         assert artist.outputs() == studio.outputs()
+        read_only = [*cache[2:], "--cache-read-only", "--cache"]
+        for place, warnings in ((cache[1], 0), (f"s3://{bucket}-missing/kiln", 1)):
+            result = cooking.build(artist.art, artist.folder / str(warnings), *read_only, place)
+            assert len(result["warnings"]) == warnings
         assert "to 0 B" in cooking.run("prune", cache[1], "--max-size", "0").stdout
         assert boto3.client("s3").list_objects_v2(Bucket=bucket)["KeyCount"] == 0
     finally:

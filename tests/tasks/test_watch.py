@@ -128,3 +128,27 @@ def test_watch_outlives_its_notifications(studio, watching):
     time.sleep(0.05)
     studio.write({"a.note": ""})
     assert next(rounds).built == ["a.note"]
+
+
+def test_watch_lives_while_a_large_source_is_saved_in_place(studio):
+    studio.write({"a.bin": ""}).configure('copy = "*.bin"')
+    watcher = studio.start("--json", "-j1", command="watch")
+    watcher.stdout.readline()
+    for save in range(25):
+        studio.write({"a.bin": (content := bytes([save]) * 30_000_000)})
+        time.sleep(save % 5 * 0.01)
+    eventually(lambda: watcher.poll() or (studio.out / "a.bin").read_bytes() == content)
+    assert watcher.poll() is None
+
+
+def test_watch_shows_new_problems_and_counts_the_old(studio):
+    studio.write({"a.note": "warn old", "b.note": "fail broken", "c.note": ""})
+    watcher = studio.start("-j1", command="watch")
+    assert "Problems" not in watcher.stdout.readline()
+    studio.write({"c.note": "fail new"})
+    assert "Problems shown earlier that remain: 2." in watcher.stdout.readline()
+    studio.write({"b.note": "fail broken\nstill"})
+    watcher.stdout.readline()
+    watcher.terminate()
+    said = watcher.stderr.read()
+    assert [said.count(word) for word in (": old", ": new", ": broken")] == [1, 1, 2]

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from assetkiln import paths
-from assetkiln.errors import AssetError
+from assetkiln.errors import AssetError, MachineError
 from assetkiln.model import Effort, Metric, Settings, SourcePath, Step
 
 
@@ -59,10 +59,20 @@ def _obey(context, verb, rest):
             return context.once(rest, Common, lambda: _slowly(context, rest)).text
         case "tell":
             context.tell("words", rest)
+        case "hear":
+            return f"[{' '.join(context.ask('words'))}]"
         case "warn":
             context.warn(rest)
         case "fail":
             raise AssetError(rest)
+        case "refuse":  # as a machine does that lacks a compiler
+            if not Path(os.environ["NOTES_LOG"] + ".go").exists():
+                raise MachineError(rest)
+        case "eat":
+            hoard = []
+            for _ in range(int(rest)):
+                hoard.append(b"x" * (1 << 20))
+                time.sleep(0.002)
         case "bug":
             raise KeyError(rest)
         case "print":
@@ -88,6 +98,8 @@ def _obey(context, verb, rest):
             child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
             Path(os.environ["NOTES_LOG"] + ".child").write_text(str(child.pid))
             child.wait()
+        case "reread":
+            bytes(context.read())
         case "scribble":
             path = Path(os.environ["NOTES_LOG"]).parent / "art" / context.source
             path.write_text(rest)
@@ -111,6 +123,7 @@ NOTE = Step(
     settings=NoteSettings,
     cook=cook_note,
     verify=verify_note,
+    confers=True,
     metrics={"letters": Metric("Letters", headline=True)},
     profiles={"loud": {"upper": True}},
     summarize=lambda records: {"count": len(records)},
