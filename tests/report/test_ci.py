@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -17,7 +18,7 @@ from assetkiln.errors import UsageError
 from assetkiln.model import Diagnostic, Record
 from assetkiln.report.junit import junit
 from assetkiln_tasks.cli import main
-from support import needs
+from support import cooking, needs
 from support.reports import MARKUP
 
 MANUAL = (needs.REPOSITORY / "docs" / "ci.md").read_text("utf-8")
@@ -115,3 +116,8 @@ def test_the_workflows_commands_pass_on_main_and_fail_on_growth(studio):
         assert subprocess.run([needs.program("bash"), "-ec", script], **options).returncode == code
         assert said in summary.read_text("utf-8")
     assert (studio.folder / "cooked" / "report" / "index.html").exists()
+    assert summary.read_text("utf-8").count("growth was not checked") == 1
+
+    shutil.rmtree(studio.folder / "baseline")  # It is evicted, so the workflow checks main out.
+    cooking.write(studio.folder / "base/art", {"a.note": "short"})
+    assert subprocess.run([needs.program("bash"), "-ec", script], **options).returncode == 3
