@@ -131,7 +131,7 @@ def test_overdraw_counts_layers_that_are_drawn_from_the_back(tmp_path):
     for order, overdraw in (([0, 1, 2], "3"), ([2, 1, 0], "1")):
         model = Builder()
         model.place(*(model.primitive(SQUARE + np.array([0, 0, z / 4]), HALVES) for z in order))
-        assert rows(page_of(model, tmp_path)[EFFICIENCY])[-1][1:3] == [overdraw, overdraw]
+        assert rows(page_of(model, tmp_path)[EFFICIENCY])[-1][2] == overdraw
 
 
 def test_a_shuffled_mesh_shows_its_gain_its_layout_and_its_error(tmp_path):

@@ -24,8 +24,10 @@ def join(*children: Child) -> Html:
 
 
 def _markup(child: Child) -> str:
+    if type(child) is Html:
+        return child
     if isinstance(child, str):
-        return child if isinstance(child, Html) else escape(child, quote=False)
+        return escape(child, False)
     return "" if child is None else "".join(map(_markup, child))
 
 

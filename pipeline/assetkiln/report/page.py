@@ -113,7 +113,7 @@ def _help(found: Sequence[Saving] | None, advice: Sequence[Html]) -> Html | None
         savings.TITLE,
         element("ol.savings", map(savings.item, found)) if found else None,
         element("ul.findings", advice) if advice else None,
-        note="" if found or advice else "No setting would save much here.",
+        note="" if found or advice else "No setting would save more than a few KiB.",
         explains=_SIZES if found else (),
     )
 

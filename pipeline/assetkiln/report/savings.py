@@ -8,7 +8,7 @@ from assetkiln.report.sections import Saving
 from assetkiln.units import show
 
 TITLE = "What would help most"
-SMALLEST = 1024  # bytes
+SMALLEST = 4096  # bytes
 
 
 def least_shown(savings: Iterable[Saving]) -> float:

@@ -108,6 +108,7 @@ class ModelViewer {
     this.collision = collision && (await openSide(collision));
     const first = (await openSide(outputs[0])).model;
     const model = this.source?.model ?? first;
+    if (this.collision && source) this.collision.model.clips = model.clips; // It has the source's nodes.
     const { middle, radius } = boundsOf(model.pose());
     this.origin = middle.map(Math.fround);
     this.camera = new Camera(somePoints(model.pose({ origin: this.origin })), radius);

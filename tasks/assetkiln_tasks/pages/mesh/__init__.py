@@ -25,6 +25,7 @@ SECTIONS = (
     motion.skins_and_clips,
     efficiency.efficiency,
     tables.lods,
+    tables.collision,
     tables.uploads,
     bundle.bundle,
     tables.layouts,

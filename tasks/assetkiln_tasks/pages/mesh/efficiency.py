@@ -7,9 +7,16 @@ from assetkiln.mesh.scene import Primitive, Scene
 from assetkiln.model import Figure, Metric
 from assetkiln.report.page import figure_row
 from assetkiln.report.sections import Block, Section, Subject, Table
-from assetkiln_tasks.pages.mesh.scenes import details_of, joined, output_scene, source_scene
+from assetkiln_tasks.pages.mesh.scenes import (
+    details_of,
+    joined,
+    output_scene,
+    source_scene,
+    written,
+)
 
 _MOST_MESHES = 16  # whose overdraw is measured, the largest first
+_FEWEST_COMPARED = 5000  # triangles; for fewer, the source's overdraw would be most of the work
 _MOST_PIXELS = 2e8  # that the analyzer may visit for one mesh
 _VIEWPORT = 256  # the analyzer's
 _WIDEST_VERTEX = 256  # that the fetch analyzer takes
@@ -29,10 +36,11 @@ def efficiency(subject: Subject) -> Section | None:
     output, source = subject.once(output_scene), subject.once(source_scene)
     meshes = _triangle_meshes(output, len(subject.once(details_of).meshes))
     largest = sorted(meshes, key=lambda m: -sum(len(p.indices) for p in meshes[m]))[:_MOST_MESHES]
-    sides = [meshes, _triangle_meshes(source, len(source.meshes)) if source else {}]
-    after, before = (measure(side, largest) for side in sides)
-    if not any(output.path.lower().endswith(".glb") for output in subject.record.outputs):
-        after.pop("fetched", None)  # A .kmesh is read back as floats, not as it is stored.
+    is_large = subject.record.metrics["triangles"].after >= _FEWEST_COMPARED
+    was = _triangle_meshes(source, len(source.meshes)) if source else {}
+    after, before = measure(meshes, largest), measure(was, largest * is_large)
+    if subject.once(written)[0].name != "GLB":
+        after.pop("fetched", None)  # The others are read back as floats, not as they are stored.
         after.pop("overfetch", None)
 
     figures = subject.record.metrics | {
@@ -43,7 +51,7 @@ def efficiency(subject: Subject) -> Section | None:
     note = "Lower is better. These come from models of a GPU, not from hardware. Overdraw is each "
     note += "mesh's over itself, from six sides"
     note += f", for the {len(largest)} largest." if len(largest) < len(meshes) else "."
-    return Section("Cache, fetch and overdraw", blocks, note)
+    return Section("Cache, fetch and overdraw", blocks, note, explains=("acmr", "atvr"))
 
 
 def _advice(figures: dict[str, Figure]) -> list[str]:

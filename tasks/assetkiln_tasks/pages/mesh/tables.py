@@ -53,6 +53,12 @@ def errors(subject: Subject) -> Section | None:
     rows = list(map(_error_row, subject.once(details_of).attributes))
     head = ["Attribute", "Was", "Is", "Worst error", "Tolerance", "Share of it", "Setting"]
     note = "Lower a tolerance for more precision, or raise it for a smaller format."
+    if any(
+        a.name == "POSITION" and a.format == "float32x3"
+        for a in subject.once(details_of).attributes
+    ):
+        most = show(4 * subject.record.metrics["vertices"].after, "bytes")
+        note += f' `mesh.positions = "packed"` would save up to {most} of the GPU\'s memory.'
     return Section("Precision", [Table(head, rows)], note, wide=True) if rows else None
 
 
@@ -133,6 +139,26 @@ def uploads(subject: Subject) -> Section | None:
     note = "A game loads one output, so the model's GPU bytes are those of the largest. A texture "
     note += "file that is an asset of its own counts on its own page."
     return Section("What a loader uploads", blocks, note) if rows else None
+
+
+def collision(subject: Subject) -> Section | None:
+    if not (entry := subject.once(details_of).collision):
+        return None
+    rows: list[Row] = [
+        [
+            body.name or f"mesh {body.mesh}",
+            ", ".join(f"{n} × {kind}" for kind, n in Counter(s.kind for s in body.shapes).items()),
+            "the artist" if body.given else "the build",
+            number(sum(shape.vertices for shape in body.shapes)),
+            number(100 * body.added_volume / body.mesh_volume if body.mesh_volume else None, "%"),
+        ]
+        for body in entry.bodies
+    ]
+    table = Table(["Mesh", "Shapes", "Made by", "Vertices", "Volume added"], rows)
+    note = "Tick “Collision” in the viewer to see them."
+    return Section(
+        "Collision", [table], note, explains=("collision_shapes", "collision_added_volume")
+    )
 
 
 def lods(subject: Subject) -> Section | None:
