@@ -243,6 +243,8 @@ class Step(Struct, Generic[S], frozen=True, kw_only=True):
     summary: str | None = None  # the struct that `summarize` returns, as "module:Class"
     # If set, `summarize` gets only the sources, of any kind, that were told on this topic.
     summary_topic: str = ""
+    # A line for the closing table about the assets that a build cooked, or nothing.
+    closing_line: Callable[[Sequence[Record]], str] | None = None
     # The struct that its assets `describe`, as "module:Class", for the manifest's schema.
     details: str | None = None
     # The module that adds to its pages in the report: see `assetkiln.report.sections`.

@@ -78,12 +78,16 @@ def test_a_large_named_mesh_stays_one_mesh_under_web(engine, tmp_path):
     assert engine.draw(tmp_path / "out", "cliff.glb").meshes["cliff"]["material"] == "stone"
 
 
-def test_uploads_follow_samplers_and_colour_spaces(engine, tmp_path):
-    """One image as colour and as data, and another that has no mips."""
+def test_uploads_follow_samplers(engine, tmp_path):
+    """One image under two samplers, and another that has no mips."""
     both, flat = encoded(photo(64)), encoded(photo(128, 32))
     slots = {"emissiveTexture": both, "occlusionTexture": both, "baseColorTexture": flat}
     (tmp_path / "art").mkdir()
-    panel(tmp_path / "art" / "a.glb", samplers={"baseColorTexture": {"minFilter": 9729}}, **slots)
+    panel(
+        tmp_path / "art" / "a.glb",
+        samplers={"baseColorTexture": {"minFilter": 9729}, "occlusionTexture": {"minFilter": 9985}},
+        **slots,
+    )
     cooking.build(tmp_path / "art", tmp_path / "out")
     claimed = cooking.manifest(tmp_path / "out")["a.glb"]["metrics"]["texture_bytes"]["after"]
     assert engine.draw(tmp_path / "out", "a.glb").texture_bytes == pytest.approx(claimed, rel=0.05)

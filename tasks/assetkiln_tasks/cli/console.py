@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Raw
 
 from assetkiln import manifest
 from assetkiln.engine.plan import Job
@@ -126,22 +127,26 @@ def tally(result: Result) -> str:
 
 def gains(result: Result, steps: Steps) -> Iterator[str]:
     """The table of what this build's assets measured before and after."""
-    by_kind: dict[str, list[dict[str, Figure]]] = {}
+    by_kind: dict[str, list[Raw]] = {}
     for source in result.built + result.cached:
         entry = result.entries[source]
-        by_kind.setdefault(entry.kind, []).append(manifest.decode_metrics(entry.line))
-    rows = []
-    for kind, assets in sorted(by_kind.items()):
-        title, step = f"{kind} ({len(assets):,})", steps[kind]
-        for name in dict.fromkeys([*step.metrics, "bytes"]):
-            metric = step.metric(name)
-            total = metric.headline and metric.combine([a.get(name) for a in assets], assets)
-            if total and name == "bytes":  # A shader's text or a PNG is no "before" of its output.
-                rows.append([title, "Files written", *_gain(metric, Figure(after=total.after))])
-            elif total:
+        by_kind.setdefault(entry.kind, []).append(entry.line)
+    rows, remarks = [], []
+    for kind, lines in sorted(by_kind.items()):
+        step, records = steps[kind], manifest.decode_outlines(lines, manifest.FILE_NAME)
+        title, assets = f"{kind} ({len(lines):,})", [record.metrics for record in records]
+        for name, metric in step.metrics.items():
+            if total := metric.headline and metric.combine([a.get(name) for a in assets], assets):
                 rows.append([title, metric.label, *_gain(metric, total)])
-            title = "" if total else title
-    return table([["", "", "before", "after", "change"], *rows], left=2) if rows else iter(())
+                title = ""
+        # A shader's text or a PNG is no "before" of its output. A shared file counts once.
+        if written := {each.path: each.bytes for record in records for each in record.outputs}:
+            rows.append([title, "Files written", "", show(sum(written.values()), "bytes"), ""])
+        if step.closing_line:
+            remarks.append(step.closing_line(list(map(manifest.decode_line, lines))))
+    if rows:
+        yield from table([["", "", "before", "after", "change"], *rows], left=2)
+    yield from map(tame, filter(None, remarks))
 
 
 def _gain(metric: Metric, total: Figure) -> list[str]:

@@ -4,12 +4,13 @@ A pass is one file with a `PASS`, and knows nothing of the others. It says which
 it may change, and brings a check of how much. `verify` holds it to both: see verify/passes.py.
 """
 
-from assetkiln.mesh.passes import animation, proxies
+from assetkiln.mesh.passes import animation, instances, proxies
 from assetkiln.mesh.passes.base import Pass
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
 
-PASSES: list[Pass] = [proxies.PASS, animation.PASS]  # in the order in which they run
+# In the order in which they run.
+PASSES: list[Pass] = [proxies.PASS, instances.PASS, animation.PASS]
 
 
 def run_passes(scene: Scene, settings: MeshSettings) -> Scene:

@@ -124,7 +124,7 @@ def _recode(context: Context, data: Bytes, wish: Wish) -> "Recoded | None":
 def uploaded_bytes(scene: Scene) -> dict[int, int]:
     """What a loader uploads of each image.
 
-    Sampler and colour space belong to a texture in WebGL, so each pair of them is another upload.
+    In WebGL, sampler and colour space belong to the texture, so each pair of them is an upload.
     """
     uploads = {
         (each.image, each.sampler, Use(each.slot).role == "color"): each.has_mips
