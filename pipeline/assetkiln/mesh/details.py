@@ -95,6 +95,12 @@ class Upload(Struct):
         return self.geometry_bytes + self.texture_bytes
 
 
+class SdkmeshEntry(Struct):
+    path: str
+    gpu_bytes: int
+    subsets: int
+
+
 class BundleMemory(Struct):
     """What to allocate for a bundle, aligned, and the textures that it needs besides."""
 

@@ -23,7 +23,8 @@ class MaterialSettings(Settings, frozen=True):
 
 class MeshSettings(Settings, frozen=True):
     formats: Annotated[
-        tuple[Literal["glb", "kmesh"], ...], Meta(description="The files to write.", min_length=1)
+        tuple[Literal["glb", "kmesh", "sdkmesh"], ...],
+        Meta(description="The files to write.", min_length=1),
     ] = ("glb",)
     effort: Annotated[Effort, Meta(description="How hard to work on the triangle order.")] = (
         "normal"

@@ -14,7 +14,7 @@ from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.keys import pack_keys, unpack_keys
 from assetkiln.mesh.kmesh.read import Kmesh
 from assetkiln.mesh.kmesh.summary import summarize
-from assetkiln.mesh.kmesh.tracks import COMPONENTS, Track
+from assetkiln.mesh.kmesh.tracks import COMPONENTS, StoredTrack
 from assetkiln.mesh.scene import Accessor
 from assetkiln_tasks.steps import mesh
 from support import cooking, kmesh, needs
@@ -200,7 +200,9 @@ def any_tracks(draw):
         values = rng.normal(size=shape) * 10.0 ** rng.integers(-9, 9, shape[1])
         if draw(st.booleans()):
             values = rng.integers(-9, 2 ** rng.integers(1, 24), shape) * 2.0 ** rng.integers(-30, 9)
-        tracks.append(Track(node, property, interpolation, times, Accessor(np.float32(values))))
+        tracks.append(
+            StoredTrack(node, property, interpolation, times, Accessor(np.float32(values)))
+        )
     return tracks
 
 
@@ -217,5 +219,5 @@ def test_any_keys_come_back_exactly(tracks):
 def test_keys_on_a_grid_take_only_the_bits_that_they_need():
     times = np.arange(64, dtype=np.float32)
     values = np.column_stack([times / 8 - 3, times * 0 + 0.1234, times % 2 / 8]).astype(np.float32)
-    (record,), words = pack_keys([Track(0, 0, 0, times, Accessor(values))], times)
+    (record,), words = pack_keys([StoredTrack(0, 0, 0, times, Accessor(values))], times)
     assert (record["time_bits"], record["bits"].tolist(), len(words)) == (6, [6, 0, 1, 0], 26)

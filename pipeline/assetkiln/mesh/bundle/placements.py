@@ -13,8 +13,8 @@ from msgspec import Struct
 from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.bundle.codes import HIDDEN, MAY_FLIP, MAY_HIDE, MOVES, SKINNED
 from assetkiln.mesh.document.hierarchy import channels, default_scene
+from assetkiln.mesh.document.transforms import trs_matrices
 from assetkiln.mesh.kmesh.format import NONE
-from assetkiln.mesh.kmesh.nodes import trs_matrices
 from assetkiln.mesh.scene import Array, Json, Scene
 
 VISIBILITY = "KHR_node_visibility"

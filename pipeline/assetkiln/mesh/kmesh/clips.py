@@ -2,40 +2,41 @@
 
 import numpy as np
 
+from assetkiln.mesh.animation.tracks import read_clips
 from assetkiln.mesh.arrays.batch import batches
 from assetkiln.mesh.kmesh.keys import pack_keys
 from assetkiln.mesh.kmesh.tables import Tables
-from assetkiln.mesh.kmesh.tracks import Track, duration_of, tracks_of
+from assetkiln.mesh.kmesh.tracks import StoredTrack, duration_of, tracks_of
 from assetkiln.mesh.scene import Scene
 from assetkiln.parallel import parallel_map
 
 
 def add_clips(tables: Tables, scene: Scene) -> None:
-    animations = scene.document.get("animations", [])
-    distinct: dict[tuple[object, ...], Track] = {}
-    clips = [
-        [distinct.setdefault(_identity(track), track) for track in tracks_of(scene, animation)]
-        for animation in animations
+    clips = read_clips(scene)
+    distinct: dict[tuple[object, ...], StoredTrack] = {}
+    lists = [
+        [distinct.setdefault(_identity(track), track) for track in tracks_of(scene, clip)]
+        for clip in clips
     ]
     numbers = _add_tracks(tables, list(distinct.values())) if distinct else {}
-    for animation, tracks in zip(animations, clips, strict=True):
+    for clip, tracks in zip(clips, lists, strict=True):
         channels = np.array([numbers[track] for track in tracks], np.uint32)
         tables.add(
             "clips",
-            name=tables.string(animation.get("name")),
-            extras=tables.extras(animation),
+            name=tables.string(clip.animation.get("name")),
+            extras=tables.extras(clip.animation),
             first_channel=tables.extend("channels", channels),
             channel_count=len(tracks),
-            duration=duration_of(scene, animation),
+            duration=duration_of(clip),
         )
 
 
-def _identity(track: Track) -> tuple[object, ...]:
+def _identity(track: StoredTrack) -> tuple[object, ...]:
     target = track.node, track.property, track.interpolation, track.values.normalized
     return *target, track.times.tobytes(), track.values.values.tobytes()
 
 
-def _add_tracks(tables: Tables, tracks: list[Track]) -> dict[Track, int]:
+def _add_tracks(tables: Tables, tracks: list[StoredTrack]) -> dict[StoredTrack, int]:
     """Returns the number that each was given."""
     times = np.unique(np.concatenate([*{t.times.tobytes(): t.times for t in tracks}.values()]))
     tables.extend("times", times)

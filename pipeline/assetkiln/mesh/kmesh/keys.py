@@ -10,32 +10,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from assetkiln.mesh.arrays.batch import Runs
+from assetkiln.mesh.arrays.filters import from_quaternions
 from assetkiln.mesh.kmesh import format as fmt
-from assetkiln.mesh.kmesh.tracks import COMPONENTS, Track
+from assetkiln.mesh.kmesh.tracks import COMPONENTS, StoredTrack
 from assetkiln.mesh.scene import Accessor, Array
 
 _GRID_BITS = 24  # float32 counts no further exactly
 
 
-def pack_keys(tracks: Sequence[Track], times: Array) -> tuple[Array, Array]:
+def pack_keys(tracks: Sequence[StoredTrack], times: Array) -> tuple[Array, Array]:
     """The tracks' records, and the words that those refer to. `times` has every key's, in order."""
-    runs = Runs([len(track.values) for track in tracks])
+    stored = [
+        t.values if t.values.filtered is None else Accessor(t.values.filtered) for t in tracks
+    ]
+    runs = Runs([len(each) for each in stored])
     values = np.zeros((4, runs.ends[-1]), np.float32)
-    for track, start, end in zip(tracks, runs.starts.tolist(), runs.ends.tolist(), strict=True):
-        values[: track.values.values.shape[1], start:end] = track.values.values.T
+    for each, start, end in zip(stored, runs.starts.tolist(), runs.ends.tolist(), strict=True):
+        values[: each.values.shape[1], start:end] = each.values.T
     keys = np.array([len(track.times) for track in tracks])
     moments = times.searchsorted(np.concatenate([track.times for track in tracks]))
     moments = moments.repeat((runs.counts // keys).repeat(keys))  # a cubic key is three rows
 
     records = np.zeros(len(tracks), fmt.TABLES["tracks"].dtype)
     records["node"], records["property"] = zip(*((t.node, t.property) for t in tracks), strict=True)
-    records["flags"] = [track.interpolation for track in tracks]
+    records["flags"] = [
+        t.interpolation | fmt.THREE_PARTS * (t.values.filtered is not None) for t in tracks
+    ]
     records["key_count"], records["first_time"] = keys, moments[runs.starts]
     moments -= runs.spread(moments[runs.starts])
     time_bits = _bit_length(runs.highest(moments))
 
     origin, step, bits, counts = _find_grids(values, runs)
-    unit = np.array([_unit(track.values) for track in tracks])
+    unit = np.array([_unit(each) for each in stored])
     raw = (values * runs.spread(unit)).astype(np.float32).view(np.uint32)
     fields = np.vstack([moments, np.where(runs.spread(bits) == fmt.RAW_BITS, raw, counts)])
     records["time_bits"], records["bits"] = time_bits, bits.T
@@ -82,7 +88,7 @@ def _words(fields: Array, bits: Array, runs: Runs) -> tuple[Array, Array]:
     return firsts, words[:total].astype(np.uint32)
 
 
-def unpack_keys(record: np.void, times: Array, words: Array) -> Track:
+def unpack_keys(record: np.void, times: Array, words: Array) -> StoredTrack:
     """Raises `IndexError` if the record refers to what is not there."""
     node, property, flags = record[["node", "property", "flags"]].tolist()
     interpolation = flags & fmt.INTERPOLATION_BITS
@@ -100,19 +106,7 @@ def unpack_keys(record: np.void, times: Array, words: Array) -> Track:
     on_grid = record["origin"] + record["step"] * fields[:, 1:].astype(np.float32)
     values = np.where(bits[1:] == fmt.RAW_BITS, fields[:, 1:].view(np.float32), on_grid)
     if flags & fmt.THREE_PARTS:
-        values = _quaternions(values)
+        values = from_quaternions(values.astype(np.int16, order="C")).floats()
     kept = Accessor(np.ascontiguousarray(values[:, : COMPONENTS[min(property, fmt.WEIGHT)]]))
     moments = fields[::parts, 0].astype(np.int64) + int(record["first_time"])
-    return Track(node, property, interpolation, times[moments], kept)
-
-
-def _quaternions(rows: Array) -> Array:
-    """Three parts, then a number that gives their scale and the place of the fourth and largest."""
-    codes = rows[:, 3].astype(np.int64)
-    parts = rows[:, :3] * (np.sqrt(0.5) / (codes | 3))[:, None]
-    largest = np.sqrt(np.maximum(1 - (parts * parts).sum(axis=1), 0))
-    quaternions = np.empty_like(rows)
-    places = (codes[:, None] + np.arange(4)) & 3
-    np.put_along_axis(quaternions, places, np.column_stack([largest, parts]), axis=1)
-    rounded: Array = np.rint(quaternions * 32767) / np.float32(32767)
-    return rounded
+    return StoredTrack(node, property, interpolation, times[moments], kept)

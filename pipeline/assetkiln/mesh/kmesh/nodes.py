@@ -7,11 +7,10 @@ affine transform.
 import numpy as np
 
 from assetkiln.mesh.document.hierarchy import instances, inverse_binds, parents_first
+from assetkiln.mesh.document.transforms import AT_REST, local_matrices, world_matrices
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.tables import Tables, narrowing
 from assetkiln.mesh.scene import Array, Json, Scene
-
-AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
 @narrowing()
@@ -39,35 +38,6 @@ def add_nodes(tables: Tables, scene: Scene) -> Array:
     return records
 
 
-def trs_matrices(translations: Array, rotations: Array, scales: Array) -> Array:
-    """(count, 4, 4), by rows."""
-    rotations = rotations / np.linalg.norm(rotations, axis=1, keepdims=True).clip(1e-30)
-    axes, w = rotations[:, None, :3], rotations[:, None, 3:]
-    turned = np.eye(3) + 2 * np.cross(axes, np.cross(axes, np.eye(3)) + w * np.eye(3))
-    matrices = np.zeros((len(rotations), 4, 4))
-    matrices[:, :3, :3] = (turned * scales[:, :, None]).transpose(0, 2, 1)
-    matrices[:, :3, 3], matrices[:, 3, 3] = translations, 1
-    return matrices
-
-
-def local_matrices(nodes: list[Json]) -> Array:
-    matrices = trs_matrices(
-        *(np.array([node.get(key, rest) for node in nodes], float) for key, rest in AT_REST.items())
-    )
-    for index, node in enumerate(nodes):
-        if "matrix" in node:
-            matrices[index].T.flat = node["matrix"]
-    return matrices
-
-
-def _world_matrices(local: Array, records: Array) -> Array:
-    """One generation at a time."""
-    world, order = local.copy(), np.argsort(records["depth"], kind="stable")
-    for rows in np.split(order, np.bincount(records["depth"]).cumsum()[:-1])[1:]:
-        world[rows] = world[records["parent"][rows]] @ local[rows]
-    return world
-
-
 def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
     local = local_matrices(nodes)
     parents, depths = [fmt.NONE] * len(nodes), [0] * len(nodes)
@@ -79,7 +49,7 @@ def _node_records(tables: Tables, scene: Scene, nodes: list[Json]) -> Array:
     records["name"] = [tables.string(node.get("name")) for node in nodes]
     records["extras"] = [tables.extras(node) for node in nodes]
     records["parent"], records["depth"] = parents, depths
-    records["local"], records["world"] = local[:, :3], _world_matrices(local, records)[:, :3]
+    records["local"], records["world"] = local[:, :3], world_matrices(scene.document, local)[:, :3]
     for key in ("mesh", "skin"):
         records[key] = [node.get(key, fmt.NONE) for node in nodes]
     for index, node in enumerate(nodes):

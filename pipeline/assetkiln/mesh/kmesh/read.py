@@ -15,7 +15,7 @@ from assetkiln.mesh.kmesh.dxgi import FORMATS, Format
 from assetkiln.mesh.kmesh.keys import unpack_keys
 from assetkiln.mesh.kmesh.repack import SCALED_UVS
 from assetkiln.mesh.kmesh.tables import text_at
-from assetkiln.mesh.kmesh.tracks import Track, as_animation
+from assetkiln.mesh.kmesh.tracks import StoredTrack, as_animation
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 
 Record = Any  # one row of a table, by field
@@ -95,7 +95,7 @@ class Kmesh:
             yield Primitive(self._attributes(part, first, count), indices, targets, properties)
 
     @following_references()
-    def tracks(self, clip: Record) -> list[Track]:
+    def tracks(self, clip: Record) -> list[StoredTrack]:
         records = self.tables["tracks"][self.run(clip, "channel", "channels")]
         return [unpack_keys(each, self.tables["times"], self.tables["keys"]) for each in records]
 

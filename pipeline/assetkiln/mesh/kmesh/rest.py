@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from assetkiln.mesh.document.transforms import AT_REST, rest_values, trs_matrices
 from assetkiln.mesh.kmesh import format as fmt
-from assetkiln.mesh.kmesh.nodes import AT_REST, trs_matrices
 from assetkiln.mesh.kmesh.tables import Tables, narrowing
 from assetkiln.mesh.kmesh.tracks import weight_count
 from assetkiln.mesh.scene import Array, Scene
@@ -16,9 +16,9 @@ def add_rest_pose(tables: Tables, scene: Scene, placed: Array) -> None:
         return
     nodes = scene.document.get("nodes", [])
     records = np.zeros(len(nodes), fmt.TABLES["rests"].dtype)
+    for key in AT_REST:
+        records[key] = rest_values(nodes, key)
     for index, node in enumerate(nodes):
-        for key, default in AT_REST.items():
-            records[key][index] = node.get(key, default)
         if count := weight_count(scene, node):
             given = node.get("weights") or scene.document["meshes"][node["mesh"]].get("weights", [])
             weights = np.array([*given, *[0] * count][:count], np.float32)

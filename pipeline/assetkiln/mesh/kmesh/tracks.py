@@ -12,15 +12,17 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.document.hierarchy import POINTER, channels
+from assetkiln.mesh.animation.tracks import Clip, Track
+from assetkiln.mesh.document.hierarchy import POINTER
 from assetkiln.mesh.kmesh.format import CUBIC, INTERPOLATIONS, PROPERTIES, WEIGHT
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 
 HELD = re.compile(r"/nodes/(\d+)/(translation|rotation|scale|weights)(?:(?<=weights)/(\d+))?")
 COMPONENTS = (3, 4, 3, 1)  # of each property, the last being every weight's
+_AT_START = np.zeros(1, np.float32)
 
 
-class Track(Struct, eq=False):
+class StoredTrack(Struct, eq=False):
     node: int
     property: int  # its place in PROPERTIES, or WEIGHT plus a morph target's number
     interpolation: int
@@ -33,49 +35,48 @@ def weight_count(scene: Scene, node: Json) -> int:
     return max((len(primitive.targets) for primitive in primitives), default=0)
 
 
-def duration_of(scene: Scene, animation: Json) -> float:
-    inputs = {sampler["input"] for sampler in animation["samplers"]}
-    return max([0.0, *(float(scene.accessors[index].floats().max()) for index in inputs)])
+def duration_of(clip: Clip) -> float:
+    lines = {track.input for track in clip.tracks}
+    return max([0.0, *(float(line.floats().max()) for line in lines)])
 
 
-def tracks_of(scene: Scene, animation: Json) -> list[Track]:
+def tracks_of(scene: Scene, clip: Clip) -> list[StoredTrack]:
     """By node and property. Of two channels with one target, the later wins, as in engines."""
     nodes = scene.document.get("nodes", [])
-    found: dict[tuple[int, int], Track] = {}
-    for pointer, _, sampler in channels(Scene({"animations": [animation]})):
-        if (match := HELD.fullmatch(pointer)) and (node := int(match[1])) < len(nodes):
+    found: dict[tuple[int, int], StoredTrack] = {}
+    for track in clip.tracks:
+        if (match := HELD.fullmatch(track.pointer)) and (node := int(match[1])) < len(nodes):
             first = PROPERTIES.index(match[2]) + int(match[3] or 0)
-            room = WEIGHT + weight_count(scene, nodes[node])
-            for track in _split(scene, sampler, node, first):
-                if track.property < room:
-                    found[node, track.property] = track
+            for part in _split(track, node, first):
+                if first < WEIGHT or part.property < WEIGHT + weight_count(scene, nodes[node]):
+                    found[node, part.property] = part
     return [found[target] for target in sorted(found)]
 
 
-def _split(scene: Scene, sampler: Json, node: int, first: int) -> Iterator[Track]:
-    kind = sampler.get("interpolation")
-    interpolation = INTERPOLATIONS.index(kind) if kind in INTERPOLATIONS else 0
-    times, output = scene.accessors[sampler["input"]].floats(), scene.accessors[sampler["output"]]
-    rows, width = times.size * (3 if interpolation == CUBIC else 1), COMPONENTS[min(first, WEIGHT)]
-    size = output.values.size
+def _split(track: Track, node: int, first: int) -> Iterator[StoredTrack]:
+    how = INTERPOLATIONS.index(track.interpolation) if track.interpolation in INTERPOLATIONS else 0
+    times, output = np.maximum.accumulate(track.times), track.output  # A sampler searches them.
+    rows, width, size = times.size * track.parts, COMPONENTS[min(first, WEIGHT)], output.values.size
     if size % rows or (first < WEIGHT and size != rows * width):
         raise AssetError(
             f"an animation of node {node} has {times.size} times and {size} numbers, which do not "
             "match. Export the model again."
         )
-    times = np.maximum.accumulate(times.ravel())  # A sampler searches them.
     for offset, values in enumerate(output.values.reshape(rows, -1, width).swapaxes(0, 1)):
-        keys = 1 if interpolation != CUBIC and (values == values[0]).all() else rows
-        kept = times[:keys] if keys > 1 else np.zeros(1, np.float32)
-        how = interpolation if keys > 1 else 0
-        yield Track(node, first + offset, how, kept, Accessor(values[:keys], output.normalized))
+        if rows == 1 or (how != CUBIC and (values == values[0]).all()):
+            yield StoredTrack(
+                node, first + offset, 0, _AT_START, Accessor(values[:1], output.normalized)
+            )
+        else:
+            own = Accessor(values, output.normalized, filtered=output.filtered)
+            yield StoredTrack(node, first + offset, how, times, own)
 
 
-def as_animation(scene: Scene, tracks: list[Track]) -> Json:
+def as_animation(scene: Scene, tracks: list[StoredTrack]) -> Json:
     """glTF's channels and samplers. Their accessors are added to the scene."""
     animation: Json = {"channels": [], "samplers": []}
 
-    def add(target: Json, track: Track, values: Array) -> None:
+    def add(target: Json, track: StoredTrack, values: Array) -> None:
         animation["channels"].append({"sampler": len(animation["samplers"]), "target": target})
         animation["samplers"].append(
             {
@@ -100,7 +101,7 @@ def as_animation(scene: Scene, tracks: list[Track]) -> Json:
     return animation
 
 
-def _keeps_step(track: Track, other: Track) -> bool:
+def _keeps_step(track: StoredTrack, other: StoredTrack) -> bool:
     """Whether its values can share the other's sampler."""
     if len(track.values) == 1:
         return other.interpolation != CUBIC

@@ -2,24 +2,25 @@
 
 import numpy as np
 
+from assetkiln.mesh.animation.tracks import read_clips
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.optics import cameras_of, lights_of
 from assetkiln.mesh.kmesh.read import Kmesh
-from assetkiln.mesh.kmesh.tracks import Track, duration_of, tracks_of, weight_count
+from assetkiln.mesh.kmesh.tracks import StoredTrack, duration_of, tracks_of, weight_count
 from assetkiln.mesh.scene import Json, Scene
 from assetkiln.mesh.verify.documents import Mismatch
 from assetkiln.mesh.verify.poses import world_matrices
 
 
 def compare_motion(source: Scene, file: Kmesh) -> None:
-    animations, clips = source.document.get("animations", []), file.tables["clips"]
+    animations, clips = read_clips(source), file.tables["clips"]
     if len(animations) != len(clips):
         raise Mismatch(f"it has {len(clips)} clips, not {len(animations)}")
     for index, (animation, clip) in enumerate(zip(animations, clips, strict=True)):
         expected, found = tracks_of(source, animation), file.tracks(clip)
-        if not _same_name(file, clip["name"], animation):
+        if not _same_name(file, clip["name"], animation.animation):
             raise Mismatch(f"the name of clip {index} differs")
-        if clip["duration"] != np.float32(duration_of(source, animation)):
+        if clip["duration"] != np.float32(duration_of(animation)):
             raise Mismatch(f"the duration of clip {index} differs")
         if len(expected) != len(found) or not all(map(_same_track, expected, found)):
             raise Mismatch(f"the keys of clip {index} differ")
@@ -34,7 +35,7 @@ def _same_name(file: Kmesh, offset: int, item: Json) -> bool:
     return file.string(offset) == name.replace("\0", "\ufffd")
 
 
-def _same_track(expected: Track, found: Track) -> bool:
+def _same_track(expected: StoredTrack, found: StoredTrack) -> bool:
     """Floats come back exactly. Normalized integers become floats, to within a rounding."""
     was, now = expected.values.floats(), found.values.floats()
     return (
@@ -61,7 +62,7 @@ def _compare_rest_pose(source: Scene, file: Kmesh) -> None:
         weights = [*(node.get("weights") or mesh.get("weights", ())), *[0] * count][:count]
         is_moved = "matrix" not in node if rest["flags"] & fmt.KEEPS_MATRIX else is_off[index]
         if is_moved or not np.array_equal(
-            np.float32(weights), file.run(rest, "weight", "rest_weights")
+            np.array(weights, np.float32), file.run(rest, "weight", "rest_weights")
         ):
             raise Mismatch(f"the rest pose of node {index} differs")
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.load import load
 from assetkiln.mesh.scene import Floats, Indices, Primitive, Scene
+from assetkiln.paths import join
 from assetkiln.report.sections import Subject
 from assetkiln_tasks.steps.mesh.details import MeshDetails
 
@@ -35,6 +36,8 @@ def written(subject: Subject) -> list[Written]:
             )
         elif path.endswith(".kmesh"):
             found.append(Written(".kmesh", _kmesh(subject.read(path)), details.material_textures))
+        elif path.endswith(".sdkmesh"):
+            found.append(_sdkmesh(path, subject.read(path)))
     return found
 
 
@@ -55,6 +58,17 @@ def _kmesh(data: memoryview) -> Scene:
             simpler = [replace(full, indices=file.indices(*draw)) for full, *draw in draws]
             scene.add_mesh(simpler, extras={"lod": {"mesh": index, "level": level}})
     return scene
+
+
+def _sdkmesh(path: str, data: memoryview) -> Written:
+    """Without its normal maps, whose green points the other way than the viewer's."""
+    from assetkiln.mesh.sdkmesh.read import Sdkmesh
+
+    scene = Sdkmesh(data).scene()
+    slots = {"albedo": "baseColorTexture", "rma": "metallicRoughnessTexture"}
+    named = (material["extras"] for material in scene.document["materials"])
+    files = [{slot: join(path, each[kind]) for kind, slot in slots.items()} for each in named]
+    return Written("SDKMESH", scene, files)
 
 
 def collision_scene(subject: Subject) -> Scene | None:

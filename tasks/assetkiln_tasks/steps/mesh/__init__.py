@@ -30,9 +30,12 @@ def inspect(context: Context, settings: MeshSettings) -> dict[str, Any]:
     from assetkiln.mesh.kmesh.summary import summarize
     from assetkiln.mesh.load import load
     from assetkiln.mesh.measure.inspect import inspect_scene
+    from assetkiln.mesh.sdkmesh.read import Sdkmesh
 
     if context.source.lower().endswith(".kmesh"):
         return summarize(Kmesh(context.read()))
+    if context.source.lower().endswith(".sdkmesh"):
+        return Sdkmesh(context.read()).summary()
     return inspect_scene(load(context, replace(settings, normals="never", tangents="never")))
 
 
@@ -52,7 +55,7 @@ STEP = Step(
     details="assetkiln_tasks.steps.mesh.details:MeshDetails",
     page="assetkiln_tasks.pages.mesh",
     inspect=inspect,
-    output_suffixes=(".kmesh",),
+    output_suffixes=(".kmesh", ".sdkmesh"),
     code=(
         "assetkiln.image_types",
         "assetkiln.mesh",

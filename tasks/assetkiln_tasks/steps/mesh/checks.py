@@ -19,7 +19,8 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
     source, shaded = load_source(context, settings)
     details = cooked.record.details_as(MeshDetails)
     context.reserve(working_memory(source))
-    model = fit_to_shaders(check_passes(source, settings), shaded)
+    scene = check_passes(source, settings)
+    model = fit_to_shaders(scene, shaded)
     for output in cooked.record.outputs:
         if output.path.lower().endswith(".glb") and output.path != context.source + COLLISION:
             written = read_gltf(context, cooked.read(output.path), cooked.read)
@@ -32,5 +33,9 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
             compare_kmesh(model.lean, file, settings)
             if model.shaded and details.bundle:
                 model.shaded.verify_bundle(file, details.bundle, cooked)
+        elif output.path.endswith(".sdkmesh"):
+            from assetkiln_tasks.steps.mesh.sdkmesh import verify_sdkmesh
+
+            verify_sdkmesh(context, scene, cooked.read(output.path), cooked, details, settings)
     verify_collision(context, source, settings, cooked)
     verify_model_textures(context, model.scene, cooked, details.textures)

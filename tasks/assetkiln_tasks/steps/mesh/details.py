@@ -7,6 +7,7 @@ from assetkiln.mesh.details import (
     ImageEntry,
     KmeshEntry,
     LodChain,
+    SdkmeshEntry,
     Shading,
     Upload,
 )
@@ -24,5 +25,7 @@ class MeshDetails(GeometryDetails, kw_only=True, omit_defaults=True):
     bundle: BundleEntry | None = None
     kmesh: KmeshEntry | None = None
     collision: CollisionEntry | None = None
+    sdkmesh: SdkmeshEntry | None = None
+    sdkmesh_textures: list[TextureDetails] = []  # made for it, where no other would serve
     lods: list[LodChain] = []
     shading: list[Shading] = []

@@ -32,9 +32,9 @@ def _report_geometry(
     textures: ModelTextures,
     settings: MeshSettings,
 ) -> None:
-    """The figures are the GLB's if there is one, and otherwise the .kmesh's."""
+    """The figures are the GLB's if there is one, then the .kmesh's, then the SDKMESH's."""
     optimized = shape.optimized
-    if not glb:
+    if not glb and "kmesh" in settings.formats:
         from assetkiln_tasks.steps.mesh.kmesh import as_stored
 
         optimized = as_stored(optimized)

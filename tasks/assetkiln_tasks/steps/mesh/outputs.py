@@ -37,3 +37,16 @@ def write_kmesh(
     if model.lean is not model.scene:  # the GLB kept more, and so welded less
         shape = add_lods(pack_weld_split_order(model, model.lean, settings), settings)
     return [cook_kmesh(context, shape.optimized, shape.lods, textures, model.shaded, settings)]
+
+
+def write_sdkmesh(
+    context: Context, model: Model, shape: Shape, textures: ModelTextures, settings: MeshSettings
+) -> list[Upload]:
+    if not (flat := model.flat):
+        return []
+    from assetkiln_tasks.steps.mesh.sdkmesh import cook_sdkmesh
+
+    optimized = shape.optimized
+    if optimized.scene is not flat.scene:
+        optimized = pack_weld_split_order(model, flat.scene, settings)
+    return [cook_sdkmesh(context, model.scene, flat, optimized, textures, settings)]

@@ -9,10 +9,11 @@ from assetkiln_tasks.steps.mesh.figures import report
 from assetkiln_tasks.steps.mesh.model import (
     add_lods,
     fit_to_shaders,
+    flatten_for_sdkmesh,
     load_source,
     pack_weld_split_order,
 )
-from assetkiln_tasks.steps.mesh.outputs import write_glb, write_kmesh
+from assetkiln_tasks.steps.mesh.outputs import write_glb, write_kmesh, write_sdkmesh
 from assetkiln_tasks.steps.mesh.textures import cook_model_textures, tell_texture_uses
 
 
@@ -24,7 +25,7 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     context.reserve(working_memory(source))
 
     scene = run_passes(source, settings)
-    model = fit_to_shaders(scene, shaded)
+    model = flatten_for_sdkmesh(fit_to_shaders(scene, shaded), scene, settings)
     geometry = pack_weld_split_order(model, model.scene, settings)
     shape = add_lods(geometry, settings)
 
@@ -32,4 +33,5 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     textures = cook_model_textures(context, model.scene, settings)
     uploads = write_kmesh(context, model, shape, textures, settings)
     write_collision(context, source, settings)
+    uploads += write_sdkmesh(context, model, shape, textures, settings)
     report(context, model, shape, glb, uploads, textures, settings)
