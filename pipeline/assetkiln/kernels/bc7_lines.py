@@ -299,15 +299,20 @@ class _Blocks:
         if mode.parities == 1:
             for b in range(32):
                 gain[0][b] = gain[1][b] = gain[0][b] + gain[1][b]
+        parity, code = cython.declare(Lanes), cython.declare(Lanes)
+        per_stride: real = one / stride
         for end in range(2):
             for b in range(32):
-                self.parity[line][end][b] = 1 if gain[end][b] > 0 else 0
+                parity[b] = one if gain[end][b] > 0 else 0
+                self.parity[line][end][b] = parity[b]
             for c in range(first, last):
                 for b in range(32):
-                    parity = self.parity[line][end][b]
-                    code = _rounded(_clamped((self.end[end][c][b] * scale - parity) / stride, top))
-                    self.code[line][end][c][b] = code
-                    shifted = cast(whole, code * stride + parity) << 8 - width
+                    nearest = (self.end[end][c][b] * scale - parity[b]) * per_stride
+                    code[b] = _rounded(_clamped(nearest, top))
+                for b in range(32):
+                    self.code[line][end][c][b] = code[b]
+                for b in range(32):
+                    shifted = cast(whole, code[b] * stride + parity[b]) << 8 - width
                     self.end[end][c][b] = shifted | shifted >> width
 
     @cfunc

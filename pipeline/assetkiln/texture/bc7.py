@@ -41,7 +41,7 @@ class _Search(Struct, frozen=True):
 
 _SEARCHES = {
     "fast": _Search(600, 1, 1, 30_000),
-    "normal": _Search(190, 1.15, 1, 5_000),
+    "normal": _Search(240, 1.12, 1, 6_000),
     "max": _Search(0, 2, 2, 0),
 }
 

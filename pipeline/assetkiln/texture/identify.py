@@ -75,7 +75,8 @@ def _is_unnamed_height_field(request: Request, survey: Survey) -> bool:
 
 
 def _is_grid(survey: Survey) -> bool:
-    return survey.width == survey.height > 128 and (survey.width - 1).bit_count() == 1
+    side: int = survey.width
+    return side == int(survey.height) > 128 and (side - 1).bit_count() == 1
 
 
 def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
