@@ -7,6 +7,7 @@ Letter case and the direction of slashes never matter.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 from assetkiln.errors import UsageError
 from assetkiln.paths import fold
@@ -20,6 +21,11 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
     """A test of whether any of the patterns matches a path, which must be `fold`ed."""
     choices = "|".join(map(_translate, patterns)) or "(?!)"
     return re.compile(f"(?:{choices})(?:/|$)", re.DOTALL).match
+
+
+def name_matches(name: str, pattern: str) -> bool:
+    """For names in a model. Only * and ? are wildcards, as exporters put brackets in names."""
+    return fnmatchcase(fold(name), fold(pattern).replace("[", "[[]"))
 
 
 class Haystack:

@@ -24,6 +24,7 @@ class Result(Glb):
     def __init__(self, path, **settings):
         cooked = cooking.cook(STEP, path, **settings)
         self.record = cooked.record
+        self.verify = lambda: cooking.verify(STEP, path, cooked, **settings)
         super().__init__(cooked.read(self.record.outputs[0].path))
         self.source = Glb(path.read_bytes()) if path.suffix == ".glb" else None
 
@@ -89,10 +90,13 @@ def pose(glb, animated=False):
             for weight, target in zip(weights, primitive.get("targets", []), strict=False):
                 for name, accessor in target.items():
                     values[name][:, :3] += weight * glb.values(accessor)
+            corners = glb.indices(primitive)
+            if "skin" not in node and np.linalg.det(worlds[index]) < 0:
+                corners = corners[:, ::-1]
             points = np.pad(values["POSITION"], ((0, 0), (0, 1)), constant_values=1)
             for matrix in _placements(glb, node, worlds[index], worlds, values):
                 values["POSITION"] = (matrix @ points[:, :, None])[:, :3, 0]
-                drawn.append({name: each[glb.indices(primitive)] for name, each in values.items()})
+                drawn.append({name: each[corners] for name, each in values.items()})
     return drawn
 
 

@@ -61,6 +61,20 @@ class LodChain(Struct):
     errors: list[int | float]
 
 
+class ClipEntry(Struct):
+    name: str
+    duration: float  # seconds
+    tracks: int
+    keys: int
+    source_keys: int
+    bytes: int  # of its times and values, once loaded
+    error: float  # the furthest that a vertex or a joint was measured to stray, in metres
+
+
+class AnimationEntry(Struct):
+    clips: list[ClipEntry]
+
+
 class KmeshEntry(Struct):
     path: str
     gpu_bytes: int

@@ -86,7 +86,7 @@ class _Job(Struct, eq=False):
 def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None) -> Optimized:
     """`scene` has been through `repair`."""
     placements = place_meshes(scene)
-    trimmed = _without_unused_vertices(scene)
+    trimmed = without_unused_vertices(scene)
     precisions, decodes = choose_precisions(trimmed, placements, settings)
     return Optimized(scene, _geometries(trimmed, precisions, settings, repack), placements, decodes)
 
@@ -151,7 +151,7 @@ def _as_it_is(primitive: Primitive) -> Chunk:
     return Chunk(indices, np.arange(count, dtype=np.uint32), runs)
 
 
-def _without_unused_vertices(scene: Scene) -> Scene:
+def without_unused_vertices(scene: Scene) -> Scene:
     """Some exporters give all primitives one vertex buffer. Each must pay only for its share."""
     users: dict[Accessor, set[int]] = defaultdict(set)
     for primitive in scene.primitives():

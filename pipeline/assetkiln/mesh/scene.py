@@ -1,14 +1,15 @@
 """The one scene type, which every reader produces.
 
 Whatever is not geometry stays in glTF's own JSON model, so nothing is lost, whether or not we
-understand it. Nothing in that JSON is ever renumbered, because an unknown extension may refer to
-a node, an accessor or a buffer view by its index. Conventions are glTF's: metres, +Y up,
-counter-clockwise fronts, V down, linear colours.
+understand it. Only a pass renumbers anything in that JSON, and not where an unknown extension may
+refer to it by its index. Conventions are glTF's: metres, +Y up, counter-clockwise fronts, V down,
+linear colours.
 
 Arrays may be read-only, strided views of a mapped file, and may be shared: replace, never modify.
 """
 
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
@@ -79,6 +80,12 @@ class Primitive(Struct, eq=False):
     def accessor(self, name: str, target: int | None = None) -> Accessor:
         return (self.attributes if target is None else self.targets[target])[name]
 
+    def only(self, names: Container[str]) -> "Primitive":
+        """With those of its attributes."""
+        sets = (self.attributes, *self.targets)
+        base, *targets = [{name: a for name, a in each.items() if name in names} for each in sets]
+        return replace(self, attributes=base, targets=targets)
+
     def taking(self, rows: Array, indices: Indices) -> "Primitive":
         """With those of its vertices, and new indices into them."""
         sets = (self.attributes, *self.targets)
@@ -118,7 +125,8 @@ class Scene(Struct, eq=False):
     # How many times an error in a vertex colour grows when it is coded as the source coded it.
     color_gain: float = 1.0
     as_read: Tally | None = None  # before anything was generated or dropped
-    animation_errors: list[float] = []  # for each clip, the furthest that a pass took anything
+    animation_errors: dict[int, float] = {}  # by clip, the furthest that a pass took anything
+    receipt: Any = None  # what the latest pass left for its check
 
     def primitives(self) -> list[Primitive]:
         return [primitive for mesh in self.meshes for primitive in mesh]

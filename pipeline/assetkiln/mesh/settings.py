@@ -122,13 +122,21 @@ class MeshSettings(Settings, frozen=True):
     merge: Annotated[
         bool, Meta(description="Join static meshes that can share a draw, and instance repeats.")
     ] = False
-    keep_nodes: Annotated[
+    merge_keep: Annotated[
         tuple[str, ...],
-        Meta(description="Names of nodes that merge leaves alone. * and ? are wildcards."),
+        Meta(description="Nodes and materials that merge keeps, by name. * and ? are wildcards."),
     ] = ()
+    merge_size: Annotated[
+        float,
+        Meta(description="The longest side of a merged draw, in metres. 0: by the scene.", ge=0),
+    ] = 0.0
     instancing: Annotated[
-        bool, Meta(description="false: merge makes no GPU instances, which some engines lack.")
+        bool, Meta(description="false: write no GPU instances, which some engines cannot load.")
     ] = True
+    unused_attributes: Annotated[
+        Literal["keep", "drop"],
+        Meta(description="drop: leave out the vertex attributes that no material reads."),
+    ] = "keep"
 
     lods: Annotated[
         tuple[Annotated[float, Meta(gt=0, lt=1)], ...],

@@ -15,7 +15,7 @@ def reduced(scene: Scene, settings: MeshSettings) -> Scene:
     sources = read_clips(scene)
     tracks = [track for clip in sources if clip.is_sound for track in clip.tracks]
     lean = dict(zip(tracks, without_idle_keys(tracks), strict=True))
-    errors = [0.0] * len(sources)
+    errors = {}
     if any(settings.animation_limit) and any(track.path for track in tracks):
         errors = _spend_tolerance(scene, sources, lean, settings)
     clips = [replace(clip, tracks=[lean.get(t, t) for t in clip.tracks]) for clip in sources]
@@ -28,7 +28,7 @@ def reduced(scene: Scene, settings: MeshSettings) -> Scene:
 
 def _spend_tolerance(
     scene: Scene, clips: list[Clip], lean: dict[Track, Track], settings: MeshSettings
-) -> list[float]:
+) -> dict[int, float]:
     """Replaces the tracks in `lean`, and returns each clip's error."""
     from assetkiln.mesh.animation.lossy import Reducer
     from assetkiln.mesh.animation.rig import Rig
@@ -46,4 +46,4 @@ def _spend_tolerance(
         lean.update(zip(clip.tracks, tracks, strict=True))
         return error
 
-    return parallel_map(spend, clips)
+    return dict(enumerate(parallel_map(spend, clips)))

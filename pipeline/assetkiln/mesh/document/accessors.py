@@ -6,15 +6,18 @@ from itertools import count
 from msgspec.structs import replace
 
 from assetkiln.mesh.document import extensions, schema
-from assetkiln.mesh.scene import Accessor, Json, Scene
+from assetkiln.mesh.scene import Accessor, Json, Scene, copied
 
 
-def renumbered(source: Scene, document: Json) -> Scene:
+def renumbered(source: Scene, document: Json | None = None) -> Scene:
     """`source` with that document, in which an `Accessor` may stand where its number would.
 
     Equal ones get one number, and those that are no longer used are dropped. One that an unknown
     extension may mean keeps its number. The items of `document` that refer to any are changed.
     """
+    if document is None:
+        owners = source.document.keys() & {"animations", "nodes", "skins"}
+        document = source.document | copied({key: source.document[key] for key in owners})
     kept: dict[int, Accessor] = {}
     if unknown := extensions.unknown_in(source.document):
         free = schema.indices_at(source.document, schema.OTHER_ACCESSORS)

@@ -194,7 +194,7 @@ VIEWS = [
     "images/*/bufferView",
     f"{_PRIMITIVE}/extensions/KHR_draco_mesh_compression/bufferView",
 ]
-_REFERENCES = {
+REFERENCES = {
     "accessors": GEOMETRY_ACCESSORS + OTHER_ACCESSORS,
     "bufferViews": VIEWS,
     "cameras": ["nodes/*/camera"],
@@ -225,7 +225,7 @@ def check(document: Json) -> Storage:
         raise AssetError(f"it is glTF {asset['version']}. Export it as glTF 2.0.")
     convert(document, _Document)
     storage: Storage = convert(document, Storage)
-    for collection, patterns in _REFERENCES.items():
+    for collection, patterns in REFERENCES.items():
         count = len(document.get(collection, ()))
         for pattern in patterns:
             for owner, key in places(document, pattern):

@@ -4,6 +4,7 @@ Each chunk is a primitive. Attributes are not interleaved: each kind has one buf
 whole file, so a depth pass fetches only positions and a loader makes few GPU buffers.
 """
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -39,10 +40,15 @@ class _Fetched(msgspec.Struct):
     own: list[Json]  # for each chunk's accessor: its count, bounds and the source's properties
 
 
+class Written(msgspec.Struct):
+    parts: list[Bytes]
+    repeated_bytes: int  # of geometry, that equal accessors saved
+
+
 def write_glb(
     optimized: Optimized, lods: "Lods | None" = None, *, compress: bool = False
-) -> list[Bytes]:
-    """The file, in parts. The scene is not changed."""
+) -> Written:
+    """The scene is not changed."""
     scene = _decoded(optimized)
     document = scene.document
     store = _compressed_store(scene) if compress else Store(scene.accessors, scene.views)
@@ -54,12 +60,14 @@ def write_glb(
     write_data(store, scene)
     for index, (properties, data) in scene.views.items():
         store.add_view(data, properties, index)
-    views: dict[int, int] = {}  # equal images are one object by now
+    sizes = Counter(len(image.data) for image in scene.images.values())
+    views: dict[int | bytes, int] = {}  # equal images share one
     for index, image in scene.images.items():
-        if id(image.data) not in views:
-            views[id(image.data)] = store.add_view(image.data or b"\0", {})
+        content = bytes(image.data) if sizes[len(image.data)] > 1 else index
+        if content not in views:
+            views[content] = store.add_view(image.data or b"\0", {})
         entry = document["images"][index]
-        entry["bufferView"] = views[id(image.data)]
+        entry["bufferView"] = views[content]
         entry["mimeType"] = media_type(image.data) or entry.get("mimeType", "image/png")
 
     quantized = [] if all(stream.is_core for stream in optimized.streams()) else [QUANTIZATION]
@@ -70,7 +78,8 @@ def write_glb(
     least = str(asset.get("minVersion"))  # what it needs of a loader, which `version` must reach
     document["asset"] = asset | {"version": least if least.startswith("2.") else "2.0"}
     binary, size = store.finish(document)
-    return wrap({key: value for key, value in document.items() if value != []}, binary, size)
+    parts = wrap({key: value for key, value in document.items() if value != []}, binary, size)
+    return Written(parts, store.repeated_bytes)
 
 
 def _compressed_store(scene: Scene) -> Store:

@@ -4,13 +4,29 @@ A pass is one file with a `PASS`, and knows nothing of the others. It says which
 it may change, and brings a check of how much. `verify` holds it to both: see verify/passes.py.
 """
 
-from assetkiln.mesh.passes import animation, instances, proxies
+from assetkiln.mesh.passes import (
+    animation,
+    duplicates,
+    instances,
+    merge,
+    proxies,
+    short_json,
+    unused,
+)
 from assetkiln.mesh.passes.base import Pass
 from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
 
 # In the order in which they run.
-PASSES: list[Pass] = [proxies.PASS, instances.PASS, animation.PASS]
+PASSES: list[Pass] = [
+    proxies.PASS,
+    unused.PASS,
+    duplicates.PASS,
+    instances.PASS,
+    merge.PASS,
+    animation.PASS,
+    short_json.PASS,
+]
 
 
 def run_passes(scene: Scene, settings: MeshSettings) -> Scene:

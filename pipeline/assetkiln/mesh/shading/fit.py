@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
+from assetkiln.mesh.document.needs import needed_by_gltf, needed_by_skin
 from assetkiln.mesh.generate.complete import complete
 from assetkiln.mesh.scene import Json, Primitive, Scene, mesh_label
 from assetkiln.mesh.settings import MeshSettings
-from assetkiln.mesh.shading.needs import needed_by_gltf, needed_by_skin
 from assetkiln.mesh.shading.semantics import ENGINE, feeders
 from assetkiln.mesh.shading.shaders import EntryPoint
 from assetkiln.mesh.shading.techniques import Technique, Techniques
@@ -164,11 +164,7 @@ def _keeping(scene: Scene, fits: dict[Primitive, Fit], field: str) -> Scene:
     """A scene with the attributes in that field of each fit. Its primitives join `fits`."""
 
     def only(names: Collection[str], primitive: Primitive) -> Primitive:
-        attributes, *targets = (
-            {name: accessor for name, accessor in each.items() if name in names}
-            for each in (primitive.attributes, *primitive.targets)
-        )
-        kept = replace(primitive, attributes=attributes, targets=targets)
+        kept = primitive.only(names)
         fits[kept] = fits[primitive]
         return kept
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from assetkiln.mesh.kmesh.layout import semantics_of
-from assetkiln.mesh.shading.techniques import matches
+from assetkiln.patterns import name_matches
 
 ENGINE = "engine"  # it is not the model's to supply
 
@@ -45,7 +45,7 @@ def feeders(
         stem = semantic.rstrip("0123456789")
         index = int(semantic[len(stem) :])
         for pattern, source in reversed(list(chosen.items())):
-            if matches(semantic, pattern) or (index == 0 and matches(stem, pattern)):
+            if name_matches(semantic, pattern) or (index == 0 and name_matches(stem, pattern)):
                 return source if source == ENGINE or source in names else None
         standard = stem.rstrip("_")  # as in TEXCOORD_0
         spellings = (stem, _SYNONYMS.get(standard, standard), "_" + stem)

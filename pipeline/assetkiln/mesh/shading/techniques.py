@@ -1,7 +1,6 @@
 """Which shaders draw each material, by the settings."""
 
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
@@ -13,6 +12,7 @@ from assetkiln.mesh.shading.links import check_link
 from assetkiln.mesh.shading.shaders import EntryPoint, ShaderFile, check_defines
 from assetkiln.model import Context
 from assetkiln.paths import fold
+from assetkiln.patterns import name_matches
 
 
 class Technique(Struct, eq=False):
@@ -49,6 +49,7 @@ class Techniques:
 
     def near_misses(self) -> Iterator[str]:
         """A rule serves many models, so a name that matches nothing is odd only if it is close."""
+
         from difflib import get_close_matches
 
         matched = {name: self._patterns(name) for name in self._names}
@@ -60,7 +61,7 @@ class Techniques:
                 yield f"No material is named '{pattern}'. Did mesh.materials mean '{meant}'?"
 
     def _patterns(self, name: str) -> tuple[str, ...]:
-        return tuple(pattern for pattern in self._settings.materials if matches(name, pattern))
+        return tuple(pattern for pattern in self._settings.materials if name_matches(name, pattern))
 
     def _resolve(self, patterns: tuple[str, ...]) -> Technique:
         shader = pixel_shader = depth_shader = ""
@@ -103,8 +104,3 @@ class Techniques:
             f"its shader '{path}' has no {stage} stage whose inputs are known. Name its entry "
             f"points in shader.entries.{other}"
         )
-
-
-def matches(name: str, pattern: str) -> bool:
-    """Blind to case. Only * and ? are wildcards, since exporters put brackets in names."""
-    return fnmatchcase(fold(name), fold(pattern).replace("[", "[[]"))

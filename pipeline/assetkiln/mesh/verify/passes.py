@@ -8,7 +8,7 @@ every difference between a source and its output is one that some check has allo
 from msgspec.structs import replace
 
 from assetkiln.mesh import passes
-from assetkiln.mesh.document import schema
+from assetkiln.mesh.document import extensions, schema
 from assetkiln.mesh.document.accessors import content_of
 from assetkiln.mesh.scene import Json, Scene, copied
 from assetkiln.mesh.settings import MeshSettings
@@ -72,10 +72,12 @@ def _unclaimed(scene: Scene, changes: tuple[str, ...]) -> Json:
         ]
     for index, image in enumerate(document.get("images", ())):
         image["data"] = _token(scene.images.get(index))
-    loose = dict(scene.accessors)  # those that only an extension can want
+    loose = dict(scene.accessors)  # those that an extension may want
+    named = extensions.mentioned(extensions.unknown_in(document), *extensions.ACCESSOR_WORDS)
     for pattern in schema.OTHER_ACCESSORS:
         for owner, key in schema.places(document, pattern):
-            loose.pop(owner[key], None)
+            if owner[key] not in named:
+                loose.pop(owner[key], None)
             owner[key] = f"data {hash(content_of(scene.accessors[owner[key]])):x}"
     document["accessors"] = {index: _token(accessor) for index, accessor in loose.items()}
     document["bufferViews"] = {index: _token(view) for index, view in scene.views.items()}

@@ -59,6 +59,7 @@ STEP = Step(
     code=(
         "assetkiln.image_types",
         "assetkiln.mesh",
+        "assetkiln.patterns",
         "assetkiln.srgb",
         "assetkiln.texture.containers",
         "assetkiln.texture.images",
@@ -99,6 +100,10 @@ STEP = Step(
         "duplicated_vertices": Metric("Vertices repeated across chunks"),
         "degenerate_triangles": Metric("Degenerate triangles"),
         "bytes_per_vertex": Metric("Bytes per vertex", "bytes", total="mean", per="vertices"),
+        "scene_draws": Metric("Draws to show every node"),
+        "animation_bytes": Metric("Bytes of animation", "bytes"),
+        "animation_keys": Metric("Animation keys"),
+        "animation_error": Metric("Furthest that animation strays", "m", total="max"),
         "meshlets": Metric("Meshlets"),
         "collision_shapes": Metric("Collision shapes"),
         "collision_added_volume": Metric("Collision volume that is not mesh", "%", total="max"),

@@ -1,6 +1,7 @@
 """A model's entry in the manifest. It joins the parts that mesh/ and texture/ each define."""
 
 from assetkiln.mesh.details import (
+    AnimationEntry,
     BundleEntry,
     CollisionEntry,
     GeometryDetails,
@@ -27,5 +28,6 @@ class MeshDetails(GeometryDetails, kw_only=True, omit_defaults=True):
     collision: CollisionEntry | None = None
     sdkmesh: SdkmeshEntry | None = None
     sdkmesh_textures: list[TextureDetails] = []  # made for it, where no other would serve
+    animation: AnimationEntry | None = None
     lods: list[LodChain] = []
     shading: list[Shading] = []

@@ -1,7 +1,8 @@
 """Tells the manifest and the reports what became of a model."""
 
-from assetkiln.mesh.details import Upload
-from assetkiln.mesh.measure import figures
+from assetkiln.mesh.details import AnimationEntry, Upload
+from assetkiln.mesh.measure import figures, scenes
+from assetkiln.mesh.scene import Scene
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
 from assetkiln_tasks.steps.mesh.images import GlbImages
@@ -24,6 +25,24 @@ def report(
         model.shaded.report()
 
 
+def report_animation(context: Context, source: Scene, scene: Scene) -> None:
+    if not scene.document.get("animations"):
+        return
+    clips = scenes.clip_entries(source, scene)
+    after, before = (scenes.animation_bytes(s, s.document["animations"]) for s in (scene, source))
+    context.measure("animation_bytes", after, before)
+    context.measure("animation_keys", sum(c.keys for c in clips), sum(c.source_keys for c in clips))
+    context.measure("animation_error", max(clip.error for clip in clips))
+    context.describe(animation=AnimationEntry(clips))
+
+
+def report_draws(context: Context, source: Scene, shape: Shape) -> None:
+    optimized = shape.optimized
+    chunks = [sum([len(geometry.chunks) for geometry in mesh]) for mesh in optimized.meshes]
+    before = scenes.draws(source.document, list(map(len, source.meshes)))
+    context.measure("scene_draws", scenes.draws(optimized.scene.document, chunks), before)
+
+
 def _report_geometry(
     context: Context,
     shape: Shape,
@@ -43,7 +62,8 @@ def _report_geometry(
     source_images = dict.fromkeys((upload.path for upload in uploads), textures.source_gpu_bytes)
     if glb:
         image_bytes = sum(entry.gpu_bytes for entry in glb.entries)
-        uploads = [Upload(glb.path, int(geometry) + shape.lod_bytes, image_bytes), *uploads]
+        geometry += shape.lod_bytes - glb.repeated_bytes
+        uploads = [Upload(glb.path, int(geometry), image_bytes), *uploads]
         source_images[glb.path] = sum(entry.source_gpu_bytes for entry in glb.entries)
     _report_uploads(context, uploads, source_geometry or 0, source_images)
     sizes = [entry.size for entry in glb.entries if entry.size] if glb else []

@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 class GlbImages(Struct):
     scene: Scene  # to write
     entries: list[ImageEntry] = []
-    path: str = ""  # of the GLB, once it is written
+    path: str = ""  # of the GLB, once it is written,
+    repeated_bytes: int = 0  # and of its geometry that was found to be in it already
 
 
 class Wish(Struct):

@@ -39,6 +39,8 @@ PROFILES = {
         "compress": True,
         "animation_tolerance": "0.05%",
         "tangents": "never",
+        "unused_attributes": "drop",
+        "normal_tolerance": 1,
         "image_format": "smallest",
     },
     "godot": _CORE | {"image_format": "source"},

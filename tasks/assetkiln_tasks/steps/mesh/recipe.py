@@ -5,7 +5,7 @@ from assetkiln.mesh.passes import run_passes
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
 from assetkiln_tasks.steps.mesh.collision import write_collision
-from assetkiln_tasks.steps.mesh.figures import report
+from assetkiln_tasks.steps.mesh.figures import report, report_animation, report_draws
 from assetkiln_tasks.steps.mesh.model import (
     add_lods,
     fit_to_shaders,
@@ -35,3 +35,5 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     write_collision(context, source, settings)
     uploads += write_sdkmesh(context, model, shape, textures, settings)
     report(context, model, shape, glb, uploads, textures, settings)
+    report_animation(context, source, scene)
+    report_draws(context, source, shape)

@@ -1,0 +1,210 @@
+"""`animation_tolerance` holds at every moment, by a sampler that is not the package's."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec import ValidationError
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh.animation import exact, lossy, reduce
+from support import cooking, needs, playing
+from support.gltf import Glb
+from support.gltf_cook import TRIANGLE, Result, validator_errors
+from support.rigs import add_clip, motion, skeleton
+
+FRAMES = np.arange(61, dtype="f4") / 30
+
+
+def walker(joints=12, frames=FRAMES, branching=1, seed=0):
+    rng = np.random.default_rng(seed)
+    model = skeleton(rng, joints, branching=branching)
+    tracks = [motion(rng, model, joint, "rotation", frames) for joint in range(joints)]
+    add_clip(model, [*tracks, motion(rng, model, 0, "translation", frames)], name="walk")
+    return model
+
+
+def worst(result, clip=0, output=None):
+    keys = playing.key_times(result.source, clip)
+    between = keys[:-1, None] + np.diff(keys)[:, None] * np.r_[0.07:1:0.11, 0.99999]
+    return playing.stray(result.source, output or result, clip, np.union1d(keys, between))
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 2**32),
+    joints=st.integers(1, 10),
+    tolerance=st.sampled_from(["0.01%", "0.1%", "2%", 0.001, 0.03]),
+    scale=st.sampled_from([1, 0.01, 100]),
+    roughness=st.sampled_from([0, 0.02, 1]),
+    kinds=st.sampled_from([["LINEAR"], ["LINEAR", "STEP"], ["LINEAR", "STEP", "CUBICSPLINE"]]),
+    same_times=st.booleans(),
+    quantize=st.booleans(),
+)
+def test_the_bound_holds_between_keys_too(
+    tmp_path_factory, seed, joints, tolerance, scale, roughness, kinds, same_times, quantize
+):
+    rng = np.random.default_rng(seed)
+    model = skeleton(rng, joints, scale=scale, morphs=2)
+    targets = [(joint, path) for joint in range(joints) for path in playing.REST]
+    for _ in range(2):
+        tracks = []
+        for node, path in [*targets, (joints, "weights")]:
+            own = np.unique(rng.uniform(0, 1, rng.integers(2, 20)).astype("f4"))
+            times, size = FRAMES[:30] if same_times else own, rng.choice([0, 1e-3, 1, 1])
+            if not tracks or rng.random() < 0.7:
+                how = rng.choice(kinds).item()
+                tracks.append(
+                    motion(rng, model, node, path, times, how, size=size, roughness=roughness)
+                )
+        add_clip(model, tracks)
+    path = model.save(tmp_path_factory.getbasetemp() / "rig.glb")
+    result = Result(path, animation_tolerance=tolerance, quantize=quantize)
+    result.verify()
+
+    is_share = isinstance(tolerance, str)
+    limit = float(tolerance[:-1]) / 100 * playing.size_of(result.source) if is_share else tolerance
+    for clip in range(2):
+        assert worst(result, clip) <= limit
+        assert result.record.details["animation"]["clips"][clip]["error"] <= limit
+        spans = [playing.key_times(glb, clip)[[0, -1]] for glb in (result.source, result)]
+        assert np.array_equal(*spans)
+
+
+def test_the_tolerance_is_spent_and_the_error_is_recorded(cooked):
+    result = cooked(walker(), animation_tolerance=0.005)
+    assert 0.002 < worst(result) <= result.after("animation_error") <= 0.005
+    assert result.after("animation_bytes") < 0.5 * result.record.metrics["animation_bytes"].before
+
+
+def test_a_hip_gets_more_precision_than_a_fingertip(cooked):
+    result = cooked(walker(), animation_tolerance=0.005, compress=False)
+    was, now = (playing.tracks(glb, 0) for glb in (result.source, result))
+
+    def turn(joint):
+        a, b = (playing.sample(t[f"/nodes/{joint}/rotation"], FRAMES, True) for t in (was, now))
+        return np.arccos(np.abs((a * b).sum(axis=1)).clip(max=1)).max()
+
+    assert 3 * turn(0) < turn(11)
+
+
+def test_npms_decoder_plays_a_compressed_clip_within_the_bound(cooked, tmp_path):
+    result = cooked(walker(), animation_tolerance=0.002, compress=True)
+    result.verify()
+    views = [view["extensions"]["EXT_meshopt_compression"] for view in result.json["bufferViews"]]
+    assert {"QUATERNION", "EXPONENTIAL"} <= {view.get("filter") for view in views}
+    paths = tmp_path / "packed.glb", tmp_path / "unpacked.glb"
+    paths[0].write_bytes(result.data)
+    needs.node("decompress.mjs", *paths)
+    assert not validator_errors(paths)
+    assert worst(result, output=Glb(paths[1].read_bytes())) <= 0.002
+
+
+def test_steps_loops_and_other_targets_stay_exact(model, cooked):
+    model.place(model.primitive(TRIANGLE, material=model.add("materials", alphaMode="MASK")))
+    circle = np.c_[np.cos(FRAMES * np.pi), np.sin(FRAMES * np.pi), 0 * FRAMES] / 3
+    circle[-1] = circle[0]
+    blink = (FRAMES[:, None] % 1 < 0.5) * np.ones(3)
+    fade = 0.5 + np.sin(FRAMES) / 1000
+    tracks = [((0, "translation"), FRAMES, circle, "LINEAR"), ((0, "scale"), FRAMES, blink, "STEP")]
+    add_clip(model, [*tracks, ("/materials/0/alphaCutoff", FRAMES, fade, "LINEAR")])
+    result = cooked(model, animation_tolerance="5%")
+    found = playing.tracks(result, 0)
+
+    _, times, values = found["/nodes/0/translation"]
+    assert len(times) < 30
+    assert (times[0], times[-1]) == (0, 2)
+    assert np.array_equal(values[0], values[-1])
+    assert found["/nodes/0/scale"][0] == "STEP"
+    assert np.array_equal(playing.sample(found["/nodes/0/scale"], FRAMES), blink)
+    assert (
+        np.abs(playing.sample(found["/materials/0/alphaCutoff"], FRAMES)[:, 0] - fade).max() < 2e-7
+    )
+
+
+def test_half_a_turn_goes_the_way_that_it_did(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    halves = np.arange(5) * np.pi / 2 * (1 - 1e-6)
+    turns = np.c_[0 * halves, np.sin(halves), 0 * halves, np.cos(halves)]
+    add_clip(model, [((0, "rotation"), range(5), turns, "LINEAR")])
+    assert worst(cooked(model, animation_tolerance="1%")) <= 0.01
+
+
+def test_a_sparse_cubic_track_stays_cubic_and_a_baked_one_does_not(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    for times in (FRAMES[::30], FRAMES):
+        curve = np.stack([np.cos(3 * times) * 3, np.sin(3 * times), np.cos(3 * times) * 3], axis=1)
+        values = curve.reshape(-1, 1) * (1, 2, 3)
+        add_clip(model, [((0, "translation"), times, values, "CUBICSPLINE")])
+    result = cooked(model, animation_tolerance=0.01, compress=False)
+    found = [playing.tracks(result, clip)["/nodes/0/translation"][0] for clip in range(2)]
+    assert found == ["CUBICSPLINE", "LINEAR"]
+    assert max(worst(result, 0), worst(result, 1)) <= 0.01
+
+
+def test_a_door_in_a_town_is_held_to_its_own_size(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    model.place(model.primitive(np.multiply(TRIANGLE, 500)))
+    add_clip(model, [((0, "translation"), FRAMES, np.sin(FRAMES[:, None] * (1, 2, 3)), "LINEAR")])
+    assert worst(cooked(model, animation_tolerance="0.1%")) <= 0.001
+
+
+def test_what_one_clip_hides_and_another_shows_keeps_its_motion(model, cooked):
+    """Exporters write a clip for each object, and viewers play them all at once."""
+    child = model.place(model.primitive(TRIANGLE), root=False)
+    parent = model.node(children=[child], scale=[0, 0, 0])
+    wave = np.sin(FRAMES[:, None] * (1, 2, 3))
+    add_clip(model, [((child, "translation"), FRAMES, wave, "LINEAR")])
+    add_clip(model, [((parent, "scale"), [0, 1], [(0, 0, 0), (1, 1, 1)], "LINEAR")])
+    track = playing.tracks(cooked(model, animation_tolerance=0.001), 0)["/nodes/0/translation"]
+    assert np.abs(playing.sample(track, FRAMES) - wave).max() <= 0.001
+
+
+@pytest.mark.parametrize("written", ["0.1", "1 m", "-1%", "%", "100%", "nan%"])
+def test_a_tolerance_that_means_nothing_is_refused(cooked, written):
+    with pytest.raises(ValidationError, match="neither a number of metres"):
+        cooked(walker(2), animation_tolerance=written)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "fault", "tolerance", "message"),
+    [
+        (lossy, "_USABLE", 4, 0.002, r"'walk', a vertex or a node is .* off at .* is 0\.002 m"),
+        (reduce, "spanning", lambda clip, span: clip, 0, "the length has changed"),
+        (
+            exact,
+            "rest_of",
+            lambda document, track: track.values[0].tolist(),
+            0,
+            "lost its track|does not play",
+        ),
+        (
+            reduce,
+            "without_idle_keys",
+            lambda tracks: [t.keeping([0, -1]) for t in tracks],
+            0,
+            "does not play",
+        ),
+    ],
+)
+def test_verify_catches_a_reducer_that_oversteps(
+    cooked, monkeypatch, module, name, fault, tolerance, message
+):
+    model = walker(4)
+    add_clip(model, [((node, "scale"), FRAMES, np.full((61, 3), 2), "LINEAR") for node in (0, 1)])
+    monkeypatch.setattr(module, name, fault)
+    with pytest.raises(AssetError, match=f"reduces animation went too far: .*({message})"):
+        cooked(model, animation_tolerance=tolerance).verify()
+
+
+def test_the_command_holds_animation_to_a_budget(tmp_path):
+    art = tmp_path / "art"
+    art.mkdir()
+    walker().save(art / "walker.glb")
+    budget = "[budget]\nanimation_bytes = '8 KiB'\nanimation_keys = 600\n"
+    (art / "assetkiln.toml").write_text(budget)
+    over = cooking.build(art, tmp_path / "out", code=3)
+    assert "animation_keys" in str(over) and "animation_bytes" in str(over)
+    (art / "assetkiln.toml").write_text(budget + '[mesh]\nanimation_tolerance = "2%"')
+    cooking.build(art, tmp_path / "out")
+    assert cooking.run("verify", art, "-o", tmp_path / "out").returncode == 0
