@@ -173,7 +173,7 @@ def test_textures_that_are_assets_are_told_their_uses(tmp_path):
     (tmp_path / "Leaf.png").write_bytes(PNG)
     project = cooking.Project(assets=["Leaf.png"])
     record = cooking.cook(STEP, textured(tmp_path, "Leaf.png"), project=project).record
-    use = {"slot": "baseColorTexture", "alpha": "mask", "cutoff": 0.5}
+    use = {"slot": "baseColorTexture", "alpha": "mask", "cutoff": 0.5, "nearest": False}
     assert record.facts == {"texture-use:leaf.png": [use], "texture-color:leaf.png": [True]}
 
 
@@ -256,3 +256,13 @@ def test_corrupt_bytes_give_a_result_or_a_clear_error(tmp_path_factory, place, j
     path.write_bytes(data)
     with contextlib.suppress(AssetError):
         assert cooking.cook(STEP, path).record.outputs
+
+
+def test_a_variant_whose_material_is_missing_is_left_out(model, cooked):
+    model.use("KHR_materials_variants")
+    mappings = [{"material": model.add("materials") + n, "variants": [n]} for n in (0, 5)]
+    variants = {"KHR_materials_variants": {"mappings": mappings}}
+    model.place(model.primitive(TRIANGLE, extensions=variants))
+    result = cooked(model)
+    assert result.primitives[0]["extensions"]["KHR_materials_variants"]["mappings"] == mappings[:1]
+    assert "missing material" in result.warnings

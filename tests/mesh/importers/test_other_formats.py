@@ -51,7 +51,7 @@ def test_xyz_measurements_are_not_taken_for_colours_or_normals(read, text):
 
 
 def test_a_build_names_the_models_that_it_cannot_read(studio):
-    names = ["a.dae", "b.DAE", "done.dae", "old/c.usd", "d.blend"]
+    names = ["a.3ds", "b.3DS", "done.3ds", "old/c.usd", "d.blend"]
     studio.write(dict.fromkeys(names, "") | {"Done.xyz": "1 2 3"}).configure('exclude = ["old/*"]')
     [warning] = studio.build(jobs=1).warnings
-    assert warning.startswith("a.dae (and 1 more) is not built")
+    assert warning.startswith("a.3ds (and 1 more) is not built")

@@ -22,6 +22,7 @@ _SAMPLE = (
 )
 _OUTLINE = 96  # points that the search for a box looks at, as its time grows with their square
 _CLOSE = 1e-5  # of the size: a plane that cuts no deeper is not worth its vertices
+_SLENDER = 1e-3  # of the size: trimesh loses the faces of anything thinner
 _UPRIGHT = 1.02  # a box along the axes is worth this much more volume
 
 
@@ -46,9 +47,8 @@ def with_volume(points: Array, thickness: float) -> Array:
     """The points in float64, doubled along each direction in which they are all but flat."""
     points = points.astype(np.float64)
     least = float(np.abs(points).max()) * 2.0**-19  # what float32 can still tell apart
-    offsets = points - points.mean(axis=0)
-    axes = np.linalg.eigh(offsets.T @ offsets)[1].T
-    sizes = np.array([np.ptp(offsets @ axis) for axis in axes])
+    axes = _spread_axes(points)
+    sizes = np.array([np.ptp(points @ axis) for axis in axes])
     thickness = max(min(thickness, sizes.max() / 100 or thickness), 2 * least)
     for axis in axes[sizes <= max(least, sizes.max() * 1e-6)]:
         points = np.vstack([points - axis * thickness / 2, points + axis * thickness / 2])
@@ -126,11 +126,14 @@ def _box(points: Array, outline: Array) -> Box:
 
 
 def _turn(outline: Array) -> Array:
+    for axis in (spread := _spread_axes(outline)):
+        if np.ptp(outline @ axis) < _SLENDER:
+            outline = np.vstack([outline - axis * _SLENDER, outline + axis * _SLENDER])
     if len(outline) > _OUTLINE:
         directions = np.random.default_rng(0).normal(size=(_OUTLINE, 3))
-        directions = np.vstack([directions, axes := _spread_axes(outline), -axes])
+        directions = np.vstack([directions, spread, -spread])
         outline = outline[np.unique((outline @ directions.T).argmax(axis=0))]
-    axes = oriented_bounds(outline)[0][:3, :3]
+    axes = oriented_bounds(outline)[0][:3, :3]  # type: ignore[no-untyped-call]
     return np.array([axes[0], axes[1], np.cross(axes[0], axes[1])])
 
 

@@ -17,6 +17,7 @@ from assetkiln.paths import join, shared_path, shown
 Outputs = Callable[[str], memoryview]
 
 POINTS, LINES, LINE_LOOP, LINE_STRIP, TRIANGLES, TRIANGLE_STRIP, TRIANGLE_FAN = range(7)
+_VARIANTS = "KHR_materials_variants"
 _GEOMETRY_KEYS = ("attributes", "indices", "mode", "targets")
 
 # Positions without a buffer view are zeros, or sparse. No real model has many.
@@ -28,6 +29,7 @@ def read_gltf(
 ) -> Scene:
     """Read the context's source, or `data`: an output, whose shared images `outputs` reads."""
     document, binary = unwrap(context.read() if data is None else data)
+    _drop_broken_variants(document, context)
     buffers = Buffers(context, document, schema.check(document), binary)
     scene = Scene(document)
     _read_other_data(scene, buffers)
@@ -43,6 +45,28 @@ def read_gltf(
     for key in document.keys() & {"extensionsUsed", "extensionsRequired"}:
         document[key] = [name for name in document[key] if name not in (DRACO, *MESHOPT)]
     return scene
+
+
+def _drop_broken_variants(document: Json, context: Context) -> None:
+    """Tools that prune materials overlook variants, and the model draws well without them."""
+    materials = document.get("materials")
+    count = len(materials) if isinstance(materials, list) else 0
+
+    def is_broken(mapping: object) -> bool:
+        material = mapping.get("material") if isinstance(mapping, dict) else None
+        return isinstance(material, int) and material >= count
+
+    if _VARIANTS not in str(document.get("extensionsUsed")):
+        return
+    for owner, key in schema.places(document, f"meshes/*/primitives/*/extensions/{_VARIANTS}"):
+        match owner[key]:
+            case {"mappings": list(mappings)} if any(map(is_broken, mappings)):
+                context.warn(
+                    "A variant names a missing material, and is left out. Export it again."
+                )
+                owner[key]["mappings"] = [each for each in mappings if not is_broken(each)]
+                if not owner[key]["mappings"]:
+                    del owner[key]
 
 
 def _read_other_data(scene: Scene, buffers: Buffers) -> None:

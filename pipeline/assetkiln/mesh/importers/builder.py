@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import replace
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.arrays.blocks import map_blocks
@@ -35,9 +36,9 @@ class Builder:
         self.scene = Scene({"asset": {"version": "2.0"}, "scene": 0})
         # A format that states these replaces them.
         self.unit, self.up = METRES[settings.source_unit], settings.source_up
-        self._roots: list[int] = []
+        self.roots: list[int] = []
         self._positions: Floats = np.empty((0, 3), np.float32)
-        self._origin = np.zeros(3)
+        self.origin = np.zeros(3)  # that the latest positions are measured from
         self._used = np.empty(0, bool)  # by position
         self._left_out = 0
         self._warned: set[str] = set()
@@ -62,7 +63,7 @@ class Builder:
         if scale != 1 or origin.any():
             positions = positions * np.float64(scale) - origin
         self._positions = self._upright(positions.astype(np.float32, copy=False))
-        self._origin = self._upright(origin[None])[0]
+        self.origin = self._upright(origin[None])[0]
         self._left_out += int(np.count_nonzero(~self._used))
         self._used = np.zeros(len(positions), bool)
 
@@ -177,6 +178,13 @@ class Builder:
             lambda some: self._used.put(shape.corners[some], True), len(shape.corners), 1 << 18
         )
 
+    def copy(self, primitive: Primitive) -> Primitive:
+        """One that shares its arrays, for another material."""
+        twin = replace(primitive, attributes=dict(primitive.attributes))
+        if primitive in self._as_read:
+            self._as_read[twin] = self._as_read[primitive]
+        return twin
+
     def assign(self, primitive: Primitive, material: int) -> None:
         """Give a primitive its material, and the UVs that the material needs to be valid."""
         primitive.properties = {"material": material}
@@ -200,9 +208,9 @@ class Builder:
         if parent is not None:
             self.scene.document["nodes"][parent].setdefault("children", []).append(index)
             return index
-        if self._origin.any():
-            node["translation"] = self._origin.tolist()
-        self._roots.append(index)
+        if self.origin.any():
+            node["translation"] = self.origin.tolist()
+        self.roots.append(index)
         return index
 
     def finish(self) -> Scene:
@@ -215,11 +223,17 @@ class Builder:
                 f"Vertices that are part of no face or line were left out: {loose:,}. "
                 "If they are a point cloud, export them without the faces."
             )
-        self.scene.add("scenes", {"nodes": self._roots})
+        self.scene.add("scenes", {"nodes": self.roots})
         self.scene.as_read = tally([self._as_read.get(p, p) for p in self.scene.primitives()])
         if not self.settings.tint_textures:
             set_aside_masks(self.scene, self.context.advise)
         return self.scene
+
+
+def is_shear_free(linear: Array) -> bool:
+    """Whether a glTF node can have a 3x3 matrix."""
+    axes = linear / np.linalg.norm(linear, axis=0)
+    return bool(np.abs(axes.T @ axes - np.eye(3)).max() < 1e-5)
 
 
 def listing(names: Iterable[str]) -> str:

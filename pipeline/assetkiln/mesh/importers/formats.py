@@ -18,11 +18,12 @@ _READERS = {
     ".stl": "stl",
     ".off": "off",
     ".xyz": "xyz",
+    ".dae": "collada.read",
     ".3mf": "three_mf.read",
 }
 SUFFIXES = (*GLTF_SUFFIXES, ".fbx", *_READERS)
 # Formats that models are exported in. Working files such as .blend and .max are expected to stay.
-_UNREAD = "3ds abc amf dae drc e57 iges igs las laz lwo md2 md3 md5mesh pcd step stp usd usda usdc"
+_UNREAD = "3ds abc amf drc e57 iges igs las laz lwo md2 md3 md5mesh pcd step stp usd usda usdc"
 _UNREAD += " usdz vox vrm wrl x x3d zae"
 UNREAD = {f".{name}": "Export it as glTF or FBX" for name in _UNREAD.split()}
 

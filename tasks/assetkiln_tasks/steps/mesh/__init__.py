@@ -73,7 +73,6 @@ STEP = Step(
         "meshoptimizer",
         "numpy",
         "pillow",
-        "pycollada",
         "scipy",
         "trimesh",
         "ufbx",

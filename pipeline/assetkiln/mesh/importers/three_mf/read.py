@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.importers.builder import METRES, Builder, listing
+from assetkiln.mesh.importers.builder import METRES, Builder, is_shear_free, listing
 from assetkiln.mesh.importers.shapes import Shape, uniform
 from assetkiln.mesh.importers.three_mf import paint
 from assetkiln.mesh.importers.three_mf.markup import damaged
@@ -42,7 +42,7 @@ def read(builder: Builder, data: memoryview) -> None:
 
     shared: dict[Element, Json | None] = {}
     for placing in _placings(builder, package, root):
-        if not _is_shear_free(placing.matrix):  # which a glTF node must be
+        if not (is_shear_free(placing.matrix[:3, :3]) and np.abs(placing.matrix).max() < 1e30):
             package.count(sum(len(placing.model.content(each)) for each in _lists(placing)))
             _add_mesh(builder, painter, placing, placing.matrix)
         elif placing.thing not in shared:
@@ -100,11 +100,6 @@ def _transform(link: Element) -> Array:
         except ValueError:
             raise damaged("a transform is not twelve numbers") from None
     return matrix
-
-
-def _is_shear_free(matrix: Array) -> bool:
-    axes = matrix[:3, :3] / np.linalg.norm(matrix[:3, :3], axis=0)
-    return bool(np.abs(axes.T @ axes - np.eye(3)).max() < 1e-5 and np.abs(matrix).max() < 1e30)
 
 
 def _lists(placing: Placing) -> tuple[Element | None, Element | None]:

@@ -1,0 +1,71 @@
+"""The XML of a COLLADA file: its elements by id, and their numbers. Namespaces are dropped."""
+
+import re
+import warnings
+from urllib.parse import unquote
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from assetkiln.errors import AssetError
+from assetkiln.mesh.scene import Array
+
+EXPORT = "Export it as glTF or FBX."
+_WINDOWS_NAN = re.compile(r"-?1\.#\w+|-?nan\(\w+\)")
+
+
+def damaged(what: str) -> AssetError:
+    return AssetError(f"The COLLADA file is damaged: {what}. {EXPORT}")
+
+
+class Document:
+    def __init__(self, data: memoryview) -> None:
+        try:
+            self.root = ElementTree.fromstring(data)
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            raise damaged(f"it is cut short, or is not XML in UTF-8 ({error})") from None
+        # Exporters give one id to elements of different kinds, so the kind is part of the key.
+        self._named: dict[tuple[str, str], Element] = {}
+        for element in self.root.iter():
+            element.tag = element.tag.rpartition("}")[2]
+            if "id" in element.attrib:
+                self._named.setdefault((element.tag, element.attrib["id"]), element)
+        if self.root.tag != "COLLADA":
+            raise damaged("it has no <COLLADA> element")
+
+    def get(self, tag: str, link: str | None) -> Element | None:
+        name = (link or "").strip().removeprefix("#")
+        return self._named.get((tag, name), self._named.get((tag, unquote(name))))
+
+    def follow(self, tag: str, link: str | None) -> Element:
+        if (found := self.get(tag, link)) is not None:
+            return found
+        if link and "#" in link[1:]:
+            raise AssetError(f"It takes a <{tag}> from another file, which is not read. {EXPORT}")
+        raise damaged(f"it refers to the <{tag}> {(link or '')[:60]!r}, which it does not hold")
+
+
+def numbers(element: Element | None, kind: type = float) -> Array:
+    """Some exporters follow the artist's locale, and write a comma for the decimal point."""
+    if element is None or not element.text or element.text.isspace():
+        return np.zeros(0, kind)
+    text = element.text.replace(",", ".")
+    if "#" in text or "(" in text:
+        text = _WINDOWS_NAN.sub("nan", text)
+    try:
+        with warnings.catch_warnings(action="error"):  # an older NumPy only warns, and stops
+            return np.fromstring(text, kind, sep=" ")
+    except (ValueError, DeprecationWarning):
+        raise damaged(f"a <{element.tag}> holds something that is not a number") from None
+
+
+def whole(element: Element, attribute: str, default: int) -> int:
+    text = element.get(attribute, str(default)).strip()
+    if not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise damaged(f"the {attribute} of a <{element.tag}> is not a whole number")
+    return int(text)
+
+
+def name_of(element: Element) -> str:
+    return element.get("name") or element.get("id", "")
