@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from assetkiln.mesh.details import Shading
+from assetkiln.mesh.document.needs import needed_by_skin
 from assetkiln.mesh.scene import mesh_label
 from assetkiln.mesh.shading.fit import Fit, Fitted
-from assetkiln.mesh.shading.needs import needed_by_skin
 
 Places = list[tuple[int, int]]  # the numbers of meshes, and of primitives in them
 
