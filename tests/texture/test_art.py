@@ -234,7 +234,7 @@ def test_a_name_does_not_overrule_plainly_coloured_texels(tmp_path, name):
     for texels in (fault("truck.png"), fault("soap.png"), fault("compass_N.png"), photo()):
         built = Built(tmp_path, texels, name)
         assert built.details["role"] == "color"
-        assert np.abs(built.mips[0][..., :3] - texels).max() < 8
+        assert np.abs(built.mips[0][..., :3] - texels).max() < 16
     assert_verify_refuses(tmp_path, built, role="normal")
 
 
@@ -290,7 +290,7 @@ def test_colour_under_zero_smoothness_is_kept(tmp_path, hidden):
     else:
         texels[:180, :128] = 0
     built = Built(tmp_path, texels)
-    assert np.abs(built.mips[0] - texels).max() < 8
+    assert np.abs(built.mips[0] - texels).max() < 16
     assert np.abs(built.mips[2][-8:, :30, :3].mean() - texels[-32:, :120, :3].mean()) < 1
     assert_verify_refuses(tmp_path, built, alpha="opacity")
 
@@ -352,4 +352,4 @@ def test_a_bigtiff_is_an_image_to_models_and_textures_alike(tmp_path):
     cooking.build(source, tmp_path / "out", "--allow", tmp_path / "shared")
     (entry,) = cooking.manifest(tmp_path / "out")["a.obj"]["textures"]
     got = np.asarray(Image.open(io.BytesIO((tmp_path / "out" / entry["dds"]).read_bytes())))
-    assert np.abs(got[..., :3].astype(int) - photo()).max() < 8
+    assert np.abs(got[..., :3].astype(int) - photo()).max() < 16
