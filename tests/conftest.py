@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -37,7 +38,7 @@ def install(monkeypatch):
 
     def add(folder):
         monkeypatch.syspath_prepend(folder)
-        monkeypatch.setenv("PYTHONPATH", str(folder))
+        monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
         forget()
 
     yield add

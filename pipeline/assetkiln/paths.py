@@ -2,7 +2,17 @@
 
 import os
 import posixpath
+import sys
 import unicodedata
+
+_DEVICES = {
+    "con",
+    "prn",
+    "aux",
+    "nul",
+    *(f"{kind}{n}" for kind in ("com", "lpt") for n in "123456789"),
+}
+_LONGEST_PLAIN = 240  # Windows allows 259 characters for a file, and 247 for a folder
 
 
 def join(referrer: str, reference: str) -> str:
@@ -43,6 +53,40 @@ def is_portable(suffix: str) -> bool:
         and not any(character in '\\:*?"<>|' for character in suffix)
         and not any(folder.strip(". ") == "" for folder in folders)
     )
+
+
+def reserved_name(path: str) -> str | None:
+    """A step of the path that Windows takes for a device, as "aux.png", or cuts short, as "a."."""
+    for step in path.replace("\\", "/").split("/"):
+        if step.partition(".")[0].rstrip().lower() in _DEVICES or (
+            step.strip(".") and step[-1] in ". "
+        ):
+            return step
+    return None
+
+
+def native(place: str) -> str:
+    """An absolute path as the system needs it. Windows takes a long or reserved one verbatim."""
+    if sys.platform != "win32" or (len(place) <= _LONGEST_PLAIN and not reserved_name(place)):
+        return place
+    place = os.path.normpath(place)
+    if place[1:3] == ":\\":
+        return "\\\\?\\" + place
+    is_share = place.startswith("\\\\") and place[2] not in "?."
+    return "\\\\?\\UNC" + place[1:] if is_share else place
+
+
+def resolved(place: str) -> str:
+    """An absolute path with every link followed, and spelt plainly whatever its length."""
+    verbatim = native(place)
+    try:
+        real = os.path.realpath(verbatim)
+    except OSError:  # Some of Windows' file systems cannot say, and nor can Wine of a long path.
+        folder, name = os.path.split(place)
+        if not name or getattr(os.lstat(verbatim), "st_reparse_tag", 0):
+            raise
+        return os.path.join(resolved(folder), name)
+    return real.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")
 
 
 def shared_path(digest: str, suffix: str) -> str:

@@ -143,6 +143,8 @@ class Cooking:
         except AssetError as error:
             record = self._fail(job, str(error))
         except OSError as error:
+            if isinstance(error, PermissionError) and error.filename2:
+                self.session.held.add(error.filename2)
             message = f"its output cannot be written: {error.strerror}. {remedy(error)}"
             record = self._keep_last(failure(job, message), last, record.outputs)
         return record

@@ -86,6 +86,9 @@ class Session:
             self.is_tree, self.folder = True, OutputFolder(self.out, tree)
             self.folder.reload()
         self.crashes: dict[str, tuple[str, BuildSettings]] = {}  # see `plan.Crashes`
+        self.held: set[str] = (
+            set()
+        )  # outputs that could not be replaced, as another program had them
         self._config: Config | None = None
         self._pool: WorkerPool | None = None
 

@@ -10,6 +10,7 @@ overflowing queue), so an idle watch also checks the whole tree now and then.
 
 import gc
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -108,12 +109,22 @@ class _Rounds:
 
     def _has_drifted(self) -> bool:
         session = self._session
-        if self._config_now() != self._config:
+        if self._config_now() != self._config or self._was_let_go():
             return True
         try:
             return not Build(session, retry=False).look().is_published()
         except KilnError:
             return True
+
+    def _was_let_go(self) -> bool:
+        """Whether a game has closed an output that it kept from being replaced."""
+        if sys.platform != "win32":
+            return False
+        from assetkiln.engine.windows import is_held
+
+        free = {place for place in self._session.held if not is_held(place)}
+        self._session.held -= free
+        return bool(free)
 
     def _config_now(self) -> object:
         file = find_config(self._session.root)

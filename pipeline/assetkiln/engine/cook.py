@@ -11,11 +11,13 @@ from msgspec import Struct, field
 
 from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.files import Files, Stamps, load
+from assetkiln.engine.lifeline import leave_if_faulted
 from assetkiln.engine.plan import Job, changed_answer
 from assetkiln.engine.steps import installed_steps
 from assetkiln.engine.store import CacheError, Store, open_store
 from assetkiln.errors import KilnError, MachineError, printable
 from assetkiln.model import Bytes, Diagnostic, Record
+from assetkiln.paths import reserved_name
 
 _ATTEMPTS = 3  # at an asset whose files change while it cooks
 _serial = count()
@@ -114,6 +116,11 @@ class JobRunner(Struct):
         )
         record = context.record
         try:
+            if name := reserved_name(job.source):
+                context.warn(
+                    f"Windows reserves the name '{name}', so most programs there cannot "
+                    "open this file or its outputs. Rename it."
+                )
             context.run(installed_steps()[kind].cook, job.recipe.settings)
             record.recipe = job.recipe.digest
             record.outputs = [] if job.facts_only else sorted(record.outputs, key=lambda o: o.path)
@@ -152,6 +159,7 @@ def failure(job: Job, message: str) -> Record:
 
 def explain(error: Exception) -> str:
     """What a user reads in place of a traceback."""
+    leave_if_faulted(error)
     if os.environ.get("ASSETKILN_TRACEBACK"):
         import traceback
 

@@ -17,7 +17,12 @@ import msgspec
 from blake3 import blake3
 
 from assetkiln.model import Bytes
-from assetkiln.paths import fold, is_absolute, is_within
+from assetkiln.paths import fold, is_absolute, is_within, native, resolved
+
+if sys.platform == "win32":
+    from assetkiln.engine.windows import status_of
+else:
+    status_of = os.stat
 
 Stamp = tuple[int, int, int, int]  # time modified, size, time changed, and the file's number
 Stamps = dict[str, tuple[int, int, int, int, str]]  # a stamp and the digest that went with it
@@ -52,7 +57,7 @@ def digest_of_value(value: Any) -> str:
 def stamp_of(path: str) -> Stamp | None:
     """None unless a regular file is there: reading a pipe or a device may never end."""
     try:
-        status = os.stat(path)
+        status = status_of(path)
     except (OSError, ValueError):
         return None
     if not stat.S_ISREG(status.st_mode):
@@ -69,7 +74,7 @@ def has_changed(path: str, stamp: Stamp) -> bool:
 def digest_of_file(path: str, size: int) -> str:
     """In pieces, and never mapped: a save in place would end this process with SIGBUS."""
     hasher = _hasher(size)
-    with open(path, "rb", buffering=0) as file:
+    with open(native(path), "rb", buffering=0) as file:
         piece = memoryview(bytearray(min(size + 1, _PIECE)))
         while count := file.readinto(piece):
             hasher.update(piece[:count])
@@ -77,7 +82,7 @@ def digest_of_file(path: str, size: int) -> str:
 
 
 def load(path: str, *, may_map: bool = True) -> memoryview:
-    with open(path, "rb", buffering=0) as file:
+    with open(native(path), "rb", buffering=0) as file:
         if not may_map or os.fstat(file.fileno()).st_size < MAP_FROM:
             return memoryview(file.readall())
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
@@ -117,7 +122,7 @@ class Files:
         with _anchored(self._prefix) as (folder, prefix):
             for path, (modified, size, changed, number, digest) in self.stamps.items():
                 try:
-                    now = os.stat(prefix + path, dir_fd=folder)
+                    now = status_of(prefix + path, dir_fd=folder)
                 except OSError:
                     gone.append(path)
                     continue
@@ -172,7 +177,7 @@ class Files:
 
     def _respell(self, place: str) -> str:
         names: list[str] = []
-        while not os.path.exists(place) and os.path.dirname(place) != place:
+        while not os.path.exists(native(place)) and os.path.dirname(place) != place:
             place, name = os.path.split(place)
             names.append(name)
         for name in reversed(names):
@@ -182,7 +187,7 @@ class Files:
     def _listing(self, folder: str) -> dict[str, str]:
         if folder not in self._listings:
             try:
-                names = sorted(os.listdir(folder))
+                names = sorted(os.listdir(native(folder)))
             except (OSError, ValueError):
                 names = []
             self._listings[folder] = {fold(name): name for name in names}
@@ -217,7 +222,7 @@ class Files:
 
 def lies_in(place: str, folders: Iterable[str]) -> bool:
     """Whether a file is in one of these folders, once every link is followed."""
-    real = os.path.realpath(place)
+    real = resolved(place)
     return any(is_within(real, os.path.realpath(folder)) for folder in folders)
 
 

@@ -1,4 +1,4 @@
-"""Ends a worker, and any compiler that it started, when its build is killed."""
+"""Ends a worker, and any compiler that it started, when its build is killed or it has crashed."""
 
 import multiprocessing
 import os
@@ -7,6 +7,25 @@ import sys
 import threading
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+
+_ACCESS_VIOLATION = 0xC0000005 - 2**32
+
+
+def tie(worker: BaseProcess) -> None:
+    """For a build to call once it has started a worker."""
+    if sys.platform == "win32":
+        from assetkiln.engine.windows import end_with_this_process
+
+        end_with_this_process(worker.sentinel)
+
+
+def leave_if_faulted(error: Exception) -> None:
+    """A worker whose native code crashed cannot be trusted. Only on Windows is it still alive."""
+    if sys.platform == "win32" and multiprocessing.parent_process():
+        from assetkiln.engine.windows import is_native_fault
+
+        if is_native_fault(error):
+            os._exit(_ACCESS_VIOLATION)
 
 
 def leave_with_parent() -> None:

@@ -161,6 +161,7 @@ class _Worker:
         self.process = context.Process(target=serve, args=(theirs, warm_up), daemon=True)
         with _stops_held(context.get_start_method()):
             self.process.start()
+        lifeline.tie(self.process)
         theirs.close()
 
     def start(self, job: Job, timeout: float) -> None:

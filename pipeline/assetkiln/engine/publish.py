@@ -20,12 +20,13 @@ from assetkiln.engine.state import (
     Hints,
     State,
     load,
+    remove,
     replace,
     seal,
     write_whole,
 )
 from assetkiln.errors import AssetError, KilnError, UsageError
-from assetkiln.paths import fold, is_portable, is_shared
+from assetkiln.paths import fold, is_portable, is_shared, native
 
 T = TypeVar("T")
 _ANY = "*"  # in the journal: ours, whatever it holds
@@ -153,7 +154,7 @@ class OutputFolder:
         return path in self._owned and self.outputs.digest(path) == digest
 
     def _check(self, path: str, digest: str, entry: Entry) -> None:
-        place = os.path.join(self.path, path)
+        place = native(os.path.join(self.path, path))
         self.outputs.forget([path])
         if path in self._owned or not os.path.lexists(place):
             return
@@ -164,7 +165,7 @@ class OutputFolder:
             )
 
     def _place(self, staged: str, path: str, digest: str) -> None:
-        place = os.path.join(self.path, path)
+        place = native(os.path.join(self.path, path))
         # A moment in the past, so that a write right after ours cannot have the same time.
         moment = os.stat(staged).st_mtime_ns - 20_000_000
         os.utime(staged, ns=(moment, moment))
@@ -187,21 +188,21 @@ class OutputFolder:
                 self._remove(path)
 
     def _remove(self, path: str) -> None:
-        place = os.path.join(self.path, path)
+        place = native(os.path.join(self.path, path))
         self.outputs.forget([path])
         found = self.outputs.digest(path)
         if found and self._owned[path] not in (found, _ANY):
             return  # Someone has put their own work there.
         try:
             with suppress(FileNotFoundError, NotADirectoryError):
-                os.remove(place)
+                remove(place)
         except OSError:
             return  # It is open in a game, perhaps. A later build tries again.
         del self._owned[path]
         self.outputs.stamps.pop(path, None)
         with suppress(OSError):
             while path := os.path.dirname(path):
-                folder = os.path.join(self.path, path)
+                folder = native(os.path.join(self.path, path))
                 if getattr(os.lstat(folder), "st_reparse_tag", 0):
                     break  # Windows would remove a link to a folder, however full that is.
                 os.rmdir(folder)

@@ -15,7 +15,7 @@ from assetkiln.engine.copying import COPY
 from assetkiln.engine.state import FOLDER, NO_SOURCES
 from assetkiln.errors import UsageError
 from assetkiln.model import Steps
-from assetkiln.paths import fold
+from assetkiln.paths import fold, native, resolved
 from assetkiln.patterns import matcher
 
 _MOST_ROUTES = 100  # to one folder, through links that themselves lie behind links
@@ -112,7 +112,8 @@ def _walk(root: str, out: str, config: Config, deep: bool) -> Contents:
             path = prefix + entry.name
             # To Python, a junction on Windows is no link.
             may_be_link = entry.is_symlink() or os.name == "nt"
-            real = os.path.realpath(entry.path) if may_be_link else entry.path
+            place = os.path.join(lineage[-1], entry.name)
+            real = resolved(place) if may_be_link else place
             if real in (real_out, *lineage) or excluded(fold(config.anchor(path))):
                 continue
             if entry.name.lower() in of_tools:
@@ -172,7 +173,7 @@ def _warn_of_unread(tree: Contents, config: Config) -> None:
 def _list(folder: str, may_go: bool) -> list[os.DirEntry[str]]:
     """Carrying on past an error would take a folder's sources for deleted, and drop outputs."""
     try:
-        return list(os.scandir(folder))
+        return list(os.scandir(native(folder)))
     except OSError as error:
         # Windows also says "not found" of a path that is too long.
         if isinstance(error, FileNotFoundError) and may_go:

@@ -6,6 +6,7 @@ All of it can be lost or damaged at the cost of a rebuild, and nothing worse.
 import os
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -120,5 +121,21 @@ def replace(old: str, new: str) -> None:
         try:
             return os.replace(old, new)
         except PermissionError:
+            _make_writable(new)
             time.sleep(pause)
     return os.replace(old, new)
+
+
+def remove(path: str) -> None:
+    try:
+        os.remove(path)
+    except PermissionError:
+        _make_writable(path)
+        os.remove(path)
+
+
+def _make_writable(path: str) -> None:
+    """Only Windows keeps a read-only file, as Perforce leaves them, from being replaced."""
+    if os.name == "nt":
+        with suppress(OSError):
+            os.chmod(path, 0o666)

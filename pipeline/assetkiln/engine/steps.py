@@ -62,6 +62,17 @@ def version_of(step: Step[Any], files: Files) -> str:
     return digest_of_value([step.name, step.version, code, libraries])
 
 
+def library_versions() -> dict[str, str]:
+    """Of those that are installed, the libraries that have a say in some step's version."""
+    names = {*SHARED_LIBRARIES, *(n for step in installed_steps().values() for n in step.libraries)}
+    found = _distributions()
+    return {
+        name: found[_normal(name)][0]
+        for name in sorted(names, key=_normal)
+        if _normal(name) in found
+    }
+
+
 def running_version(step: Step[Any], files: Files) -> str:
     """`version_of`, for cooking: old code in memory must not sign its work as the new on disk."""
     version = version_of(step, files)

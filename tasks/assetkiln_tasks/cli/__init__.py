@@ -3,6 +3,7 @@
 A module has a docstring for its help, `add_arguments(parser)`, and `run(arguments) -> exit code`.
 """
 
+import errno
 import importlib
 import io
 import os
@@ -10,7 +11,7 @@ import sys
 from argparse import ArgumentParser, HelpFormatter, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from assetkiln import __version__
 from assetkiln.errors import KilnError, UsageError, suggest
@@ -25,9 +26,22 @@ COMMANDS = {
     "inspect": "print the figures of one source or output",
     "init": "write a commented assetkiln.toml",
     "schema": "print the JSON Schema of assetkiln.toml or the manifest",
-    "sdk": "copy out the C reader and the HLSL for .kmesh files",
+    "sdk": "copy out the C headers and the HLSL for .kmesh files",
+    "pins": "print the library versions that a shared cache depends on",
     "prune": "shrink a shared cache",
 }
+
+
+class _WindowsPipe(io.FileIO):
+    """Once its reader has gone, Windows calls a write an invalid argument."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            raise (
+                BrokenPipeError(errno.EPIPE, "closed") if error.errno == errno.EINVAL else error
+            ) from None
 
 
 def run() -> NoReturn:
@@ -36,6 +50,9 @@ def run() -> NoReturn:
         if stream is None:  # It was closed, or this is pythonw.exe.
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
+            if sys.platform == "win32" and not stream.isatty():
+                pipe = _WindowsPipe(stream.fileno(), "w", closefd=False)
+                setattr(sys, name, stream := io.TextIOWrapper(io.BufferedWriter(pipe)))
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     try:
         with stoppable():
