@@ -1,6 +1,10 @@
 """The kinds of image file, told by their first bytes, since a name can say anything."""
 
+import importlib
+import io
 import re
+import struct
+import warnings
 
 from assetkiln.model import Bytes
 
@@ -19,6 +23,16 @@ _TYPES = {
     "HDR": ("image/vnd.radiance", rb"#\?"),
     "TGA": ("image/x-tga", rb".[\0\1][\1\2\3\x09-\x0b].{13}[\1\x08\x0f\x10\x18\x20]"),
 }
+# Pillow's name for each. `Image.open` would refuse a large image before we could see its size.
+_PLUGINS = {
+    "JPEG": "Jpeg",
+    "WEBP": "WebP",
+    "AVIF": "Avif",
+    "BMP": "Bmp",
+    "GIF": "Gif",
+    "TGA": "Tga",
+    "TIFF": "Tiff",
+}
 
 
 def image_type(data: Bytes) -> str | None:
@@ -30,3 +44,17 @@ def image_type(data: Bytes) -> str | None:
 def media_type(data: Bytes) -> str | None:
     name = image_type(data)
     return _TYPES[name][0] if name else None
+
+
+def image_size(data: Bytes) -> tuple[int, int] | None:
+    """The width and height in its header, if that can be read and is one of Pillow's kinds."""
+    kind = image_type(data) or ""
+    try:
+        if kind == "PNG":  # the commonest, and it saves importing Pillow
+            return struct.unpack_from(">2I", data, 16)
+        plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
+        with warnings.catch_warnings(action="ignore"):
+            file = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data))
+    except (LookupError, OSError, RuntimeError, SyntaxError, ValueError, struct.error):
+        return None
+    return file.width, file.height

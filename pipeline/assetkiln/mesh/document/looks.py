@@ -1,16 +1,14 @@
 """What in a material would show an error in a vertex: its gloss, and how it samples textures."""
 
-import io
-import warnings
 from functools import cache
 
 from msgspec import Struct
 
+from assetkiln.image_types import image_size
 from assetkiln.mesh.document.hierarchy import channels
-from assetkiln.mesh.document.materials import material_slots
-from assetkiln.mesh.document.schema import convert
+from assetkiln.mesh.document.materials import is_nearest, material_slots
+from assetkiln.mesh.document.schema import convert, index_into
 from assetkiln.mesh.scene import Json, Scene
-from assetkiln.model import Bytes
 
 ASSUMED_SIDE = 4096  # of an image whose size cannot be told, or that game code will assign
 
@@ -21,8 +19,6 @@ _NO_GLOSSIER = {
     "KHR_materials_specular",
     "KHR_materials_unlit",
 }
-_NEAREST = 9728
-_HEADER_BYTES = 2**18  # a JPEG's size comes after its thumbnail and colour profile
 
 
 class Sampling(Struct, frozen=True):
@@ -51,7 +47,7 @@ class _Base(Struct, rename="camel"):
 
 def looks_of(scene: Scene) -> list[Look]:
     """One for each material."""
-    document = scene.document
+    document, textures = scene.document, scene.document.get("textures", ())
     peaks: dict[str, float] = {}  # of the animated texture scales, by material
     polished = set()
     for pointer, _, sampler in channels(scene):
@@ -64,44 +60,22 @@ def looks_of(scene: Scene) -> list[Look]:
 
     @cache
     def size_of(image: int | None) -> tuple[int, int]:
-        size = _image_size(scene.images[image].data) if image in scene.images else None
+        size = image_size(scene.images[image].data) if image in scene.images else None
         return size or (ASSUMED_SIDE, ASSUMED_SIDE)
 
     def look(index: int, material: Json) -> Look:
         samplings = []
-        for _, slot in material_slots(material):
-            texture = _item(document, "textures", slot.index)
-            sampler = _item(document, "samplers", texture.get("sampler"))
+        for name, slot in material_slots(material):
+            texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
             u, v = (max(abs(each), peaks.get(str(index), 0)) for each in slot.scale)
-            is_nearest = sampler.get("magFilter") == _NEAREST
-            size = size_of(texture.get("source"))
-            samplings.append(Sampling(f"TEXCOORD_{slot.uv_set}", size, (u, v), is_nearest))
+            size, sharp = size_of(texture.get("source")), is_nearest(document, texture)
+            samplings.append(Sampling(f"TEXCOORD_{slot.uv_set}", size, (u, v), sharp))
         return Look(0 if str(index) in polished else _least_roughness(material), (*samplings,))
 
     return [look(*each) for each in enumerate(document.get("materials", ()))]
-
-
-def _item(document: Json, collection: str, index: object) -> Json:
-    items = document.get(collection)
-    if isinstance(items, list) and isinstance(index, int) and 0 <= index < len(items):
-        item: Json = convert(items[index], Json)
-        return item
-    return {}
 
 
 def _least_roughness(material: Json) -> float:
     base: _Base = convert(material.get("pbrMetallicRoughness", {}), _Base)
     is_layered = set(material.get("extensions") or ()) - _NO_GLOSSIER
     return 0 if is_layered or base.metallic_roughness_texture else min(base.roughness_factor, 1)
-
-
-def _image_size(data: Bytes) -> tuple[int, int] | None:
-    """This passes by `PIL.Image.open`, which would refuse the 16,384² textures of a scan."""
-    from PIL import JpegImagePlugin, PngImagePlugin
-
-    reader = JpegImagePlugin.JpegImageFile if data[:1] == b"\xff" else PngImagePlugin.PngImageFile
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return reader(io.BytesIO(data[:_HEADER_BYTES])).size
-    except Exception:  # Pillow's readers raise many types
-        return None

@@ -57,12 +57,12 @@ def texture_uses(document: Json) -> Iterator[TextureUse]:
             mode = material.get("alphaMode") if name in _COVERAGE_SLOTS else None
             alpha = {"MASK": "mask", "BLEND": "blend"}.get(mode or "", "opaque")
             cutoff = _texel_cutoff(material) if alpha == "mask" else None
-            nearest = _is_nearest(document, texture)
+            nearest = is_nearest(document, texture)
             for image in sorted(indices_at(texture, ["source", "extensions/*/source"])):
                 yield TextureUse(index, name, image, alpha, cutoff, nearest)
 
 
-def _is_nearest(document: Json, texture: Json) -> bool:
+def is_nearest(document: Json, texture: Json) -> bool:
     if "sampler" not in texture:
         return False
     samplers = document.get("samplers", ())

@@ -1,27 +1,13 @@
 """What an image file takes on the GPU once a loader has uploaded it, told from its header."""
 
-import importlib
-import io
 import struct
-import warnings
 
 from assetkiln.errors import AssetError
-from assetkiln.image_types import image_type
+from assetkiln.image_types import image_size, image_type
 from assetkiln.model import Bytes
 from assetkiln.texture import containers
 from assetkiln.texture.formats import BY_NAME
 from assetkiln.texture.header import Header, full_chain
-
-# Pillow's name for each. `Image.open` would refuse a large image before we could see its size.
-_PLUGINS = {
-    "JPEG": "Jpeg",
-    "WEBP": "WebP",
-    "AVIF": "Avif",
-    "BMP": "Bmp",
-    "GIF": "Gif",
-    "TGA": "Tga",
-    "TIFF": "Tiff",
-}
 
 
 def as_uploaded(data: Bytes, mips: bool = True) -> Header | None:
@@ -33,23 +19,19 @@ def as_uploaded(data: Bytes, mips: bool = True) -> Header | None:
     try:
         if containers.name_of(data):
             return containers.read(data).header
-        width, height = _size(data)
+        if not (size := _size(data)):
+            return None
     except (AssetError, LookupError, OSError, RuntimeError, SyntaxError, ValueError, struct.error):
         return None
+    width, height = size
     format = "R16G16B16A16_FLOAT" if image_type(data) in ("EXR", "HDR") else "R8G8B8A8_UNORM"
     return Header(BY_NAME[format], width, height, full_chain(width, height) if mips else 1)
 
 
-def _size(data: Bytes) -> tuple[int, int]:
-    kind = image_type(data) or ""
-    if kind in ("EXR", "HDR"):
+def _size(data: Bytes) -> tuple[int, int] | None:
+    if image_type(data) in ("EXR", "HDR"):
         from assetkiln.texture.read.image import read_image
 
         height, width = read_image(data).texels.shape[:2]
         return width, height
-    if kind == "PNG":  # the commonest, and it saves importing Pillow
-        return struct.unpack_from(">2I", data, 16)
-    plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
-    with warnings.catch_warnings(action="ignore"):
-        size: tuple[int, int] = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data)).size
-    return size
+    return image_size(data)
