@@ -90,6 +90,10 @@ class MeshSettings(Settings, frozen=True):
             le=1e3,
         ),
     ] = 0.0
+    position_cells: Annotated[
+        int,
+        Meta(description="The fewest grid steps along a small mesh's longest side.", ge=1),
+    ] = 8192
     normal_tolerance: Annotated[
         Annotated[float, Meta(ge=0, le=45)] | None,
         Meta(description="How far a normal or tangent may turn, in degrees. Unset: by gloss."),
@@ -98,6 +102,10 @@ class MeshSettings(Settings, frozen=True):
         Annotated[float, Meta(ge=0, le=4096)] | None,
         Meta(description="How far a UV may move, in texels at 4096. Unset: by sampler and atlas."),
     ] = None
+    uv_texels: Annotated[
+        int,
+        Meta(description="UVs stay fit for textures this large, if their own are smaller.", ge=1),
+    ] = 4096
     color_tolerance: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
         Meta(description="How far a vertex colour's channel may change. Unset: no shade is lost."),

@@ -18,7 +18,6 @@ from assetkiln.mesh.document.hierarchy import Placement
 from assetkiln.mesh.scene import Accessor, Array, Floats, Scene
 from assetkiln.mesh.settings import MeshSettings, power_of_two
 
-CELLS = 8192  # the fewest along a mesh's longest side
 HALF_DIAGONAL = math.sqrt(3) / 2  # of a cell: the furthest that rounding moves a point
 _FINEST, _COARSEST = 2.0**-60, 2.0**60  # any position over a step is still a float32
 
@@ -91,13 +90,17 @@ def choose_grids(
 ) -> list[list[Grid]]:
     """A grid for each primitive of each mesh."""
     boxes = boxes_of(p.attributes["POSITION"] for p in scene.primitives())
-    common, meshes = settings.grid_step, []
-    for primitives, placement in zip(scene.meshes, placements, strict=True):
-        arrays = [primitive.attributes["POSITION"] for primitive in primitives]
+    owned = [[primitive.attributes["POSITION"] for primitive in mesh] for mesh in scene.meshes]
+    sides = [longest_side(union([boxes[a] for a in arrays])) if arrays else 0 for arrays in owned]
+    if settings.merge:  # the meshes are then parts of one whole
+        whole = max((side * p.scale for side, p in zip(sides, placements, strict=True)), default=0)
+        sides = [whole / placement.scale for placement in placements]
+    common, cells, meshes = settings.grid_step, settings.position_cells, []
+    for arrays, side, placement in zip(owned, sides, placements, strict=True):
         # A scale of 1.0000001 is an exporter's 1, and must not halve the common grid.
         step = limit = _step(common / placement.scale * 1.001)
-        if arrays and not settings.position_grid:
-            step = _step_for(union([boxes[array] for array in arrays]), limit)
+        if 0 < side < limit * cells and not settings.position_grid:
+            step = _step(side / cells)
         meshes.append([Grid(array, step, limit, boxes[array]) for array in arrays])
 
     distinct: dict[tuple[Accessor, float, float], Grid] = {}
@@ -118,11 +121,6 @@ def boxes_of(arrays: Iterable[Accessor]) -> dict[Accessor, Box]:
 
 def _step(limit: float) -> float:
     return power_of_two(min(max(limit, _FINEST), _COARSEST))
-
-
-def _step_for(box: Box, limit: float) -> float:
-    side = longest_side(box)
-    return _step(side / CELLS) if 0 < side < limit * CELLS else limit
 
 
 def _round_boxes(grids: list[Grid]) -> None:

@@ -162,9 +162,31 @@ class _Packer:
                 return _unchanged(name, accessor, core=True)
         narrower = [each for each in types if np.dtype(each).itemsize < accessor.values.itemsize]
         stream = self._narrowest(name, accessor, narrower, rounder, tolerance)
-        if stream and self._precisions[0].for_codec and rounder is round_directions:
-            stream = self._octahedral(stream)
+        if self._precisions[0].for_codec:
+            if stream and rounder is round_directions:
+                stream = self._octahedral(stream)
+            elif narrower and kind_of(name) == "TEXCOORD" and unanimous(tolerance > 0):
+                stream = self._coarser(name, accessor, stream, tolerance)
         return stream or replace(_unchanged(name, accessor, core=False), tolerance=tolerance)
+
+    def _coarser(
+        self, name: str, source: Accessor, plain: Stream | None, tolerance: Array
+    ) -> Stream:
+        """With zeros in the low bits that the tolerance can spare, which then compress away."""
+        exact = columns(source, slice(None))
+        steps = self._runs.spread(np.ldexp(np.float32(1), np.frexp(tolerance.clip(2.0**-60))[1]))
+        if plain is None:  # floats, of which the EXPONENTIAL filter stores only the other bits
+            data, stored = rows_for(source, "f4"), snap(exact, steps)
+            misses = np.abs(stored - exact)
+        else:
+            high, data = np.iinfo(plain.data.dtype).max, plain.data.copy()
+            stored = snap(exact * high, (steps * (high + 1)).clip(1)).clip(-high, high)
+            is_far = np.abs(stored / high - exact) > self._runs.spread(tolerance)
+            np.copyto(stored, data.T, where=is_far)
+            misses = np.abs(stored / high - exact)
+        store(data, stored)
+        error = self._runs.highest(misses.max(axis=0)).astype(float)
+        return Stream(name, source, data, plain is not None, error, tolerance)
 
     def _octahedral(self, plain: Stream) -> Stream:
         """The same format, through a filter that makes it a third smaller when compressed."""

@@ -82,14 +82,17 @@ def round_turns(block: Floats, runs: Runs, low: int, high: int) -> tuple[Floats,
 
 
 def round_weights(block: Floats, runs: Runs, _: int, high: int) -> tuple[Floats, Array]:
-    """Rounds the running total, which ends on exactly one and leaves a zero weight at zero."""
+    """To the nearest, and then those that were rounded furthest give way until they add up."""
     block *= high
-    integers = np.empty_like(block)
-    total, given = np.zeros((2, block.shape[1]), np.float32)
-    for influence, weights in enumerate(block):
-        total += weights
-        whole = np.rint(total)
-        integers[influence], given = whole - given, whole
+    integers = np.rint(block)
+    spare = integers.sum(axis=0) - high
+    for _ in range(len(block)):
+        if not len(rows := np.flatnonzero(spare)):
+            break
+        signs = np.sign(spare[rows])
+        excess = np.where(block[:, rows], (integers[:, rows] - block[:, rows]) * signs, -np.inf)
+        integers[excess.argmax(axis=0), rows] -= signs
+        spare[rows] -= signs
     block -= integers
     return integers, _largest(block, runs) / high
 

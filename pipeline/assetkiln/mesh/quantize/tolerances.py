@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cache
 
 from assetkiln.mesh.document.hierarchy import Placement
-from assetkiln.mesh.document.looks import ASSUMED_SIDE, Sampling, looks_of
+from assetkiln.mesh.document.looks import Sampling, looks_of
 from assetkiln.mesh.document.materials import materials_of
 from assetkiln.mesh.quantize.atlas import on_texel_grid
 from assetkiln.mesh.scene import Accessor, Primitive, Scene, kind_of
@@ -57,7 +57,7 @@ def attribute_tolerances(
 
     for sampling, primitives in sampled.items():
         for primitive in on_texel_grid(primitives, sampling.uv_set, sampling.texels):
-            tighten(primitive.attributes[sampling.uv_set], _SHARP / _finest(sampling))
+            tighten(primitive.attributes[sampling.uv_set], _SHARP / _finest(sampling, settings))
     return found
 
 
@@ -85,10 +85,12 @@ def _uv(
     if not samplings and name != "TEXCOORD_0":
         return 0, []  # a pivot, an index or a lightmap
     samplings = samplings or {Sampling(name)}
-    tolerance = min((_SHARP if s.is_nearest else _FILTERED) / _finest(s) for s in samplings)
+    tolerance = min(
+        (_SHARP if s.is_nearest else _FILTERED) / _finest(s, settings) for s in samplings
+    )
     return tolerance, [each for each in samplings if not each.is_nearest]
 
 
-def _finest(sampling: Sampling) -> float:
+def _finest(sampling: Sampling, settings: MeshSettings) -> float:
     """Texels to a unit of UV. An image may be swapped for a larger one without cooking again."""
-    return max(*sampling.size, ASSUMED_SIDE) * max(*sampling.scale, 1)
+    return max(*sampling.size, settings.uv_texels) * max(*sampling.scale, 1)

@@ -27,7 +27,7 @@ class Promises:
     def __init__(self, source: Scene, settings: MeshSettings) -> None:
         self._settings, self._looks = settings, looks_of(source)
         by_size = settings.rounds_positions and not settings.position_grid
-        self._sizes = SizeLimits(source) if by_size else None
+        self._sizes = SizeLimits(source, settings) if by_size else None
         sampled: dict[Sampling, list[Primitive]] = defaultdict(list)
         for primitive in source.primitives():
             for sampling in self._samplings(primitive):
@@ -90,5 +90,8 @@ class Promises:
         limit = math.inf if samplings else 0
         for each in samplings:
             texels = 1 / 256 if each.is_nearest or primitive in self._atlases[each] else 1 / 4
-            limit = min(limit, texels / max(*each.size, _TEXELS) / max(*each.scale, 1) + _NOISE)
+            limit = min(
+                limit,
+                texels / max(*each.size, self._settings.uv_texels) / max(*each.scale, 1) + _NOISE,
+            )
         return limit

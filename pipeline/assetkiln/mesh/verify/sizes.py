@@ -1,6 +1,7 @@
-"""Holds a small mesh to its own size: its grid has at least 8192 cells along its longest side.
+"""Holds a small mesh to its own size: its grid has `position_cells` along its longest side.
 
-A point that another mesh has too is exempt, as it may be rounded on that one's grid.
+A point that another mesh has too is exempt, as it may be rounded on that one's grid. Under
+`merge`, every mesh is held to the size of the largest.
 """
 
 import math
@@ -9,13 +10,14 @@ import numpy as np
 
 from assetkiln.mesh.arrays.blocks import hash_rows
 from assetkiln.mesh.document.extensions import numbers_vertices
+from assetkiln.mesh.document.hierarchy import place_meshes
 from assetkiln.mesh.scene import Array, Primitive, Scene
-
-_SHARE_OF_SIDE = math.sqrt(3) / 2 / 8192  # half the diagonal of the coarsest cell
+from assetkiln.mesh.settings import MeshSettings
 
 
 class SizeLimits:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, settings: MeshSettings) -> None:
+        self._share = math.sqrt(3) / 2 / settings.position_cells  # half a cell's diagonal
         self._sides: list[float] = []
         hashes = [np.zeros(0, np.uint64)]
         for primitives in scene.meshes:
@@ -24,12 +26,15 @@ class SizeLimits:
             if len(scene.meshes) > 1:
                 own = np.sort(_hashes(points))
                 hashes.append(own[np.r_[True, own[1:] != own[:-1]]])
+        if settings.merge and self._sides:
+            scales = np.array([placement.scale for placement in place_meshes(scene)])
+            self._sides = ((scales * self._sides).max() / scales).tolist()
         every = np.sort(np.concatenate(hashes))
         self._shared = every[1:][every[1:] == every[:-1]]
 
     def reach(self, mesh: int, positions: Array) -> Array | float:
         """How far each of some of a mesh's positions may move."""
-        reach = self._sides[mesh] * _SHARE_OF_SIDE or math.inf
+        reach = self._sides[mesh] * self._share or math.inf
         if not len(self._shared):
             return reach
         hashes = _hashes(positions)
