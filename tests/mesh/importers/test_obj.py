@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.importers import words
+from assetkiln_tasks.in_memory import cook_file
 from assetkiln_tasks.steps.mesh import STEP
 from support.cooking import cook
 from support.gltf import Glb
@@ -216,3 +217,10 @@ def test_a_small_file_that_ends_as_zbrush_does_is_not_taken_for_binary(tmp_path)
 def test_a_vertex_whose_colour_is_nan_is_unpainted(read):
     model = read("a.obj", "v 0 0 0 1 0 0\nv 1 0 0 nan nan nan\nv 0 1 0 0 0 1\nf 1 2 3\n")
     assert model.corners("COLOR_0").tolist() == [[[1, 0, 0], [1, 1, 1], [0, 0, 1]]]
+
+
+def test_a_merge_conflict_is_not_read_as_both_sides(tmp_path):
+    side = "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n"
+    (tmp_path / "a.obj").write_text(f"<<<<<<< HEAD\n{side}=======\n{side}>>>>>>> theirs\n")
+    with pytest.raises(AssetError, match="merge conflict"):
+        cook_file(tmp_path / "a.obj")

@@ -173,6 +173,8 @@ def _joined(pieces: list[Piece], which: int) -> Array:
 
 
 def _warn_of_unknown(builder: Builder, unknown: set[str]) -> None:
+    if any(word.startswith(">>>>") for word in unknown):  # as Git and Perforce write them
+        raise AssetError("it holds the markers of a merge conflict. Resolve it, or export again.")
     if unknown & _CURVES:
         builder.warn("Free-form curves and surfaces were left out. Convert them to polygons.")
     if unknown - _CURVES:
