@@ -130,7 +130,7 @@ def gains(result: Result, steps: Steps) -> Iterator[str]:
     by_kind: dict[str, list[Raw]] = {}
     for source in result.built + result.cached:
         entry = result.entries[source]
-        by_kind.setdefault(entry.kind, []).append(entry.line)
+        by_kind.setdefault(entry.kind, []).append(Raw(entry.line))
     rows, remarks = [], []
     for kind, lines in sorted(by_kind.items()):
         step, records = steps[kind], manifest.decode_outlines(lines, manifest.FILE_NAME)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from assetkiln.mesh.importers.formats import SUFFIXES, UNREAD
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context, Cooked, Metric, Record, Step
-from assetkiln_tasks.steps.mesh.profiles import PROFILES
+from assetkiln_tasks.steps.mesh.profiles import PROFILES, required_extensions
 
 
 def cook(context: Context, settings: MeshSettings) -> None:
@@ -82,6 +82,7 @@ STEP = Step(
     confers=True,  # about images that they use in different roles
     consults=lambda settings: settings.shader_files,
     profiles=PROFILES,
+    closing_line=required_extensions,
     summarize=summarize,
     summary="assetkiln.mesh.details:ContentMemory",
     summary_topic="bundled",
