@@ -88,7 +88,7 @@ def poster(model):
 
 def fence(model):
     mesh = model.add("meshes", primitives=[model.primitive(QUAD[0] * 3.3, QUAD[1])])
-    for panel in range(3):
+    for panel in range(1, 4):
         model.node(mesh=mesh, translation=[3.3 * panel, 0, 0])
 
 

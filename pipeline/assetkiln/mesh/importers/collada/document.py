@@ -1,7 +1,5 @@
 """The XML of a COLLADA file: its elements by id, and their numbers. Namespaces are dropped."""
 
-import re
-import warnings
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -9,10 +7,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from assetkiln.errors import AssetError
+from assetkiln.kernels import text as kernel
 from assetkiln.mesh.scene import Array
 
 EXPORT = "Export it as glTF or FBX."
-_WINDOWS_NAN = re.compile(r"-?1\.#\w+|-?nan\(\w+\)")
 
 
 def damaged(what: str) -> AssetError:
@@ -46,18 +44,12 @@ class Document:
         raise damaged(f"it refers to the <{tag}> {(link or '')[:60]!r}, which it does not hold")
 
 
-def numbers(element: Element | None, kind: type = float) -> Array:
-    """Some exporters follow the artist's locale, and write a comma for the decimal point."""
-    if element is None or not element.text or element.text.isspace():
-        return np.zeros(0, kind)
-    text = element.text.replace(",", ".")
-    if "#" in text or "(" in text:
-        text = _WINDOWS_NAN.sub("nan", text)
-    try:
-        with warnings.catch_warnings(action="error"):  # an older NumPy only warns, and stops
-            return np.fromstring(text, kind, sep=" ")
-    except (ValueError, DeprecationWarning):
-        raise damaged(f"a <{element.tag}> holds something that is not a number") from None
+def numbers(element: Element | None) -> Array:
+    """NaN stands for a word that is no number. Some exporters write a comma for the point."""
+    written = "" if element is None else element.text or ""
+    text = np.frombuffer(f"\n{written.replace(',', '.')}\n".encode(), np.uint8)
+    starts = kernel.find_words(text)[0]
+    return kernel.floats(text, starts[text.take(starts) > ord(" ")])
 
 
 def whole(element: Element, attribute: str, default: int) -> int:

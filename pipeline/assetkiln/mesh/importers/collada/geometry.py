@@ -18,6 +18,7 @@ from assetkiln.mesh.importers.collada.document import (
     whole,
 )
 from assetkiln.mesh.importers.shapes import Shape, Stream, uniform
+from assetkiln.mesh.importers.words import as_integers
 from assetkiln.mesh.scene import Array, Primitive
 
 _WIDTHS = {"POSITION": 3, "NORMAL": 3, "TEXCOORD": 2, "COLOR": 3}  # at least
@@ -129,7 +130,7 @@ def _elements(element: Element, width: int, positions: Array, at: int) -> tuple[
         size = 3 if tag == "triangles" else 2
         sizes = uniform(len(corners) // size, size)
     elif tag == "polylist":
-        sizes = numbers(element.find("vcount"), np.int64)
+        sizes = as_integers(numbers(element.find("vcount")))
     else:
         sizes = np.array([len(each) for each in lists], np.int64)
     is_whole = sizes.min(initial=0) >= 0 and sizes.max(initial=0) <= sizes.sum() == len(corners)
@@ -146,10 +147,10 @@ def _elements(element: Element, width: int, positions: Array, at: int) -> tuple[
 
 
 def _rows(element: Element, width: int) -> Array:
-    indices = numbers(element, np.int64)
+    indices = as_integers(numbers(element))
     if len(indices) % width:
         raise damaged("a list of indices ends in the middle of a corner")
-    return indices.clip(-2, 2**31 - 1).astype(np.int32).reshape(-1, width)
+    return indices.reshape(-1, width)
 
 
 def _as_triangles(sizes: Array, *, is_fan: bool) -> Array:
