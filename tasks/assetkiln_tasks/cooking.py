@@ -195,7 +195,8 @@ class Cooking:
     def finish(self) -> None:
         state = self._folder.state
         if not self.session.is_tree:
-            state.lone_files |= dict.fromkeys(self.plan.sources, printable(self.session.root))
+            homes = state.lone_files | dict.fromkeys(self.plan.sources, self.session.root)
+            state.lone_files = {s: printable(homes[s]) for s in state.entries if s in homes}
         else:
             state.lone_files = {}
             # They outlast this build: another part of the tree may have been cooked from them.

@@ -43,7 +43,7 @@ def cook_file(path: Path, *, allow: Iterable[Path] | Path = (), **settings: Any)
         outputs[output] = memoryview(b"".join(parts))
 
     config = find_config(root)
-    allowed = [os.path.dirname(config) if config else root, *as_paths(allow)]
+    allowed = [os.path.dirname(config) if config else root, *as_paths(allow), os.fspath(path)]
 
     def note_path(wanted: type, written: str) -> Any:
         allowed.append(os.path.join(root, written))

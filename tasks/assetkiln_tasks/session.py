@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Self, get_args
 
 from msgspec import Struct, structs
@@ -16,7 +17,6 @@ from assetkiln.engine.state import FOLDER, Origin
 from assetkiln.engine.steps import installed_steps
 from assetkiln.errors import UsageError, printable, suggest
 from assetkiln.model import Effort
-from assetkiln.parallel import core_count
 from assetkiln.paths import fold, is_within
 from assetkiln.patterns import literal, matcher
 
@@ -45,6 +45,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
 def open_pool(jobs: int | None) -> "WorkerPool":
     from assetkiln.engine.pool import WorkerPool
+    from assetkiln.parallel import core_count
 
     # Windows waits on at most 64 handles at once.
     return WorkerPool(min(jobs or core_count(), 60 if os.name == "nt" else 1024))
@@ -55,7 +56,8 @@ def join_profiles(names: Iterable[str] | str | None) -> str | None:
 
 
 def as_paths(paths: Iterable[Path] | Path) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths))
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    return tuple(os.fspath(path) for path in several)
 
 
 def check_kinds(kinds: Iterable[str]) -> None:
@@ -86,9 +88,7 @@ class Session:
             self.is_tree, self.folder = True, OutputFolder(self.out, tree)
             self.folder.reload()
         self.crashes: dict[str, tuple[str, BuildSettings]] = {}  # see `plan.Crashes`
-        self.held: set[str] = (
-            set()
-        )  # outputs that could not be replaced, as another program had them
+        self.held: set[str] = set()  # outputs that another program kept from being replaced
         self._config: Config | None = None
         self._pool: WorkerPool | None = None
 
@@ -129,7 +129,7 @@ class Session:
 
     def configure(self) -> Config:
         options = self.options
-        allow = map(os.path.abspath, options.allow)
+        allow = map(os.path.abspath, (self.source, *options.allow))  # SRC may itself be a link.
         return load_config(self.root, self.steps, options.profile, options.effort, allow)
 
     def plan(self, config: Config, warn: Callable[[str], None]) -> Plan:
@@ -219,7 +219,7 @@ class Session:
         """The sources that were built before and are gone. One file says nothing of others."""
         entries = self.folder.state.entries
         is_whole = self.is_tree or self.options.take_over
-        gone = entries.keys() - plan.sources.keys() if is_whole else set()
+        gone = filterfalse(plan.sources.__contains__, entries) if is_whole else ()
         return sorted(self.select({source: entries[source].kind for source in gone}))
 
     def __enter__(self) -> Self:

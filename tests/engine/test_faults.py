@@ -92,8 +92,8 @@ def test_a_frozen_worker_and_a_compiler_die_with_a_killed_build(studio, log, any
 
 def test_an_asset_that_passes_the_memory_ceiling_fails_by_name(studio):
     studio.write({"a.note": "eat 2000", "b.note": "eat 5\nsleep 0.3"})
-    ceiling = psutil.Process().memory_info().rss + (100 << 20)  # A worker may be a fork of ours.
-    result = studio.configure(f"build.asset_memory = {ceiling}").build(jobs=1)
+    ours = b"x" * (120 << 20)  # A worker may be a fork of this process.
+    result = studio.configure(f"build.asset_memory = {len(ours) * 3 // 4}").build(jobs=1)
     assert (result.failed, result.built) == (["a.note"], ["b.note"])
     assert "build.asset_memory" in studio.error("a.note")
 

@@ -1,6 +1,7 @@
 """Nothing outside the project reaches an output, unless the user allows its folder."""
 
 import json
+import sys
 
 import luigi
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from PIL import Image
 
 from assetkiln.errors import AssetError
+from assetkiln_tasks.build import build
 from assetkiln_tasks.in_memory import cook_file
 from assetkiln_tasks.plugin import CookTree
 from support import cooking
@@ -135,3 +137,11 @@ def test_a_texture_that_git_lfs_has_not_fetched_fails_its_model(studio):
     studio.write({"a.png": "version https://git-lfs.github.com/spec/v1\noid sha256:0"})
     model_with(studio, ".obj", "a.png")
     assert studio.build().failed == ["a.obj", "a.png"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+def test_a_link_that_the_user_names_is_followed(studio, private):
+    (studio.art / "a.note").symlink_to(private / "x.inc")
+    assert studio.build().failed == ["a.note"]
+    assert build(studio.art / "a.note", studio.folder / "lone").built == ["a.note"]
+    assert cook_file(studio.art / "a.note").record.outputs

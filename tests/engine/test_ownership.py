@@ -123,3 +123,8 @@ def test_building_into_a_folder_of_sources_does_not_hide_them(studio):
     assert (studio.art / "props/a.note.note").exists()
     result = studio.build()
     assert (result.records.keys(), result.removed, result.passed_over) == (ART.keys(), [], {})
+
+
+def test_an_output_folder_that_is_named_as_the_source_is_built(studio):
+    studio.write({"b.note": "emit .note"}).build()
+    assert build(studio.out, studio.folder / "again").built == ["b.note.note"]

@@ -41,7 +41,7 @@ def test_files_with_equal_times_and_sizes_can_swap_names(studio, monkeypatch):
         times = {"st_mtime_ns": 1, "st_ctime_ns": 1}
         return os.stat_result(status, times) if str(path).endswith(".note") else status
 
-    monkeypatch.setattr(os, "stat", timeless)
+    monkeypatch.setattr(files, "status_of", timeless)
     studio.write({"a.note": "one", "b.note": "two"}).build()
     studio.build()
     for old, new in ("ac", "ba", "cb"):
@@ -212,7 +212,7 @@ def test_two_saves_within_one_tick_of_a_coarse_clock_are_both_seen(studio, monke
         times = {"st_mtime_ns": tick, "st_ctime_ns": tick}
         return os.stat_result(status, times) if str(path).endswith(".note") else status
 
-    monkeypatch.setattr(os, "stat", coarse)
+    monkeypatch.setattr(files, "status_of", coarse)
     monkeypatch.setattr(time, "time_ns", lambda: tick + 1_900_000_000)
     studio.write({"a.note": "one"}).build()
     studio.build()

@@ -15,7 +15,6 @@ from assetkiln.engine.files import (
     digest_of_value,
     has_changed,
     is_settled,
-    lies_in,
     load,
 )
 from assetkiln.errors import AssetError, MachineError, printable
@@ -130,7 +129,7 @@ class AssetContext:
         return found is not None and self._may_read(path, found[0])
 
     def _may_read(self, path: str, place: str) -> bool:
-        return lies_in(place, [self._files.root]) or bool(self._inquire("allowed:" + path))
+        return self._files.holds(place) or bool(self._inquire("allowed:" + path))
 
     @property
     def bytes_read(self) -> int:

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -109,11 +110,7 @@ class Files:
 
     def first_unlike(self, digests: Mapping[str, str]) -> str | None:
         """The first of these files that does not have the digest given for it."""
-        seen = self.seen
-        for path, digest in digests.items():
-            if seen.get(path) != digest and self.digest(path) != digest:
-                return path
-        return None
+        return next((path for path in digests if self.digest(path) != digests[path]), None)
 
     def refresh(self) -> None:
         """Look afresh at every file. In a large tree this loop is most of a build."""
@@ -197,7 +194,16 @@ class Files:
         found = self.locate(path)
         if found is None:
             return path.startswith("../") or is_absolute(path)
-        return not lies_in(found[0], [self.root])
+        return not self.holds(found[0])
+
+    def holds(self, place: str) -> bool:
+        """Whether a file is in this folder, once every link is followed."""
+        below = place.removeprefix(self._prefix)
+        steps = below.replace(os.sep, "/").split("/")
+        # Following every step from the top of the disk takes longer than reading a small file.
+        is_plain = below != place and ".." not in steps and os.name != "nt"
+        places = accumulate(steps, os.path.join, initial=self.root)
+        return (is_plain and not any(map(os.path.islink, places))) or lies_in(place, [self.root])
 
     def program(self, name: str) -> str | None:
         from assetkiln.engine.programs import find_program

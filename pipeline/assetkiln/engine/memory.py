@@ -36,8 +36,9 @@ def _of_machine() -> int:
 class Gauge:
     """Measures a worker together with the programs that it has started."""
 
-    def __init__(self, pid: int):
+    def __init__(self, pid: int, is_fork: bool):
         self._pid = pid
+        self._is_fork = is_fork  # It then starts with all our memory, which is not its asset's.
         self._children: list[Any] = []
         self._listed = time.monotonic()
 
@@ -51,6 +52,10 @@ class Gauge:
                 self._children, self._listed = worker.children(recursive=True), time.monotonic()
             for process in (worker, *self._children):
                 with suppress(psutil.Error):
-                    memory = process.memory_info()
-                    used += memory.rss - getattr(memory, "shared", 0)  # Mapped files are free.
-        return used
+                    used += _used_by(process)
+        return used - (_used_by(psutil.Process()) if self._is_fork else 0)
+
+
+def _used_by(process: Any) -> int:
+    memory = process.memory_info()
+    return int(memory.rss - getattr(memory, "shared", 0))  # Mapped files cost nothing.

@@ -6,6 +6,7 @@ A folder is either one tree's, or holds files that were each built alone.
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 
 from assetkiln.engine.publish import OutputFolder
 from assetkiln.errors import UsageError
@@ -39,7 +40,7 @@ def path_from(out: str, source: str) -> str:
 def check_tree(folder: OutputFolder, root: str, sources: Mapping[str, str]) -> None:
     """Refuse a build of this tree if it would take another's outputs, or its own for deleted."""
     entries = folder.state.entries
-    gone = [source for source in entries.keys() - sources.keys() if entries[source].outputs]
+    gone = [s for s in filterfalse(sources.__contains__, entries) if entries[s].outputs]
     if enclosing_tree(folder, root) != root:
         if not _may_adopt(folder, root, sources):
             raise _taken(folder)

@@ -44,7 +44,6 @@ class Plan:
         folder: OutputFolder,
         sources: Mapping[str, str],
         selected: Mapping[str, str],
-        kinds: object = None,
         *,
         crashes: Crashes | None = None,
         neighbours: Mapping[str, str] | None = None,  # of a lone file: sources that only tell facts
@@ -63,10 +62,8 @@ class Plan:
         self._spellings: dict[str, str] = {}
 
         self.members: dict[str, list[str]] = {kind: [] for kind in config.steps}
-        for source, kind in selected.items():
-            self.members[kind].append(source)
-        for members in self.members.values():
-            members.sort()
+        for source in sorted(selected):
+            self.members[selected[source]].append(source)
         self.consulted: dict[str, set[str]] = {kind: set() for kind in config.steps}
         for kind in config.steps:
             for source, other in self._consulted_by(kind):
@@ -83,12 +80,15 @@ class Plan:
             yield from (pair for pair in pairs if pair[1] in step.after)
             return
         kind_of = kind_finder(self.config.steps)
-        for rules in set(map(self.rules.__getitem__, members)):
+        for rules in self._rule_sets(kind):
             for path in step.consults(self._recipe(kind, rules).settings):
                 source = self._spelling(path) or str(path)
                 other = kind_of(source)
                 if other in step.after and self._folder.sources.locate(source):
                     yield source, other
+
+    def _rule_sets(self, kind: str) -> set[tuple[int, ...]]:
+        return set(map(self.rules.__getitem__, self.members[kind]))
 
     def recipe(self, kind: str, source: str) -> Recipe:
         return self._recipe(kind, self._rules_for(source))
@@ -117,10 +117,20 @@ class Plan:
         state, jobs = self._folder.state, []
         self.consult_peers(kind)
         self._facts.pop(kind, None)
+        sources, outputs = self._folder.sources.seen.items(), self._folder.outputs.seen.items()
+        recipes = {rules: self._recipe(kind, rules) for rules in self._rule_sets(kind)}
         for source in self.members[kind]:
-            rules = self.rules[source]
-            recipe = self.recipes.get((kind, rules)) or self._recipe(kind, rules)
-            if reason := self._why_stale(source, recipe, state.entries.get(source)):
+            recipe, entry = recipes[self.rules[source]], state.entries.get(source)
+            # In a large tree nearly every asset is current, and this says so in half the time.
+            if (
+                entry
+                and entry.recipe == recipe.digest
+                and entry.inputs.items() <= sources
+                and entry.outputs.items() <= outputs
+                and not (entry.answers and self._changed_answer(source, entry))
+            ):
+                continue
+            if reason := self._why_stale(source, recipe, entry):
                 jobs.append(Job(source, recipe, reason))
         return jobs + self.surveys(kind)
 

@@ -157,6 +157,7 @@ class _Worker:
 
     def __init__(self, warm_up: Callable[[], object] | None = None):
         context: Any = multiprocessing.get_context(os.environ.get(START_METHOD))
+        self._is_fork = context.get_start_method() == "fork"
         self.pipe, theirs = context.Pipe()
         self.process = context.Process(target=serve, args=(theirs, warm_up), daemon=True)
         with _stops_held(context.get_start_method()):
@@ -169,7 +170,8 @@ class _Worker:
         self.inputs: dict[str, str] = {}
         self.held = self.wanted = 0
         self.deadline = time.monotonic() + timeout
-        self._gauge, self._next_glance = memory.Gauge(self.process.pid), time.monotonic() + _GLANCE
+        self._gauge = memory.Gauge(self.process.pid, self._is_fork)
+        self._next_glance = time.monotonic() + _GLANCE
 
     def crashed(self) -> Lost:
         self.process.join(1)

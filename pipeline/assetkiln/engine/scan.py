@@ -86,10 +86,11 @@ def _walk(root: str, out: str, config: Config, deep: bool) -> Contents:
     while pending:
         prefix, lineage, behind_link = pending.pop()
         entries = {entry.name: entry for entry in _list(lineage[-1], may_go=bool(prefix))}
-        if prefix and (clutter.is_marked(entries) or _holds_only_outputs(lineage[-1], entries)):
+        only_outputs = _holds_only_outputs(lineage[-1], entries)
+        if prefix and (only_outputs or clutter.is_marked(entries)):
             found.skipped.append(prefix[:-1])
             continue
-        if FOLDER in entries:
+        if FOLDER in entries and not only_outputs:
             outputs |= {prefix + path for path in _written_in(lineage[-1])}
         folders = []
         for name, entry in entries.items():
