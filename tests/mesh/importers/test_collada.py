@@ -208,3 +208,9 @@ def test_any_damage_gives_a_result_or_a_clear_error(tmp_path_factory, edits):
     path.write_text("".join(edits.get(at, word) for at, word in enumerate(WHOLE)))
     with contextlib.suppress(AssetError):
         cooking.cook(STEP, path)
+
+
+def test_long_lists_are_read_whole(read):
+    ball = trimesh.creation.icosphere(5)
+    found = read("a.dae", ball.export(file_type="dae")).corners()
+    assert_allclose(found, ball.triangles, atol=1e-6)

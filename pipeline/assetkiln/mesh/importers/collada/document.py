@@ -1,5 +1,7 @@
 """The XML of a COLLADA file: its elements by id, and their numbers. Namespaces are dropped."""
 
+import re
+from itertools import pairwise
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -8,9 +10,13 @@ import numpy as np
 
 from assetkiln.errors import AssetError
 from assetkiln.kernels import text as kernel
+from assetkiln.mesh.importers.words import joined
 from assetkiln.mesh.scene import Array
+from assetkiln.parallel import parallel_map
 
 EXPORT = "Export it as glTF or FBX."
+_BLOCK = 1 << 17  # characters
+_BLANK = re.compile(r"\s")
 
 
 def damaged(what: str) -> AssetError:
@@ -47,9 +53,18 @@ class Document:
 def numbers(element: Element | None) -> Array:
     """NaN stands for a word that is no number. Some exporters write a comma for the point."""
     written = "" if element is None else element.text or ""
-    text = np.frombuffer(f"\n{written.replace(',', '.')}\n".encode(), np.uint8)
-    starts = kernel.find_words(text)[0]
-    return kernel.floats(text, starts[text.take(starts) > ord(" ")])
+    cuts = [0]  # a list may be one line of a gigabyte, and a block fits the CPU's cache
+    while blank := _BLANK.search(written, cuts[-1] + _BLOCK):
+        cuts.append(blank.end())
+
+    def read(span: tuple[int, int]) -> Array:
+        block = written[slice(*span)].replace(",", ".")
+        text = np.frombuffer(f"\n{block}\n".encode(), np.uint8)
+        starts = kernel.find_words(text)[0]
+        return kernel.floats(text, starts[text.take(starts) > ord(" ")])
+
+    spans = list(pairwise([*cuts, len(written)]))
+    return joined(parallel_map(read, spans)) if len(spans) > 1 else read(spans[0])
 
 
 def whole(element: Element, attribute: str, default: int) -> int:
