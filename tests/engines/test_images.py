@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from assetkiln.errors import AssetError
+from assetkiln.kernels.half_chroma import for_half_resolution
 from assetkiln.model import Cooked
-from assetkiln.texture.images.chroma import for_half_resolution
 from assetkiln.texture.settings import TextureSettings
 from assetkiln_tasks.steps import mesh
 from support import cooking, engines, needs

@@ -64,7 +64,7 @@ def recode(
 
     picture = Picture(source)
     if format in _WEBP or (format == "source" and kind == "WEBP"):
-        encoded = picture.webp(len(data), or_jpeg=format == "smallest")
+        encoded = picture.webp(or_jpeg=format == "smallest")
         is_no_gain = format == "smallest" and kind == "JPEG" and len(data) <= len(encoded.data)
         return Recoded() if is_no_gain and not is_changed else _result(source, encoded)
     if kind == "JPEG":
