@@ -120,7 +120,7 @@ def _walk(root: str, out: str, config: Config, deep: bool) -> Contents:
             if entry.name.lower() in of_tools:
                 found.skipped.append(path)
                 continue
-            is_link = real != entry.path
+            is_link = real != place
             routes[real] += is_link and behind_link
             if routes[real] > _MOST_ROUTES:
                 raise UsageError(
