@@ -1,18 +1,35 @@
+import os
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from assetkiln.texture.settings import TextureSettings
 from assetkiln_tasks.pages.mesh import picture, viewer
 from assetkiln_tasks.pages.mesh.raster import NEAREST, Canvas
 from assetkiln_tasks.pages.mesh.scenes import output_scene
 from assetkiln_tasks.steps.mesh import STEP
 from benchmarks.shapes import rock, shuffled
+from support import cooking
+from support.engines import basisu
 from support.gltf import Builder
 from support.gltf_cook import SMALL
 from support.kmesh import ball
-from support.reports import rows, sections, subject_of
+from support.needs import SAMPLES
+from support.reports import (
+    page,
+    rows,
+    sections,
+    sections_of,
+    subject_of,
+    texels_of,
+    textured,
+    words,
+)
+from support.textures import photo
 
 SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]], np.float32)
 HALVES = np.array([[0, 1, 2], [0, 2, 3]])
@@ -138,20 +155,48 @@ def test_a_shuffled_mesh_shows_its_gain_its_layout_and_its_error(tmp_path):
     model, shape = Builder(), shuffled(rock(30_000, 1), 1)
     triangles = np.vstack([shape.triangles, [[0, 0, 1]]])
     model.place(model.primitive(shape.positions, triangles, NORMAL=shape.normals))
-    page = page_of(model, tmp_path, **SMALL)
-    _, before, after, _ = rows(page[EFFICIENCY])[3]
+    shown = page_of(model, tmp_path, **SMALL)
+    _, before, after, _ = rows(shown[EFFICIENCY])[3]
     assert float(before) > 2 and float(after) < 1.5
-    [layout] = page["Vertex layout"].blocks[0].groups.values()
+    [layout] = shown["Vertex layout"].blocks[0].groups.values()
     assert [[field.size for field in row] for row in layout.values()] == [[12, 12], [8, 4]]
-    assert rows(page["Precision"])[0][4] == "1 mm"
-    assert rows(page["What was dropped"])[0][0] == "1 triangle"
+    assert rows(shown["Precision"])[0][4] == "1 mm"
+    assert rows(shown["What was dropped"])[0][0] == "1 triangle"
+
+
+def test_it_says_what_became_of_skins_and_clips(samples, tmp_path):
+    text = words(page(samples, "models/banner.glb")).partition("Skins and clips")[2]
+    assert (
+        re.search(r"Source GLB \.kmesh Skins (1 skin, \d+ joints ){3}", text) and "wind 2 s" in text
+    )
+    shown = sections(STEP, SAMPLES / "models" / "banner.glb", formats=["sdkmesh"])
+    assert ["Clips", "1 clip", "left out"] in rows(shown["Skins and clips"])
+
+
+@pytest.mark.parametrize("format", ["source", "webp", "dds", "ktx2"])
+def test_images_inside_a_model_are_compared_with_their_source(tmp_path, monkeypatch, format):
+    if format == "ktx2":
+        monkeypatch.setenv("PATH", os.path.dirname(basisu()), os.pathsep)
+    texels = photo(64)
+    path = textured(texels).save(tmp_path / "model.glb")
+    project = cooking.Project(others={"texture": TextureSettings()})
+    subject = subject_of(STEP, path, project, image_format=format, images="shared")
+    shown = sections_of(STEP, subject)
+    compared = shown["Images"].blocks[0].data
+    names = ["Image 0 in the GLB"] * (format != "source") + ["Image 0 as DDS"]
+    assert [each["name"] for each in compared] == names
+    for each in compared:
+        found = texels_of(subject, each["layers"][0]["mips"][0])
+        assert np.array_equal(found["given"][..., :3], texels)
+        assert np.abs(found["result"][..., :3].astype(int) - texels).mean() < 5
+    assert shown["Source and result"].blocks[0].data["outputs"][0]["imageParcels"]
 
 
 def test_a_kmesh_is_shown_as_its_streams_lie(tmp_path):
     model, (points, triangles, attributes) = Builder(), ball(8)
     model.place(model.primitive(points, triangles, **attributes))
-    page = page_of(model, tmp_path, formats=["glb", "kmesh"], depth_stream=True, **SMALL)
-    (streams,) = page["The .kmesh"].blocks[1].groups.values()
+    shown = page_of(model, tmp_path, formats=["glb", "kmesh"], depth_stream=True, **SMALL)
+    (streams,) = shown["The .kmesh"].blocks[1].groups.values()
     assert [[(field.name, field.size) for field in row] for row in streams.values()] == [
         [("POSITION", 6), ("NORMAL", 2)],
         [("TANGENT", 4), ("TEXCOORD_0", 4)],

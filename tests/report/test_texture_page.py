@@ -13,7 +13,7 @@ from assetkiln.texture.formats import BY_NAME
 from assetkiln.texture.header import Header
 from assetkiln_tasks.pages.texture import viewer
 from assetkiln_tasks.steps.texture import STEP
-from support.reports import open_parcel, pixels, rows, sections_of, subject_of
+from support.reports import open_parcel, pixels, rows, sections_of, subject_of, texels_of
 from support.textures import encoded, normal_map, photo
 
 
@@ -29,14 +29,7 @@ class Page:
         return self.blocks[0].data[0]["layers"]
 
     def texels(self, mip=0, layer=0):
-        """The "result", what the encoder was "given", and the "file" if that is another."""
-        place = self.layers[layer]["mips"][mip]
-        header, array = open_parcel(self.subject.parcels[place["parcel"]["name"]])
-        found = {}
-        for name, entry in header[place["at"]].items():
-            found[name] = array(entry["texels"], found["given"] if entry["like"] else None)
-        sizes = {name: entry["window"][:1:-1] for name, entry in header[place["at"]].items()}
-        return {name: each.reshape(*sizes[name], -1) for name, each in found.items()}
+        return texels_of(self.subject, self.layers[layer]["mips"][mip])
 
 
 @given(st.data(), st.sampled_from(["u1", "i1", "u2", "i2", "u4", "f2", "f4"]), st.booleans())

@@ -45,10 +45,10 @@ def pixels(data):
     return np.asarray(Image.open(io.BytesIO(data)).convert("RGBA"))
 
 
-def subject_of(step, path, **settings):
+def subject_of(step, path, project=None, **settings):
     """Cook one file, and return what its page is made from."""
-    cooked = cooking.cook(step, path, **settings)
-    context, typed, _ = cooking.open_step(step, path, settings)
+    cooked = cooking.cook(step, path, project=project, **settings)
+    context, typed, _ = cooking.open_step(step, path, settings, project=project)
     return Subject(cooked, context, typed)
 
 
@@ -81,6 +81,15 @@ def open_parcel(text):
         return rows.view(dtype)
 
     return json.loads(whole[4 : 4 + length]), array
+
+
+def texels_of(subject, mip):
+    """A mip's "result", what the encoder was "given", and the "file" if that is another."""
+    header, array = open_parcel(subject.parcels[mip["parcel"]["name"]])
+    entries, found = header[mip["at"]], {}
+    for name, entry in entries.items():
+        found[name] = array(entry["texels"], found["given"] if entry["like"] else None)
+    return {name: found[name].reshape(*entries[name]["window"][:1:-1], -1) for name in found}
 
 
 def rows(section):

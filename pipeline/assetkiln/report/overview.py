@@ -7,7 +7,7 @@ from msgspec import Struct
 from assetkiln.budgets import Budget, Overrun
 from assetkiln.model import Figure, Record
 from assetkiln.report import blocks, findings, savings
-from assetkiln.report.findings import Finding
+from assetkiln.report.findings import Excerpt, Finding
 from assetkiln.report.markup import Html, element, join
 from assetkiln.report.names import page_name
 from assetkiln.report.sections import Saving
@@ -29,6 +29,7 @@ class Listing(Struct):
     findings: list[Finding] = []
     causes: list[str] = []  # other assets that its findings name
     saving: Saving | None = None  # its largest
+    excerpt: Excerpt | None = None  # for its error
 
 
 class Duplicate(Struct):
@@ -87,7 +88,11 @@ def _problem(asset: Listing, own: Sequence[Finding]) -> Html:
     subject = link(asset.record.source, first.metric and f"cause-{first.metric}")
     causes = [source for source in asset.causes if source in first.message]
     message = first.message + (f" (and {len(rest):,} more)" if rest else "")
-    return findings.item(first.level, message, subject, _see("See", causes))
+    after = [_see("See", causes)]
+    if first.level == "error" and (quoted := asset.excerpt):
+        line = {quoted.culprit: quoted.lines[quoted.culprit]}
+        after.insert(0, findings.excerpt(Excerpt(quoted.path, line, quoted.culprit)))
+    return findings.item(first.level, message, subject, after)
 
 
 def _totals(project: Project) -> Iterator[tuple[float, Html]]:

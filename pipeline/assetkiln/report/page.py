@@ -27,6 +27,7 @@ from assetkiln.report.sections import (
 from assetkiln.units import show
 
 _LONGEST_DETAIL = 2000
+_MOST_UNFOLDED = 3
 _SIZES = ("gpu_bytes", "frame_memory", "bytes")
 _SCRIPTS = {
     "texture": ("parcels", "viewer", "texels", "texture"),
@@ -109,10 +110,20 @@ def _finding(found: Finding, content: Content) -> Html:
 def _help(found: Sequence[Saving] | None, advice: Sequence[Html]) -> Html | None:
     if found is None and not advice:
         return None
+    items = [*map(savings.item, found or ())]
+    shown = min(len(items), _MOST_UNFOLDED), max(_MOST_UNFOLDED - len(items), 0)
+
+    def lists(saved: Sequence[Html], said: Sequence[Html]) -> Iterator[Html]:
+        pairs = ("ol.savings", saved), ("ul.findings", said)
+        return (element(selector, each) for selector, each in pairs if each)
+
+    # The viewer should not be pushed off the screen.
+    rest = items[shown[0] :], advice[shown[1] :]
+    more = sum(map(len, rest))
     return blocks.card(
         savings.TITLE,
-        element("ol.savings", map(savings.item, found)) if found else None,
-        element("ul.findings", advice) if advice else None,
+        *lists(items[: shown[0]], advice[: shown[1]]),
+        element("details", element("summary", f"{more:,} more"), lists(*rest)) if more else None,
         note="" if found or advice else "No setting would save more than a few KiB.",
         explains=_SIZES if found else (),
     )

@@ -19,7 +19,7 @@ def least_shown(savings: Iterable[Saving]) -> float:
 def worthwhile(savings: Sequence[Saving]) -> list[Saving]:
     """The largest first."""
     least = least_shown(savings)
-    return sorted((s for s in savings if s.size >= least), key=lambda s: (-s.size, s.title))
+    return sorted((s for s in savings if s.size >= least), key=lambda s: -s.size)
 
 
 def item(saving: Saving, subject: Child = None) -> Html:

@@ -188,6 +188,7 @@ class _Build:
                 findings(record, self.budgets.get(source, ())),
                 list(self.related[source].causes),
                 made[source].saving,
+                made[source].excerpt,
             )
             for source, record in self.records.items()
         ]

@@ -114,6 +114,7 @@ class Author(Struct):
             sections, job.budgets, job.related, excerpts=excerpts or {}, missing=faults
         )
         made = Made("" if crash else job.made.key, job.made.budgets, True, True)
+        made = structs.replace(made, excerpt=next(iter(content.excerpts.values()), None))
         return Page(asset_page(record, installed_steps(), content), None, made, faults)
 
     def _store(self, parcels: dict[str, bytes]) -> tuple[dict[str, bytes], tuple[str, ...]]:

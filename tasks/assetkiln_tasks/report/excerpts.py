@@ -15,7 +15,7 @@ def excerpt_for(message: str, context: Context, inputs: Iterable[str]) -> Excerp
     """Only a file that the asset was built from is ever quoted."""
     names = "|".join(map(re.escape, sorted({context.source, *inputs}, key=len, reverse=True)))
     found = re.search(rf"(?<![\w.-])({names})'?(?:[:(]|,? line )(\d+)", message)
-    found = found or re.search(r"()\bline (\d+)", message)
+    found = found or re.search(r"()\b[Ll]ine (\d+)", message)
     if not found or not context.exists(path := found[1] or context.source):
         return None
     data, culprit = context.read(path), int(found[2])

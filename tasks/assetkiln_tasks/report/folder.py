@@ -16,6 +16,7 @@ from assetkiln.engine.state import FOLDER, load, seal, write_whole
 from assetkiln.errors import UsageError
 from assetkiln.paths import is_within
 from assetkiln.report import names
+from assetkiln.report.findings import Excerpt
 from assetkiln.report.markup import SIGNATURE
 from assetkiln.report.names import icon_name, page_name, parcel_name
 from assetkiln.report.sections import Part, Saving
@@ -34,6 +35,7 @@ class Made(Struct, array_like=True, frozen=True):
     parcels: tuple[str, ...] = ()  # those in files of their own
     # What the index needs of it.
     saving: Saving | None = None
+    excerpt: Excerpt | None = None
     parts: tuple[Part, ...] = ()
 
 

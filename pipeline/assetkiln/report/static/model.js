@@ -2,8 +2,13 @@
 "use strict";
 
 const VIEWS = [
-  ["shaded", "Shaded"], ["clay", "Clay"], ["chunks", "Chunks"], ["wireframe", "Wireframe"],
-  ["normals", "Normals"], ["uvs", "UVs"], ["distance", "Distance"],
+  ["shaded", "Shaded"],
+  ["clay", "Clay"],
+  ["chunks", "Chunks"],
+  ["wireframe", "Wireframe"],
+  ["normals", "Normals"],
+  ["uvs", "UVs"],
+  ["distance", "Distance"],
 ];
 const LARGEST_IMAGE = 4096;
 const LENS = 3.2; // the cotangent of half the field of view
@@ -19,18 +24,24 @@ class Camera {
   reset() {
     Object.assign(this, { yaw: 0.6, pitch: 0.42 });
     const axes = this.axes();
-    const seen = this.points.map((point) => axes.map((axis) => axis.reduce((sum, part, k) => sum + part * point[k], 0)));
+    const seen = this.points.map((point) =>
+      axes.map((axis) => axis.reduce((sum, part, k) => sum + part * point[k], 0)),
+    );
     const sorted = axes.map((_, k) => Float64Array.from(seen, (point) => point[k]).sort());
     const fit = (share) => {
       const skipped = Math.floor(share * seen.length);
       const ends = sorted.map((along) => [along[skipped] ?? 0, along.at(-1 - skipped) ?? 0]);
       const middle = ends.map(([low, high]) => (low + high) / 2);
-      const inside = seen.filter((point) => ends.every(([low, high], k) => low <= point[k] && point[k] <= high));
+      const inside = seen.filter((point) =>
+        ends.every(([low, high], k) => low <= point[k] && point[k] <= high),
+      );
       const distance = inside.reduce((most, point) => {
         const [x, y, z] = point.map((along, k) => along - middle[k]);
         return Math.max(most, z + 1.15 * LENS * Math.max(Math.abs(x), Math.abs(y)));
       }, 0);
-      const target = [0, 1, 2].map((k) => axes.reduce((sum, axis, at) => sum + axis[k] * middle[at], 0));
+      const target = [0, 1, 2].map((k) =>
+        axes.reduce((sum, axis, at) => sum + axis[k] * middle[at], 0),
+      );
       return { distance: distance || this.radius * LENS, target };
     };
     const [whole, most] = [fit(0), fit(0.01)];
@@ -40,18 +51,27 @@ class Camera {
   // Right, up and toward the eye.
   axes() {
     const [[cy, cp], [sy, sp]] = [Math.cos, Math.sin].map((f) => [f(this.yaw), f(this.pitch)]);
-    return [[cy, 0, -sy], [-sy * sp, cp, -cy * sp], [sy * cp, sp, cy * cp]];
+    return [
+      [cy, 0, -sy],
+      [-sy * sp, cp, -cy * sp],
+      [sy * cp, sp, cy * cp],
+    ];
   }
 
   // `dx` and `dy` are shares of the picture's side.
   drag(dx, dy, sideways) {
-    const [[right, up], reach] = [this.axes(), 2 * this.distance / LENS];
-    if (sideways) this.target = this.target.map((at, k) => at + (up[k] * dy - right[k] * dx) * reach);
-    else this.yaw -= 4 * dx, this.pitch = Math.min(Math.max(this.pitch + 4 * dy, -1.57), 1.57);
+    const [[right, up], reach] = [this.axes(), (2 * this.distance) / LENS];
+    if (sideways)
+      this.target = this.target.map((at, k) => at + (up[k] * dy - right[k] * dx) * reach);
+    else
+      ((this.yaw -= 4 * dx), (this.pitch = Math.min(Math.max(this.pitch + 4 * dy, -1.57), 1.57)));
   }
 
   zoom(factor) {
-    this.distance = Math.min(Math.max(this.distance / factor, this.radius / 1e4), this.radius * 100);
+    this.distance = Math.min(
+      Math.max(this.distance / factor, this.radius / 1e4),
+      this.radius * 100,
+    );
   }
 
   matrices(aspect) {
@@ -61,7 +81,11 @@ class Camera {
     const turn = [...[0, 3, 6].flatMap((at) => [...toView.slice(at, at + 3), 0]), 0, 0, 0, 1];
     const [near, lens] = [this.distance / 20, LENS * Math.min(aspect, 1)];
     const project = [lens / aspect, 0, 0, 0, 0, lens, 0, 0, 0, 0, -1, -1, 0, 0, -2 * near, 0];
-    return { eye, toView, toScreen: multiply(project, multiply(turn, moveBy(eye.map((at) => -at)))) };
+    return {
+      eye,
+      toView,
+      toScreen: multiply(project, multiply(turn, moveBy(eye.map((at) => -at)))),
+    };
   }
 }
 
@@ -72,15 +96,22 @@ async function openImage(parcel) {
   const { header, body, array } = await openParcel(parcel);
   if (header.texels) {
     const codes = array(header.texels);
-    const [image, read] = [new ImageData(...header.size), new Texels(header, codes).reader({ exposure: 1 })];
+    const [image, read] = [
+      new ImageData(...header.size),
+      new Texels(header, codes).reader({ exposure: 1 }),
+    ];
     for (let y = 0; y < image.height; y++) image.data.set(read(y), 4 * y * image.width);
     return image;
   }
   const asStored = { premultiplyAlpha: "none", colorSpaceConversion: "none" };
   const image = await createImageBitmap(new Blob([body]), asStored);
-  const [resizeWidth, resizeHeight] = [image.width, image.height].map((side) => Math.min(side, LARGEST_IMAGE));
+  const [resizeWidth, resizeHeight] = [image.width, image.height].map((side) =>
+    Math.min(side, LARGEST_IMAGE),
+  );
   const fits = resizeWidth === image.width && resizeHeight === image.height;
-  return fits ? image : createImageBitmap(image, { ...asStored, resizeWidth, resizeHeight, resizeQuality: "high" });
+  return fits
+    ? image
+    : createImageBitmap(image, { ...asStored, resizeWidth, resizeHeight, resizeQuality: "high" });
 }
 
 async function openSide(side) {
@@ -88,7 +119,8 @@ async function openSide(side) {
   side.images = {};
   for (const [key, parcel] of Object.entries(side.imageParcels)) {
     // A damaged image must not cost the model its picture.
-    if (!openImages.has(parcel.name)) openImages.set(parcel.name, await openImage(parcel).catch(() => null));
+    if (!openImages.has(parcel.name))
+      openImages.set(parcel.name, await openImage(parcel).catch(() => null));
     side.images[key] = openImages.get(parcel.name);
   }
   return side;
@@ -115,7 +147,9 @@ class ModelViewer {
 
     this.makeControls(model.clips);
     viewer.stage.replaceChildren(...this.panes.map((each) => each.figure));
-    const moving = (move) => (...values) => (move(...values), this.paint());
+    const moving =
+      (move) =>
+      (...values) => (move(...values), this.paint());
     for (const { canvas } of this.panes) {
       const share = (pixels) => pixels / Math.min(canvas.clientWidth, canvas.clientHeight);
       followGestures(canvas, {
@@ -136,17 +170,34 @@ class ModelViewer {
     const names = outputs.map((output, at) => [at, output.name]);
     this.which = viewer.select("output", "Output", names, () => this.chooseOutput());
     const count = Math.max(...outputs.map((output) => output.levels));
-    const levels = Array.from({ length: count + 1 }, (_, at) => [at, at ? `LOD ${at}` : "Full detail"]);
+    const levels = Array.from({ length: count + 1 }, (_, at) => [
+      at,
+      at ? `LOD ${at}` : "Full detail",
+    ]);
     this.level = viewer.select("lod", "Level of detail", levels, pose);
     this.shapes = this.collision && viewer.toggle("collision", "Collision", pose);
 
     this.clips = clips;
     const titles = [["", "At rest"], ...clips.map(({ name }, at) => [at, name])];
-    this.clip = viewer.select("clip", "Clip", titles, () => (this.play(this.clip.value !== ""), this.pose()));
-    this.player = make("button.plain.play", { type: "button", onclick: () => this.play(!this.playing) }, "Play");
+    this.clip = viewer.select(
+      "clip",
+      "Clip",
+      titles,
+      () => (this.play(this.clip.value !== ""), this.pose()),
+    );
+    this.player = make(
+      "button.plain.play",
+      { type: "button", onclick: () => this.play(!this.playing) },
+      "Play",
+    );
     if (clips.length) viewer.bar.append(this.player);
     const scrub = () => (this.play(false), viewer.busy(pose));
-    this.time = viewer.slider("time", "", { min: 0, max: 1, step: "any", value: 0, ariaLabel: "Time" }, scrub);
+    this.time = viewer.slider(
+      "time",
+      "",
+      { min: 0, max: 1, step: "any", value: 0, ariaLabel: "Time" },
+      scrub,
+    );
   }
 
   async chooseOutput() {
@@ -183,13 +234,19 @@ class ModelViewer {
 
     const notes = clip ? [`${moment.time.toFixed(2)} of ${clip.seconds.toFixed(2)} s.`] : [];
     if (clip && !output.model.clips[moment.clip]) notes.push("This output does not have the clip.");
+    if (Object.values(output.images).includes(null))
+      notes.push("This browser cannot decode one of the images.");
     if (this.view.value === "distance") notes.push(...this.measure());
-    if (this.view.value === "chunks") notes.push("A colour is one draw. Colours repeat after eight.");
+    if (this.view.value === "chunks")
+      notes.push("A colour is one draw. Colours repeat after eight.");
     this.viewer.status.replaceChildren(...notes.flatMap((note) => [note, " "]));
     this.sides = source ? [source, output] : [output];
     this.sides.forEach(({ name, draws }, at) => {
-      const triangles = draws.reduce((sum, { part, places }) =>
-        sum + (part.corners === 3) * places.length * part.indices.length / 3, 0);
+      const triangles = draws.reduce(
+        (sum, { part, places }) =>
+          sum + ((part.corners === 3) * places.length * part.indices.length) / 3,
+        0,
+      );
       const text = triangles ? `${name}, ${triangles.toLocaleString("en")} triangles` : name;
       this.panes[at].caption.textContent = this.panes[at].canvas.ariaLabel = text;
     });
@@ -198,13 +255,20 @@ class ModelViewer {
 
   // Each side is measured from the other, as what an output lacks shows only on the source.
   measure() {
-    const { source, output, camera: { radius } } = this;
+    const {
+      source,
+      output,
+      camera: { radius },
+    } = this;
     [source.draws, output.draws] = [flatten(source.draws), flatten(output.draws)];
-    const most = Math.max(measureDistances(source.draws, output.draws), measureDistances(output.draws, source.draws));
+    const most = Math.max(
+      measureDistances(source.draws, output.draws),
+      measureDistances(output.draws, source.draws),
+    );
     if (most === Infinity) return ["One side has nothing to measure from."];
     this.farthest = Math.max(most, radius / 500); // so that rounding does not look like harm
     if (most < radius * 1e-6) return ["Every vertex lies on the other side's surface."];
-    const share = +(50 * most / radius).toPrecision(2);
+    const share = +((50 * most) / radius).toPrecision(2);
     return [
       `The farthest vertex is ${showLength(most)} from the other side's surface, or ${share}% of the model's size.`,
       make("span.whole", {}, "0", make("i.ramp"), showLength(this.farthest)),
@@ -222,5 +286,10 @@ class ModelViewer {
 startViewers("model", (viewer, data) => {
   const sides = [data.source, data.outputs[0], data.collision].filter(Boolean);
   const parcels = sides.flatMap((side) => [side.parcel, ...Object.values(side.imageParcels)]);
-  return viewer.whenAsked("Open the viewer", parcels, () => new ModelViewer().open(viewer, data));
+  return viewer.whenAsked(
+    "Open the viewer",
+    parcels,
+    () => new ModelViewer().open(viewer, data),
+    data.crowded,
+  );
 });

@@ -1,11 +1,23 @@
 // Draws a posed model with WebGL 2. Each pane has a painter of its own.
 "use strict";
 
-const PLAIN_MATERIAL = { color: [0.7, 0.7, 0.7, 1], metal: 0, rough: 0.7, glow: [0, 0, 0], maps: {} };
+const PLAIN_MATERIAL = {
+  color: [0.7, 0.7, 0.7, 1],
+  metal: 0,
+  rough: 0.7,
+  glow: [0, 0, 0],
+  maps: {},
+};
 const CLAY = [0.55, 0.53, 0.5, 1];
 const CHUNK_COLORS = [
-  [0.72, 0.2, 0.06], [0.05, 0.38, 0.42], [0.66, 0.42, 0.04], [0.27, 0.18, 0.68],
-  [0.17, 0.42, 0.08], [0.66, 0.13, 0.27], [0.1, 0.27, 0.7], [0.07, 0.5, 0.24],
+  [0.72, 0.2, 0.06],
+  [0.05, 0.38, 0.42],
+  [0.66, 0.42, 0.04],
+  [0.27, 0.18, 0.68],
+  [0.17, 0.42, 0.08],
+  [0.66, 0.13, 0.27],
+  [0.1, 0.27, 0.7],
+  [0.07, 0.5, 0.24],
 ];
 const UNMOVED = [1, 0, 0, 0, 1, 0, 0, 0, 1];
 
@@ -15,7 +27,10 @@ class Painter {
     const gl = (this.gl = canvas.getContext("webgl2", { preserveDrawingBuffer: true }));
     if (!gl) throw new Error("This browser has no WebGL 2, so there is only a still picture.");
     this.program = gl.createProgram();
-    for (const [type, text] of [[gl.VERTEX_SHADER, VERTEX_SHADER], [gl.FRAGMENT_SHADER, FRAGMENT_SHADER]]) {
+    for (const [type, text] of [
+      [gl.VERTEX_SHADER, VERTEX_SHADER],
+      [gl.FRAGMENT_SHADER, FRAGMENT_SHADER],
+    ]) {
       const shader = gl.createShader(type);
       gl.shaderSource(shader, text);
       gl.compileShader(shader);
@@ -27,7 +42,12 @@ class Painter {
       throw new Error(`This browser refuses the viewer's shaders. ${logs.join(" ")}`);
     }
     gl.useProgram(this.program);
-    Object.assign(this, { uniforms: {}, buffers: new WeakMap(), textures: new WeakMap(), passing: [] });
+    Object.assign(this, {
+      uniforms: {},
+      buffers: new WeakMap(),
+      textures: new WeakMap(),
+      passing: [],
+    });
     this.places = gl.createBuffer();
     this.white = new ImageData(new Uint8ClampedArray(4).fill(255), 1);
     MAPS.forEach((name, unit) => gl.uniform1i(this.uniform(`${name}Map`), unit));
@@ -45,7 +65,8 @@ class Painter {
   set(values) {
     for (const [name, value] of Object.entries(values)) {
       const size = value.length ?? 1;
-      if (size > 4) this.gl[`uniformMatrix${size === 16 ? 4 : 3}fv`](this.uniform(name), false, [...value]);
+      if (size > 4)
+        this.gl[`uniformMatrix${size === 16 ? 4 : 3}fv`](this.uniform(name), false, [...value]);
       else this.gl[`uniform${size}fv`](this.uniform(name), size > 1 ? value : [+value]);
     }
   }
@@ -63,14 +84,18 @@ class Painter {
     const materialOf = (draw) => model.materials[draw.part.material] ?? PLAIN_MATERIAL;
     const depthOf = (draw) => {
       if (view !== "shaded" || !materialOf(draw).blends) return Number.MAX_VALUE;
-      return Math.hypot(...(draw.middle ??= boundsOf([draw]).middle).map((part, k) => part - eye[k]));
+      return Math.hypot(
+        ...(draw.middle ??= boundsOf([draw]).middle).map((part, k) => part - eye[k]),
+      );
     };
     const sorted = draws.map((draw) => [depthOf(draw), draw]).sort((a, b) => b[0] - a[0]);
     gl[view === "wireframe" ? "enable" : "disable"](gl.POLYGON_OFFSET_FILL);
-    for (const [, draw] of sorted) this.draw(draw, materialInView(materialOf(draw), view, draw.part), images);
+    for (const [, draw] of sorted)
+      this.draw(draw, materialInView(materialOf(draw), view, draw.part), images);
 
     const ink = (color) => ({ ...PLAIN_MATERIAL, mode: "ink", color, blends: true });
-    for (const draw of view === "wireframe" ? draws : []) this.draw(edgesOf(draw), ink([0.01, 0.01, 0.02, 0.6]));
+    for (const draw of view === "wireframe" ? draws : [])
+      this.draw(edgesOf(draw), ink([0.01, 0.01, 0.02, 0.6]));
     for (const draw of shapes) {
       this.draw(draw, ink([0.02, 0.7, 0.3, 0.16]));
       this.draw(edgesOf(draw), ink([0, 0.45, 0.15, 0.9]));
@@ -86,8 +111,12 @@ class Painter {
     const { color, metal, rough, glow, maps } = material;
     gl.uniform1i(this.uniform("mode"), MODES.indexOf(material.mode ?? "shaded"));
     this.set({
-      tint: color, metal, rough, glow,
+      tint: color,
+      metal,
+      rough,
+      glow,
       bump: images[maps.normal?.image] ? material.bump : 0,
+      green: maps.normal?.greenDown ? -1 : 1,
       cutoff: material.cutoff ?? -1,
       blends: !!material.blends,
       unlit: !!material.unlit || (part.corners < 3 && !attributes.NORMAL),
@@ -147,7 +176,14 @@ class Painter {
     gl.activeTexture(gl.TEXTURE0 + unit);
     if (made[key]) return gl.bindTexture(gl.TEXTURE_2D, made[key]);
     gl.bindTexture(gl.TEXTURE_2D, (made[key] = gl.createTexture()));
-    gl.texImage2D(gl.TEXTURE_2D, 0, srgb ? gl.SRGB8_ALPHA8 : gl.RGBA8, gl.RGBA, gl.UNSIGNED_BYTE, image);
+    gl.texImage2D(
+      gl.TEXTURE_2D,
+      0,
+      srgb ? gl.SRGB8_ALPHA8 : gl.RGBA8,
+      gl.RGBA,
+      gl.UNSIGNED_BYTE,
+      image,
+    );
     gl.generateMipmap(gl.TEXTURE_2D);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.LINEAR_MIPMAP_LINEAR);
     gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MAG_FILTER, nearest ? gl.NEAREST : gl.LINEAR);
@@ -168,7 +204,7 @@ function materialInView(material, view, part) {
 function edgesOf(draw) {
   const { part } = draw;
   if (part.corners < 3) return draw;
-  const end = (_, at) => part.indices[3 * Math.floor(at / 6) + (((at % 6) + 1) >> 1) % 3];
+  const end = (_, at) => part.indices[3 * Math.floor(at / 6) + ((((at % 6) + 1) >> 1) % 3)];
   part.edges ??= { corners: 2, indices: new Uint32Array(2 * part.indices.length).map(end) };
   return { ...draw, part: part.edges };
 }

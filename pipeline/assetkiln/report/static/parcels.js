@@ -3,8 +3,14 @@
 "use strict";
 
 const NUMBERS = {
-  int8: Int8Array, uint8: Uint8Array, int16: Int16Array, uint16: Uint16Array,
-  int32: Int32Array, uint32: Uint32Array, float16: Uint16Array, float32: Float32Array,
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  float16: Uint16Array,
+  float32: Float32Array,
 };
 const BITS = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array };
 const arriving = new Map();

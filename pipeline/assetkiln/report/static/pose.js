@@ -19,10 +19,20 @@ function compose({ translation, rotation, scale: [sx, sy, sz] }) {
   const length = Math.hypot(...rotation) || 1;
   const [x, y, z, w] = Array.from(rotation, (part) => part / length);
   return [
-    (1 - 2 * (y * y + z * z)) * sx, 2 * (x * y + z * w) * sx, 2 * (x * z - y * w) * sx, 0,
-    2 * (x * y - z * w) * sy, (1 - 2 * (x * x + z * z)) * sy, 2 * (y * z + x * w) * sy, 0,
-    2 * (x * z + y * w) * sz, 2 * (y * z - x * w) * sz, (1 - 2 * (x * x + y * y)) * sz, 0,
-    ...translation, 1,
+    (1 - 2 * (y * y + z * z)) * sx,
+    2 * (x * y + z * w) * sx,
+    2 * (x * z - y * w) * sx,
+    0,
+    2 * (x * y - z * w) * sy,
+    (1 - 2 * (x * x + z * z)) * sy,
+    2 * (y * z + x * w) * sy,
+    0,
+    2 * (x * z + y * w) * sz,
+    2 * (y * z - x * w) * sz,
+    (1 - 2 * (x * x + y * y)) * sz,
+    0,
+    ...translation,
+    1,
   ];
 }
 
@@ -36,7 +46,8 @@ function mirrors(m) {
 // Moves three numbers of `from` into `to`. `w` is 1 for a point, and 0 for a direction.
 function transform(m, from, at, w, to, place) {
   const [x, y, z] = [from[at], from[at + 1], from[at + 2]];
-  for (let k = 0; k < 3; k++) to[place + k] = m[k] * x + m[k + 4] * y + m[k + 8] * z + m[k + 12] * w;
+  for (let k = 0; k < 3; k++)
+    to[place + k] = m[k] * x + m[k + 4] * y + m[k + 8] * z + m[k + 12] * w;
 }
 
 // A track's value at a time, by glTF's rules.
@@ -57,8 +68,11 @@ function sample({ times, values, path, interpolation }, time) {
   const [t, a, b] = [(time - times[key]) / span, value(key), value(next)];
   if (cubic) {
     const [out, into, u] = [row(3 * key + 2), row(3 * next), 1 - t];
-    return a.map((_, k) => u * u * ((1 + 2 * t) * a[k] + t * span * out[k])
-      + t * t * ((3 - 2 * t) * b[k] - u * span * into[k]));
+    return a.map(
+      (_, k) =>
+        u * u * ((1 + 2 * t) * a[k] + t * span * out[k]) +
+        t * t * ((3 - 2 * t) * b[k] - u * span * into[k]),
+    );
   }
   let [wa, wb] = [1 - t, t];
   if (path === "rotation") {
@@ -95,20 +109,23 @@ class Model {
     }
     for (const node of this.nodes) resolve(node, ["instances"]);
     for (const skin of this.skins) resolve(skin, ["binds"]);
-    for (const track of this.clips.flatMap((clip) => clip.tracks)) resolve(track, ["times", "values"]);
+    for (const track of this.clips.flatMap((clip) => clip.tracks))
+      resolve(track, ["times", "values"]);
   }
 
   // What to draw: each part's attributes, and its matrices into the world less `origin`.
   pose({ clip, time = 0, level = 0, origin = [0, 0, 0] } = {}) {
     const moved = this.nodes.map(() => ({}));
-    for (const track of this.clips[clip]?.tracks ?? []) moved[track.node][track.path] = sample(track, time);
+    for (const track of this.clips[clip]?.tracks ?? [])
+      moved[track.node][track.path] = sample(track, time);
     const [worlds, root] = [[], moveBy(origin.map((part) => -part))];
     for (const [at, parent] of this.order) {
       const node = { ...REST, ...this.nodes[at], ...moved[at] };
       worlds[at] = multiply(worlds[parent] ?? root, node.matrix ?? compose(node));
     }
     const palettes = this.skins.map(({ joints, binds }) =>
-      joints.map((joint, at) => multiply(worlds[joint], binds.subarray(16 * at, 16 * at + 16))));
+      joints.map((joint, at) => multiply(worlds[joint], binds.subarray(16 * at, 16 * at + 16))),
+    );
 
     const [draws, rigid] = [[], new Map()];
     for (const at of this.shown) {
@@ -116,7 +133,8 @@ class Model {
       const { lods, weights } = this.meshes[node.mesh];
       const mesh = this.meshes[lods[Math.min(level, lods.length) - 1] ?? node.mesh];
       const places = Array.from({ length: node.instances?.length / 16 || 1 }, (_, copy) =>
-        multiply(worlds[at], node.instances?.subarray(16 * copy, 16 * copy + 16) ?? IDENTITY));
+        multiply(worlds[at], node.instances?.subarray(16 * copy, 16 * copy + 16) ?? IDENTITY),
+      );
       for (const part of mesh.parts) {
         const palette = part.attributes.WEIGHTS_0 && palettes[node.skin];
         const attributes = skinned(morphed(part, node.weights ?? weights), palette);
@@ -133,14 +151,16 @@ class Model {
   }
 }
 
-const copyOf = (values) => Object.assign(values.slice(), { columns: values.columns, passing: true });
+const copyOf = (values) =>
+  Object.assign(values.slice(), { columns: values.columns, passing: true });
 
 function morphed({ attributes, targets }, weights) {
   let result = attributes;
   targets.forEach((target, at) => {
     for (const [name, moves] of weights[at] ? Object.entries(target) : []) {
       if (!attributes[name]) continue;
-      if (result[name] === attributes[name]) result = { ...result, [name]: copyOf(attributes[name]) };
+      if (result[name] === attributes[name])
+        result = { ...result, [name]: copyOf(attributes[name]) };
       const [values, from, to] = [result[name], moves.columns, result[name].columns];
       for (let row = 0; row < moves.length / from; row++) {
         for (let k = 0; k < from; k++) values[row * to + k] += weights[at] * moves[row * from + k];
@@ -154,7 +174,8 @@ function skinned(attributes, palette) {
   if (!palette) return attributes;
   const names = ["POSITION", "NORMAL", "TANGENT"].filter((name) => attributes[name]);
   const arrays = names.map((name) => copyOf(attributes[name]));
-  const sets = Object.keys(attributes).filter((name) => name.startsWith("WEIGHTS_"))
+  const sets = Object.keys(attributes)
+    .filter((name) => name.startsWith("WEIGHTS_"))
     .map((name) => [attributes[name.replace("WEIGHTS", "JOINTS")], attributes[name]]);
   const blend = new Float64Array(16);
   for (let vertex = 0; vertex < arrays[0].length / 3; vertex++) {
@@ -184,11 +205,21 @@ function boundsOf(draws) {
   };
   const empty = () => [Infinity, Infinity, Infinity, -Infinity, -Infinity, -Infinity];
   const [whole, corner] = [empty(), [0, 0, 0]];
-  for (const { attributes: { POSITION }, places } of draws) {
+  for (const {
+    attributes: { POSITION },
+    places,
+  } of draws) {
     const box = (POSITION.box ??= grow(empty(), POSITION));
     for (const place of places) {
       for (let bits = 0; bits < 8; bits++) {
-        transform(place, [0, 1, 2].map((k) => box[k + 3 * ((bits >> k) & 1)]), 0, 1, corner, 0);
+        transform(
+          place,
+          [0, 1, 2].map((k) => box[k + 3 * ((bits >> k) & 1)]),
+          0,
+          1,
+          corner,
+          0,
+        );
         grow(whole, corner);
       }
     }
@@ -200,12 +231,19 @@ function boundsOf(draws) {
 
 // A few thousand of the vertices of some draws, in the world, and at least one of each copy.
 function somePoints(draws) {
-  const count = draws.reduce((sum, { attributes, places }) => sum + places.length * attributes.POSITION.length / 3, 0);
+  const count = draws.reduce(
+    (sum, { attributes, places }) => sum + (places.length * attributes.POSITION.length) / 3,
+    0,
+  );
   const points = [];
-  for (const { attributes: { POSITION }, places } of draws) {
+  for (const {
+    attributes: { POSITION },
+    places,
+  } of draws) {
     const step = POSITION.length * places.length <= 300 ? 1 : Math.ceil(count / 20000);
     for (const place of places) {
-      for (let at = 0; at < POSITION.length; at += 3 * step) transform(place, POSITION, at, 1, (points[points.length] = []), 0);
+      for (let at = 0; at < POSITION.length; at += 3 * step)
+        transform(place, POSITION, at, 1, (points[points.length] = []), 0);
     }
   }
   return points;

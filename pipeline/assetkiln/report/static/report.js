@@ -27,7 +27,12 @@ const ASSET = {
     const icon = row.icon
       ? make("img.icon", { loading: "lazy", alt: "", src: row.icon })
       : make("span.icon", {}, row.source.split(".").pop().slice(0, 4));
-    const name = make("span", {}, make("span.faint", {}, row.source.slice(0, cut)), row.source.slice(cut));
+    const name = make(
+      "span",
+      {},
+      make("span.faint", {}, row.source.slice(0, cut)),
+      row.source.slice(cut),
+    );
     return make("a.asset.page", { href: row.page }, icon, name);
   },
 };
@@ -41,7 +46,9 @@ const KIND = {
 const STATUS = {
   label: "Findings",
   // Within a level, whatever is furthest over its budget comes first.
-  key: (row) => (row.levels.length ? severity.indexOf(row.levels[0]) : severity.length) + 0.5 / (1 + row.excess),
+  key: (row) =>
+    (row.levels.length ? severity.indexOf(row.levels[0]) : severity.length) +
+    0.5 / (1 + row.excess),
   draw(row) {
     const tags = row.levels.map((level) => make(`span.tag.${level}`, {}, levels[level]));
     return make("span.whole", { title: row.findings }, ...tags);
@@ -107,7 +114,9 @@ function draw() {
 function drawMore() {
   const body = document.querySelector("#assets tbody");
   for (const row of matching.slice(body.rows.length, body.rows.length + STEP)) {
-    const cells = columns.map((column) => make(column.number ? "td.number" : "td", {}, column.draw(row)));
+    const cells = columns.map((column) =>
+      make(column.number ? "td.number" : "td", {}, column.draw(row)),
+    );
     body.append(make("tr", {}, ...cells));
   }
   byId("more").hidden = body.rows.length >= matching.length;
@@ -146,7 +155,8 @@ function followAddress() {
 }
 
 for (const name of ["search", "kind", "status"]) {
-  byId(name)[name === "search" ? "oninput" : "onchange"] = (event) => filter({ [name]: event.target.value });
+  byId(name)[name === "search" ? "oninput" : "onchange"] = (event) =>
+    filter({ [name]: event.target.value });
 }
 byId("search").onkeydown = (event) => {
   if (event.key === "Enter") document.querySelector("a.asset")?.click();

@@ -47,7 +47,7 @@ uniform int mode;
 uniform vec3 eye, glow;
 uniform vec4 tint;
 uniform mat3 toView;
-uniform float metal, rough, bump, cutoff, blends, unlit, isSurface, farthest;
+uniform float metal, rough, bump, green, cutoff, blends, unlit, isSurface, farthest;
 out vec4 pixel;
 
 const vec3 HEAT[5] = vec3[](${HEAT.map((color) => `vec3(${color}) / 255.`)});
@@ -60,7 +60,7 @@ vec3 shadingNormal(vec3 toEye) {
   up /= size;
   vec3 face = isSurface > 0. ? normalize(cross(across, up)) : toEye;
   vec2 du = dFdx(vUv[2]), dv = dFdy(vUv[2]);
-  vec3 bent = (texture(normalMap, vUv[2]).xyz * 2. - 1.) * vec3(bump, bump, 1);
+  vec3 bent = (texture(normalMap, vUv[2]).xyz * 2. - 1.) * vec3(bump, bump * green, 1);
   float side = gl_FrontFacing || isSurface == 0. ? 1. : -1.;
   vec3 n = dot(vNormal, vNormal) > 0. ? normalize(vNormal) : face * side;
   if (bump == 0.) return n * side;

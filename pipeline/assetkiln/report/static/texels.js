@@ -51,12 +51,14 @@ class Texels {
     const levels = (shown) => {
       if (type === "float32") return shown;
       const most = type === "uint8" ? 255 : 65535;
-      const level = (_, code) => (type === "float16" ? shown(fromHalf(code)) : code * 255 / most);
+      const level = (_, code) => (type === "float16" ? shown(fromHalf(code)) : (code * 255) / most);
       const table = Float32Array.from({ length: most + 1 }, level);
       return (code) => table[code];
     };
     const [color, opacity] = [levels(tone), levels(same)];
-    const [r, g, b] = ["RXL", "GYL", "BL"].map((any) => [...layout].findIndex((c) => any.includes(c)));
+    const [r, g, b] = ["RXL", "GYL", "BL"].map((any) =>
+      [...layout].findIndex((c) => any.includes(c)),
+    );
     const [a, count, rebuild] = [layout.indexOf("A"), layout.length, layout === "XY"];
     const out = new Float32Array(width * 4);
     return (y) => {
@@ -65,7 +67,8 @@ class Texels {
         out[to + 1] = g < 0 ? 0 : color(codes[from + g]);
         out[to + 2] = b < 0 ? 0 : color(codes[from + b]);
         out[to + 3] = a < 0 ? 255 : opacity(codes[from + a]);
-        if (rebuild) { // as a shader would
+        if (rebuild) {
+          // as a shader would
           const flat = (out[to] / 127.5 - 1) ** 2 + (out[to + 1] / 127.5 - 1) ** 2;
           out[to + 2] = Math.sqrt(Math.max(1 - flat, 0)) * 127.5 + 127.5;
         }

@@ -1,7 +1,13 @@
 // The texture viewer: source, result and difference under one zoom. pages/texture/ makes its data.
 "use strict";
 
-const CHANNELS = [["rgb", "RGB"], ["r", "R"], ["g", "G"], ["b", "B"], ["a", "Alpha"]];
+const CHANNELS = [
+  ["rgb", "RGB"],
+  ["r", "R"],
+  ["g", "G"],
+  ["b", "B"],
+  ["a", "Alpha"],
+];
 const GAINS = [8, 1, 32, 255].map((gain) => [gain, `Difference × ${gain}`]);
 const CLOSEST = 96; // screen pixels to a texel
 
@@ -24,7 +30,9 @@ class TextureViewer {
       reset: () => this.moveTo(0.5, 0.5, 1),
     });
     for (const name of ["pointermove", "pointerdown"]) {
-      made.canvas.addEventListener(name, (event) => this.read(...this.under(event.offsetX, event.offsetY)));
+      made.canvas.addEventListener(name, (event) =>
+        this.read(...this.under(event.offsetX, event.offsetY)),
+      );
     }
     return made;
   }
@@ -37,8 +45,16 @@ class TextureViewer {
     const opacity = texture.opacity ? [["rgba", "RGBA"]] : [];
     const test = texture.opacity ? [["test", "Alpha test"]] : [];
     this.channels = viewer.tabs("channels", "Channels", [...opacity, ...CHANNELS, ...test], paint);
-    this.layer = viewer.select("layer", "Layer", texture.layers.map((l, at) => [at, l.name]), load);
-    const mips = texture.layers[0].mips.map(({ size }, at) => [at, `Mip ${at}: ${size.join(" × ")}`]);
+    this.layer = viewer.select(
+      "layer",
+      "Layer",
+      texture.layers.map((l, at) => [at, l.name]),
+      load,
+    );
+    const mips = texture.layers[0].mips.map(({ size }, at) => [
+      at,
+      `Mip ${at}: ${size.join(" × ")}`,
+    ]);
     this.mip = viewer.select("mip", "Mip", mips, load);
     this.gain = viewer.select("gain", "Gain of the difference", GAINS, paint);
     const cutoffs = { min: 0, max: 1, step: "any", value: texture.cutoff };
@@ -48,7 +64,14 @@ class TextureViewer {
     this.intended = viewer.toggle("intended", "Count the changes made on purpose", paint);
     const button = (text, onclick) => make("button.plain", { type: "button", onclick }, text);
     this.toWorst = button("Worst texel", () => this.showWorst());
-    viewer.bar.append(make("span.ends", {}, this.toWorst, button("Fit", () => this.moveTo(0.5, 0.5, 1))));
+    viewer.bar.append(
+      make(
+        "span.ends",
+        {},
+        this.toWorst,
+        button("Fit", () => this.moveTo(0.5, 0.5, 1)),
+      ),
+    );
     await this.load();
   }
 
@@ -101,28 +124,41 @@ class TextureViewer {
     this.intended.parentNode.hidden = !file;
     this.gain.hidden = !source;
     this.toWorst.hidden = !this.sheets[2]?.worst.gap || this.isSample;
-    const changes = texture.changes ? [make("br"), make("b", {}, "Changed on purpose: "), texture.changes] : [];
+    const changes = texture.changes
+      ? [make("br"), make("b", {}, "Changed on purpose: "), texture.changes]
+      : [];
     this.viewer.status.replaceChildren(this.summary(look), ...changes);
     this.draw();
   }
 
   summary({ channels, cutoff }) {
-    const { result, sheets: [, , difference] } = this;
-    if (this.isSample) return "This is a sample of the top mip's texels, each with its exact value.";
+    const {
+      result,
+      sheets: [, , difference],
+    } = this;
+    if (this.isSample)
+      return "This is a sample of the top mip's texels, each with its exact value.";
     const parts = [];
     if (channels === "test") parts.push(`The cutoff is ${cutoff.toFixed(2)}.`);
     if (difference?.worst.gap) {
-      const [share, gap] = [100 * difference.share, difference.worst.gap].map((n) => +n.toPrecision(3));
+      const [share, gap] = [100 * difference.share, difference.worst.gap].map(
+        (n) => +n.toPrecision(3),
+      );
       parts.push(`${share}% of the texels differ, by at most ${gap} of 255.`);
     } else if (difference) parts.push("No texel differs.");
-    const cut = [result, this.file].find((each) => each && each.width * each.height < each.size[0] * each.size[1]);
+    const cut = [result, this.file].find(
+      (each) => each && each.width * each.height < each.size[0] * each.size[1],
+    );
     if (cut) parts.push(`Of so large an image, only ${cut.width} × ${cut.height} texels are here.`);
     return parts.join(" ");
   }
 
   // The size of the whole image on the screen.
   extent(zoom = this.zoom) {
-    const [{ clientWidth, clientHeight }, [width, height]] = [this.panes[1].canvas, this.texture.layers[0].mips[0].size];
+    const [{ clientWidth, clientHeight }, [width, height]] = [
+      this.panes[1].canvas,
+      this.texture.layers[0].mips[0].size,
+    ];
     const scale = Math.min(clientWidth / width, clientHeight / height) * zoom;
     return [width * scale, height * scale];
   }
@@ -140,7 +176,7 @@ class TextureViewer {
 
   // The zoom at which a texel of the result takes so many pixels.
   zoomFor(pixels) {
-    return Math.max(pixels * this.result.size[0] / this.extent(1)[0], 1);
+    return Math.max((pixels * this.result.size[0]) / this.extent(1)[0], 1);
   }
 
   zoomAbout(factor, x, y) {
@@ -177,8 +213,10 @@ class TextureViewer {
       const pen = canvas.getContext("2d");
       const [width, height] = this.extent().map((side) => side * devicePixelRatio);
       const box = ([u, v, across, down]) => [
-        canvas.width / 2 + (u - this.u) * width, canvas.height / 2 + (v - this.v) * height,
-        across * width, down * height,
+        canvas.width / 2 + (u - this.u) * width,
+        canvas.height / 2 + (v - this.v) * height,
+        across * width,
+        down * height,
       ];
       pen.clearRect(0, 0, canvas.width, canvas.height);
       pen.imageSmoothingEnabled = sheet.place[2] * width < sheet.canvas.width;
@@ -186,7 +224,9 @@ class TextureViewer {
       pen.drawImage(sheet.canvas, ...box(sheet.place));
       const { size } = this.result;
       if (this.marked && width / size[0] >= 8) {
-        const corner = this.marked.map((share, axis) => Math.floor(share * size[axis]) / size[axis]);
+        const corner = this.marked.map(
+          (share, axis) => Math.floor(share * size[axis]) / size[axis],
+        );
         pen.strokeStyle = "#0ff";
         pen.strokeRect(...box([...corner, 1 / size[0], 1 / size[1]]));
       }

@@ -3,7 +3,13 @@
 "use strict";
 
 const LIGHT_BYTES = 1 << 20; // of data that is loaded without asking
-const HEAT = [[0, 0, 4], [66, 16, 104], [188, 55, 84], [248, 142, 12], [252, 255, 170]];
+const HEAT = [
+  [0, 0, 4],
+  [66, 16, 104],
+  [188, 55, 84],
+  [248, 142, 12],
+  [252, 255, 170],
+];
 
 // The colour of a share from 0 to 1, as red, green and blue from 0 to 255.
 function heat(share) {
@@ -42,10 +48,12 @@ class Viewer {
   }
 
   // Runs `work` now if the parcels are light, and otherwise when the reader presses a button.
-  async whenAsked(label, parcels, work) {
-    const bytes = [...new Map(parcels.map((each) => [each.name, each.bytes])).values()]
-      .reduce((sum, each) => sum + each, 0);
-    if (bytes <= LIGHT_BYTES) return work();
+  async whenAsked(label, parcels, work, isSlow = false) {
+    const bytes = [...new Map(parcels.map((each) => [each.name, each.bytes])).values()].reduce(
+      (sum, each) => sum + each,
+      0,
+    );
+    if (bytes <= LIGHT_BYTES && !isSlow) return work();
     const button = make("button.load", { type: "button" }, `${label} (${showBytes(bytes)})`);
     button.onclick = () => {
       Object.assign(button, { disabled: true, textContent: "Loading…" });
@@ -132,12 +140,21 @@ function followGestures(target, { drag, zoom, reset }) {
     const sideways = !!other || event.shiftKey || event.buttons > 1;
     drag((x - x0) / held.size, (y - y0) / held.size, sideways);
   });
-  target.addEventListener("wheel", (event) => {
-    event.preventDefault();
-    zoom(2 ** (-event.deltaY / (event.deltaMode ? 9 : 300)), ...inside(event));
-  }, { passive: false });
+  target.addEventListener(
+    "wheel",
+    (event) => {
+      event.preventDefault();
+      zoom(2 ** (-event.deltaY / (event.deltaMode ? 9 : 300)), ...inside(event));
+    },
+    { passive: false },
+  );
   target.onkeydown = (event) => {
-    const move = { ArrowLeft: [30, 0], ArrowRight: [-30, 0], ArrowUp: [0, 30], ArrowDown: [0, -30] };
+    const move = {
+      ArrowLeft: [30, 0],
+      ArrowRight: [-30, 0],
+      ArrowUp: [0, 30],
+      ArrowDown: [0, -30],
+    };
     const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[event.key];
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (move[event.key]) drag(...move[event.key], event.shiftKey);
@@ -150,8 +167,9 @@ function followGestures(target, { drag, zoom, reset }) {
 
 // Gives a canvas one pixel for each of the screen's.
 function fitCanvas(canvas) {
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight]
-    .map((side) => Math.max(Math.round(side * devicePixelRatio), 1));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+    Math.max(Math.round(side * devicePixelRatio), 1),
+  );
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
 }
 

@@ -35,10 +35,9 @@ def efficiency(subject: Subject) -> Section | None:
         return None
     output, source = subject.once(output_scene), subject.once(source_scene)
     meshes = _triangle_meshes(output, len(subject.once(details_of).meshes))
-    largest = sorted(meshes, key=lambda m: -sum(len(p.indices) for p in meshes[m]))[:_MOST_MESHES]
     is_large = subject.record.metrics["triangles"].after >= _FEWEST_COMPARED
     was = _triangle_meshes(source, len(source.meshes)) if source else {}
-    after, before = measure(meshes, largest), measure(was, largest * is_large)
+    after, before = measure(meshes, _MOST_MESHES), measure(was, _MOST_MESHES * is_large)
     if subject.once(written)[0].name != "GLB":
         after.pop("fetched", None)  # The others are read back as floats, not as they are stored.
         after.pop("overfetch", None)
@@ -50,7 +49,7 @@ def efficiency(subject: Subject) -> Section | None:
     blocks: list[Block] = [Table(["", "Before", "After", "Change"], rows), *_advice(figures)]
     note = "Lower is better. These come from models of a GPU, not from hardware. Overdraw is each "
     note += "mesh's over itself, from six sides"
-    note += f", for the {len(largest)} largest." if len(largest) < len(meshes) else "."
+    note += f", for the {_MOST_MESHES} largest." if len(meshes) > _MOST_MESHES else "."
     return Section("Cache, fetch and overdraw", blocks, note, explains=("acmr", "atvr"))
 
 
@@ -75,10 +74,12 @@ def _triangle_meshes(scene: Scene, count: int) -> dict[int, list[Primitive]]:
     return {index: mesh for index, mesh in zip(range(count), meshes, strict=False) if mesh}
 
 
-def measure(meshes: dict[int, list[Primitive]], largest: list[int]) -> dict[str, float]:
+def measure(meshes: dict[int, list[Primitive]], most: int) -> dict[str, float]:
+    """Overdraw is of the `most` largest meshes."""
+    largest = sorted(meshes.values(), key=lambda mesh: -sum(len(p.indices) for p in mesh))
     distinct = {(id(p.indices), p.attributes["POSITION"]): p for m in meshes.values() for p in m}
     fetches = [_fetch(primitive) for primitive in distinct.values()]
-    pixels = [_overdraw(meshes[index]) for index in largest if index in meshes]
+    pixels = list(map(_overdraw, largest[:most]))
     figures: dict[str, float] = {}
     if fetches:
         fetched, stored = map(sum, zip(*fetches, strict=True))

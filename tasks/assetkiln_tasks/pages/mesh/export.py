@@ -32,7 +32,7 @@ MAPS = {
     "glow": (("emissiveTexture",), True),
 }
 
-Images = dict[tuple[int, str], str]  # the key of each slot's image, by material and slot
+Images = dict[tuple[int, str], Json]  # by material and slot: the "image", and how to sample it
 
 
 def export(scene: Scene, images: Images) -> bytes:
@@ -47,6 +47,16 @@ def stored_bytes(scene: Scene) -> int:
     indices = {id(p.indices): p.indices.nbytes for p in scene.primitives()}
     return sum(a.values.nbytes for a in {*accessors, *scene.accessors.values()}) + sum(
         indices.values()
+    )
+
+
+def drawn_items(scene: Scene) -> int:
+    """The triangles, lines and points of all its copies."""
+    sizes = [sum(len(primitive.indices) for primitive in mesh) for mesh in scene.meshes]
+    nodes = (node for node in scene.document.get("nodes", ()) if "mesh" in node)
+    return sum(
+        sizes[node["mesh"]] * max(map(len, instances(scene, node).values()), default=1)
+        for node in nodes
     )
 
 
@@ -172,10 +182,10 @@ def _material(document: Json, index: int, material: Json, images: Images) -> Jso
     clear = extensions.get("KHR_materials_transmission", {}).get("transmissionFactor", 0)
     slots, mode = material | metal | (glossy or {}), material.get("alphaMode")
     maps = {
-        name: _map(document, slots[slot], images[index, slot], srgb)
+        name: _map(document, slots.get(slot, {}), srgb) | images[index, slot]
         for name, (choices, srgb) in MAPS.items()
         for slot in reversed(choices)
-        if slot in slots and (index, slot) in images
+        if (index, slot) in images
     }
     return {
         "color": [*color, (alpha if mode in ("MASK", "BLEND") else 1) * (1 - 0.7 * clear)],
@@ -191,14 +201,13 @@ def _material(document: Json, index: int, material: Json, images: Images) -> Jso
     }
 
 
-def _map(document: Json, slot: Json, image: str, srgb: bool) -> Json:
+def _map(document: Json, slot: Json, srgb: bool) -> Json:
     moved = slot.get("extensions", {}).get("KHR_texture_transform", {})
     (across, down), turn = moved.get("scale", (1, 1)), moved.get("rotation", 0)
     cos, sin, textures = math.cos(turn), math.sin(turn), document.get("textures")
     which = textures[slot["index"]].get("sampler") if textures else None
     sampler = {} if which is None else document["samplers"][which]
     return {
-        "image": image,
         "srgb": srgb,
         "uv": moved.get("texCoord", slot.get("texCoord", 0)),
         "transform": [

@@ -1,9 +1,9 @@
 """What became of a model's skins, morph targets and clips, in each output."""
 
-from assetkiln.mesh.scene import Json, Scene
+from assetkiln.mesh.scene import Scene
 from assetkiln.report.sections import Block, Cell, Section, Subject, Table, number
-from assetkiln.units import count, show
-from assetkiln_tasks.pages.mesh.scenes import source_scene, written
+from assetkiln.units import count
+from assetkiln_tasks.pages.mesh.scenes import details_of, source_scene, written
 
 Row = list[Cell | str]
 
@@ -44,20 +44,20 @@ def _facts(scene: Scene) -> dict[str, str]:
 
 def _clips(subject: Subject, sides: dict[str, Scene]) -> Table:
     first = next(iter(sides.values()))
-    measured = subject.record.details.get("animation", {}).get("clips", [])
+    entry = subject.once(details_of).animation
+    measured = dict(enumerate(entry.clips if entry else ()))
     rows: list[Row] = []
     for at, clip in enumerate(first.document["animations"]):
         times = (first.accessors[sampler["input"]].floats() for sampler in clip["samplers"])
         seconds = max((float(each.max()) for each in times), default=0)
-        own: Json = measured[at] if at < len(measured) else {}
-        error = own.get("error")
+        own = measured.get(at)
         rows.append(
             [
                 clip.get("name") or f"Clip {at}",
                 number(seconds, "s"),
                 *(number(_keys(scene, at)) for scene in sides.values()),
-                number(own.get("bytes"), "bytes"),
-                Cell("" if error is None else show(error * 1000, "mm"), "number"),
+                number(own.bytes if own else None, "bytes"),
+                number(own.error * 1000 if own else None, "mm"),
             ]
         )
     keys = [f"Keys: {name}" for name in sides]

@@ -6,10 +6,18 @@ from msgspec.structs import replace
 
 from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.load import load
-from assetkiln.mesh.scene import Floats, Indices, Primitive, Scene
+from assetkiln.mesh.scene import Floats, Indices, Json, Primitive, Scene
 from assetkiln.paths import join
 from assetkiln.report.sections import Subject
 from assetkiln_tasks.steps.mesh.details import MeshDetails
+
+_WRAPS = {1: 10497, 2: 33648, 3: 33071}  # OpenGL's, by Direct3D's
+_SDKMESH_SLOTS = {
+    "albedo": ["baseColorTexture"],
+    "normal": ["normalTexture"],
+    "rma": ["metallicRoughnessTexture", "occlusionTexture"],
+    "emissive": ["emissiveTexture"],
+}
 
 
 def details_of(subject: Subject) -> MeshDetails:
@@ -22,6 +30,7 @@ class Written(Struct):
     name: str
     scene: Scene
     texture_files: list[dict[str, str]] = []  # for each material, the file of each slot
+    sampling: dict[tuple[int, str], Json] = {}  # what the scene's materials leave out, for a slot
 
 
 def written(subject: Subject) -> list[Written]:
@@ -35,7 +44,7 @@ def written(subject: Subject) -> list[Written]:
                 0, Written("GLB", read_gltf(subject.context, subject.read(path), subject.read))
             )
         elif path.endswith(".kmesh"):
-            found.append(Written(".kmesh", _kmesh(subject.read(path)), details.material_textures))
+            found.append(_kmesh(subject.read(path), details.material_textures))
         elif path.endswith(".sdkmesh"):
             found.append(_sdkmesh(path, subject.read(path)))
     return found
@@ -45,8 +54,9 @@ def output_scene(subject: Subject) -> Scene:
     return subject.once(written)[0].scene
 
 
-def _kmesh(data: memoryview) -> Scene:
+def _kmesh(data: memoryview, texture_files: list[dict[str, str]]) -> Written:
     """With its levels of detail as further meshes, marked as a GLB's are."""
+    from assetkiln.mesh.kmesh.format import MAG_NEAREST
     from assetkiln.mesh.kmesh.read import Kmesh
 
     file = Kmesh(data)
@@ -57,18 +67,29 @@ def _kmesh(data: memoryview) -> Scene:
             draws = zip(scene.meshes[index], file.draws(mesh, level), parts, strict=True)
             simpler = [replace(full, indices=file.indices(*draw)) for full, *draw in draws]
             scene.add_mesh(simpler, extras={"lod": {"mesh": index, "level": level}})
-    return scene
+    sampling = {
+        (index, file.string(texture["slot"])): {
+            "wrap": [_WRAPS[int(texture[axis])] for axis in ("address_u", "address_v")],
+            "nearest": bool(texture["filter"] & MAG_NEAREST),
+        }
+        for index, material in enumerate(file.tables["materials"])
+        for texture in file.run(material, "texture", "textures")
+    }
+    return Written(".kmesh", scene, texture_files, sampling)
 
 
 def _sdkmesh(path: str, data: memoryview) -> Written:
-    """Without its normal maps, whose green points the other way than the viewer's."""
+    """As DirectXTK draws it, which takes a normal map's green to point down."""
     from assetkiln.mesh.sdkmesh.read import Sdkmesh
 
-    scene = Sdkmesh(data).scene()
-    slots = {"albedo": "baseColorTexture", "rma": "metallicRoughnessTexture"}
-    named = (material["extras"] for material in scene.document["materials"])
-    files = [{slot: join(path, each[kind]) for kind, slot in slots.items()} for each in named]
-    return Written("SDKMESH", scene, files)
+    found = Written("SDKMESH", Sdkmesh(data).scene())
+    for index, material in enumerate(found.scene.document["materials"]):
+        named = material["extras"]
+        material["emissiveFactor"] = [int("emissive" in named)] * 3
+        files = {slot: join(path, named[kind]) for kind in named for slot in _SDKMESH_SLOTS[kind]}
+        found.texture_files.append(files)
+        found.sampling[index, "normalTexture"] = {"greenDown": True}
+    return found
 
 
 def collision_scene(subject: Subject) -> Scene | None:

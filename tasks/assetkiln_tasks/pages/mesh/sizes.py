@@ -39,6 +39,11 @@ def savings(subject: Subject, least: float) -> Iterator[Saving]:
     if not settings.quantize and (trial := tried({"mesh.quantize": True})):
         cost = "The loader must have KHR_mesh_quantization."
         yield trial.saving("Pack its normals, UVs and colours", cost)
+    extras = {each.name for layout in details.layouts for each in layout} - {"POSITION", "NORMAL"}
+    may_drop = extras and settings.unused_attributes == "keep" and not details.shading
+    if may_drop and (trial := tried({"mesh.unused_attributes": "drop"})):
+        cost = "A shader of your own can then no longer read them."
+        yield trial.saving("Drop the attributes that no material reads", cost)
     if not settings.compress and (trial := tried({"mesh.compress": True})):
         cost = (
             "The loader needs meshoptimizer's decoder, which is EXT_meshopt_compression in a GLB."
@@ -48,11 +53,11 @@ def savings(subject: Subject, least: float) -> Iterator[Saving]:
     if has_clips and (trial := tried({"mesh.animation_tolerance": _TOLERANCE})):
         cost = f"A posed vertex may stray by {_TOLERANCE} of the model's size."
         yield trial.saving("Store its clips with fewer keys and bits", cost)
-    draws = metrics.get("scene_draws", metrics["chunks"]).after
+    draws = metrics["scene_draws"].after
     if draws > 1 and not settings.merge and (trial := tried({"mesh.merge": True})):
-        left = trial.record.metrics.get("scene_draws", trial.record.metrics["chunks"]).after
+        left = trial.record.metrics["scene_draws"].after
         cost = f"{draws:,.0f} draws become {left:,.0f}. Merged nodes can no longer be found by "
-        yield trial.saving("Merge its static meshes", cost + "name: see `mesh.keep_nodes`.")
+        yield trial.saving("Merge its static meshes", cost + "name: see `mesh.merge_keep`.")
 
 
 def growth(subject: Subject) -> Iterator[str]:

@@ -13,11 +13,19 @@ from assetkiln.model import Bytes, Context
 from assetkiln.report.parcels import Parcel
 from assetkiln.report.sections import Gallery, Picture, Section, Subject, Viewer
 from assetkiln_tasks.pages.mesh import picture
-from assetkiln_tasks.pages.mesh.export import MAPS, Images, export, lod_meshes, stored_bytes
+from assetkiln_tasks.pages.mesh.export import (
+    MAPS,
+    Images,
+    drawn_items,
+    export,
+    lod_meshes,
+    stored_bytes,
+)
 from assetkiln_tasks.pages.mesh.scenes import Written, collision_scene, source_scene, written
 
 MOST_BYTES = 96 << 20  # of one scene's arrays: about three million triangles
 _LIGHT_BYTES = 1 << 20  # as in static/viewer.js, which opens less than this at once
+_LIGHT_ITEMS = 1_000_000  # as a small file may hold a great many copies
 _LARGEST_TEXELS = 2048 * 2048  # of a texture file's mip that is drawn with
 _BROWSERS_READ = ("PNG", "JPEG", "WEBP", "AVIF", "GIF")
 _SLOTS = {slot for slots, _ in MAPS.values() for slot in slots}
@@ -37,13 +45,15 @@ def model(subject: Subject) -> Section | None:
         return _still_only(outputs[0].scene)
 
     images, shapes = _Images(subject), subject.once(collision_scene)
+    is_crowded = drawn_items(outputs[0].scene) > _LIGHT_ITEMS
     data = {
+        "crowded": is_crowded,
         "source": source and images.side(Written("Source", source)),
         "outputs": [images.side(each) for each in outputs],
         "collision": shapes and images.side(Written("Collision", shapes)),
     }
     # A light model opens at once, so its still picture is only for the index and old browsers.
-    is_light = sum(map(len, subject.parcels.values())) < _LIGHT_BYTES
+    is_light = not is_crowded and sum(map(len, subject.parcels.values())) < _LIGHT_BYTES
     drawn = picture.draw_scene(outputs[0].scene, picture.SMALL if is_light else picture.LARGE)
     viewer = Viewer("model", data, drawn and _png(drawn[0]))
     note = " ".join([_HOW, *images.notes])
@@ -80,7 +90,9 @@ class _Images:
         for material, slot, data in self._offers(side):
             is_wanted = slot in _SLOTS and (material, slot) not in slots
             if is_wanted and (parcel := self._parcel(data, slot == "normalTexture")):
-                slots[material, slot], parcels[parcel["name"]] = parcel["name"], parcel
+                sampling = side.sampling.get((material, slot), {})
+                slots[material, slot] = {"image": parcel["name"], **sampling}
+                parcels[parcel["name"]] = parcel
         return {
             "name": side.name,
             "parcel": self._subject.attach(export(side.scene, slots)),
