@@ -54,6 +54,19 @@ def test_a_far_mesh_in_centimetres_is_where_it_was_however_it_is_placed(read, ki
     assert ("mesh" in named(scene, "site")) == (kind not in ("parent", "animated"))
 
 
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_a_mesh_that_its_node_places_far_away_holds_in_both_formats(tmp_path, is_grouped):
+    file, place = File(), {"Lcl_Translation": tuple(SITE)}
+    file.model(**{"parent": file.node("site", **place)} if is_grouped else place)
+    path = file.save(tmp_path / "a.fbx")
+    [drawn] = pose(Result(path))
+    kmesh = Kmesh(cooking.cook(STEP, path, formats=["kmesh"]).read("a.fbx.kmesh"))
+    [primitive], world = kmesh.scene().primitives(), kmesh.tables["nodes"]["world"][-1]
+    packed = primitive.attributes["POSITION"].floats() + world[:, 3].astype(float)
+    for found in (drawn["POSITION"].reshape(-1, 3), packed):
+        assert_allclose(found.min(axis=0), SITE, rtol=0, atol=1e-4)
+
+
 def attributes(scene):
     return {name: each.floats() for name, each in scene.meshes[0][0].attributes.items()}
 
