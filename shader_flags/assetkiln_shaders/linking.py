@@ -23,9 +23,6 @@ from assetkiln_shaders.spirv.resources import (
 
 Bound = list[tuple[Varying, int | None]]  # each varying, and its variable if the module has one
 
-# System values that are ordinary where they have a location, under the names that Slang gets.
-_ORDINARY = {"SV_POSITION": "POSITION", "SV_INSTANCEID": "INSTANCEID"}
-
 
 def _missing(varying: Varying, present: set[str]) -> list[Varying]:
     """What a module lacks of a declared varying, which it may have element by element."""
@@ -74,12 +71,9 @@ class SpirvProgram:
             }
         else:
             pinned = self._pinned(is_output=storage == StorageClass.Output)
+            declared = [replace(each, pinned=each.semantic in pinned) for each in declared]
             known = {
-                item: replace(
-                    varying,
-                    semantic=f"{_ORDINARY.get(varying.name, varying.name)}{varying.index}",
-                    pinned=varying.semantic in pinned,
-                )
+                item: replace(varying, pinned=varying.semantic in pinned)
                 for item, varying in analysis.decorated_varyings(self._module, storage).items()
             }
         if located.keys() - known.keys():

@@ -8,12 +8,17 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from assetkiln_shaders.compilers.base import Compiled, Unit
+from msgspec.structs import replace
+
+from assetkiln_shaders.compilers.base import Compiled, Declared, Unit
 from assetkiln_shaders.compilers.external import External, Reply, direct3d_words
 from assetkiln_shaders.direct3d import container, dxil
-from assetkiln_shaders.hlsl.stages import PREFIXES
+from assetkiln_shaders.hlsl import stages
 from assetkiln_shaders.locations import BINDINGS, HEAP_BINDINGS
+from assetkiln_shaders.reflection import spell_semantic
 from assetkiln_shaders.settings import LIBRARY_STAGES, Stage
+from assetkiln_shaders.spirv import analysis
+from assetkiln_shaders.spirv.module import Module, StorageClass
 
 _FIRST_MINORS = dict.fromkeys(LIBRARY_STAGES, 3) | {"mesh": 5, "amplification": 5, "node": 8}
 _LAST_MINOR = 9
@@ -47,9 +52,11 @@ class Dxc(External):
 
     def compile(self, unit: Unit) -> Compiled:
         dialect = self._first_dialect(unit.stage)
-        reply, advice = self._climb(unit, dialect), []
+        (reply, dialect), advice = self._climb(unit, dialect), []
         if not reply.ok and self.order.language == "auto":
-            older = self._climb(unit, dialect._replace(language="2018"))
+            older, dialect = self._climb(
+                unit, self._first_dialect(unit.stage)._replace(language="2018")
+            )
             if older.ok:
                 advice.append(
                     'It is not HLSL 2021, so it is compiled as 2018. `shader.language = "2018"` '
@@ -70,6 +77,11 @@ class Dxc(External):
                     "DXC did not sign the code, so Direct3D will refuse it. Put its dxil library "
                     "beside it, or use a newer DXC."
                 )
+        elif _lacks_inputs(unit, compiled.code):
+            # Some of its passes drop unused inputs in any case. They are all there before those.
+            module = Module(self.output(self._attempt(unit, dialect, "-fcgl")))
+            inputs = analysis.decorated_varyings(module, StorageClass.Input).values()
+            compiled.declared = Declared([replace(v, used=False) for v in inputs], [], False)
         return compiled
 
     def _first_dialect(self, stage: Stage) -> _Dialect:
@@ -78,7 +90,7 @@ class Dxc(External):
         model = settings.shader_model.replace("auto", f"6_{minor}")
         return _Dialect(model, self.order.language.replace("auto", "2021"))
 
-    def _climb(self, unit: Unit, dialect: _Dialect) -> Reply:
+    def _climb(self, unit: Unit, dialect: _Dialect) -> tuple[Reply, _Dialect]:
         """At the first shader model, from this one up, that has all that the code uses."""
         reply = self._attempt(unit, dialect)
         while not reply.ok and self.order.settings.shader_model == "auto":
@@ -94,9 +106,9 @@ class Dxc(External):
             if "invalid profile" in higher.report:
                 break
             reply = higher
-        return reply
+        return reply, dialect
 
-    def _attempt(self, unit: Unit, dialect: _Dialect) -> Reply:
+    def _attempt(self, unit: Unit, dialect: _Dialect, *more: str) -> Reply:
         tokens = set(unit.outline.tokens)
         is_new = not _RAY_TRACING.isdisjoint(unit.outline.essence(unit.entry).split())
         words = self._words(unit.defines, unit.stage, dialect, needs_vulkan_1_2=is_new)
@@ -114,7 +126,7 @@ class Dxc(External):
         ]
         lacking = ""
         while True:
-            reply = self.tool.run([*words, *wanted], ["-Fo"])
+            reply = self.tool.run([*words, *wanted, *more], ["-Fo"])
             unknown = _UNKNOWN_OPTION.search(reply.report)
             if reply.ok or not unknown or unknown[1] not in wanted:
                 return reply._replace(report=reply.report + lacking * reply.ok)
@@ -126,7 +138,12 @@ class Dxc(External):
     ) -> list[str]:
         order = self.order
         words = direct3d_words(order, defines, "-")
-        words += ["-T", f"{PREFIXES.get(stage, 'lib')}_{dialect.model}", "-HV", dialect.language]
+        words += [
+            "-T",
+            f"{stages.PREFIXES.get(stage, 'lib')}_{dialect.model}",
+            "-HV",
+            dialect.language,
+        ]
         words += ["-enable-16bit-types"] * order.settings.enable_16bit_types
         if order.target == "dxil":
             return words + ["-Qembed_debug"] * order.debug + order.settings.arguments
@@ -147,5 +164,19 @@ class Dxc(External):
         if "-Fre" not in reply.outputs:
             return reply.outputs["-Fc"].decode(errors="replace")
         # Stripped code has no names or offsets. They were written apart, and go back for a look.
-        code, names = (container.parts(reply.outputs[option]) for option in ("-Fo", "-Fre"))
-        return self.tool.disassemble(container.assemble(names | code)) if "DXIL" in code else ""
+        parts = container.parts(reply.outputs["-Fo"])
+        if "DXIL" not in parts:
+            return ""
+        if names := reply.outputs["-Fre"]:
+            parts.update(container.parts(names) or [container.part_at(names, 0)])
+        return self.tool.disassemble(container.assemble(parts))
+
+
+def _lacks_inputs(unit: Unit, code: bytes) -> bool:
+    functions = unit.outline.functions.get(unit.entry)
+    if not functions or unit.stage not in ("vertex", "pixel"):
+        return False
+    declared = stages.semantics(unit.outline, functions[-1], outputs=False)
+    kept = analysis.decorated_varyings(Module(code), StorageClass.Input).values()
+    ordinary = {spell_semantic(name) for name in declared if name[:3].upper() != "SV_"}
+    return not ordinary <= {varying.semantic for varying in kept}

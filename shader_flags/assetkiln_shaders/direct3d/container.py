@@ -10,11 +10,13 @@ def parts(code: bytes) -> dict[str, bytes]:
     """Nothing, if the code is no container."""
     if code[:4] != b"DXBC":
         return {}
-    found = {}
-    for start in struct.unpack_from(f"<{_HEADER.unpack_from(code)[4]}I", code, _HEADER.size):
-        name, size = struct.unpack_from("<4sI", code, start)
-        found[name.decode("latin-1")] = code[start + 8 : start + 8 + size]
-    return found
+    starts = struct.unpack_from(f"<{_HEADER.unpack_from(code)[4]}I", code, _HEADER.size)
+    return dict(part_at(code, start) for start in starts)
+
+
+def part_at(code: bytes, start: int) -> tuple[str, bytes]:
+    name, size = struct.unpack_from("<4sI", code, start)
+    return name.decode("latin-1"), code[start + 8 : start + 8 + size]
 
 
 def is_unsigned(code: bytes) -> bool:

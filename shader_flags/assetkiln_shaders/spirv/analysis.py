@@ -61,6 +61,8 @@ _CONSERVATIVE_DEPTH = {14, 15}
 _LOCAL_SIZE = 17
 _STAGES = dict(enumerate(("vertex", "hull", "domain", "geometry", "pixel", "compute")))
 _STAGES |= {5267: "amplification", 5268: "mesh", 5364: "amplification", 5365: "mesh"}
+# System values that are ordinary where they have a location, under the names that Slang gets.
+_ORDINARY = {"SV_POSITION0": "POSITION0", "SV_INSTANCEID0": "INSTANCEID0"}
 # Where each varying is an array with an element for each vertex.
 _PER_VERTEX = {
     *((stage, StorageClass.Input) for stage in ("hull", "domain", "geometry")),
@@ -183,6 +185,7 @@ def decorated_varyings(module: Module, storage: int) -> Mapping[int, Varying]:
             kind, count = varying_type(module, shape)
             modes = (name for name, d in INTERPOLATIONS.items() if module.decoration(variable, d))
             name = spell_semantic(text_of(semantic[3:]))
+            name = _ORDINARY.get(name, name)
             varying = Varying(name, kind, location, True, count, tuple(modes))
             # glslc splits an array into variables, which all keep its semantic.
             if element := re.search(r"\[(\d+)\]$", module.names.get(variable, "")):
