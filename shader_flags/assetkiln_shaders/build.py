@@ -174,8 +174,8 @@ class _ShaderBuild:
                 code = item.finish(reflection)
             except AssetError as error:
                 return error
-            if not validator.accepts(code):
-                return self.compiler.invalid_code(item.unit)
+            if reason := validator.objection(code):
+                return self.compiler.invalid_code(item.unit, reason)
             return Compiled(code, reflection=reflection)
 
         return dict(zip(made, parallel_map(finish, made.values()), strict=True))

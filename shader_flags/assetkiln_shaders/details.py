@@ -5,6 +5,8 @@ from msgspec import Struct
 from assetkiln_shaders.reflection import Reflection
 from assetkiln_shaders.settings import Flag, Stage, Value
 
+_TITLES = {"spirv": "SPIR-V", "dxil": "DXIL", "dxbc": "DXBC", "dxc": "DXC", "slang": "Slang"}
+
 
 class ModuleRow(Struct):
     """Where to find one entry point under one permutation."""
@@ -24,6 +26,12 @@ class ShaderDetails(Struct):
     permutations: list[ModuleRow]
     reflections: list[Reflection]
     compiler_version: str = ""
+
+    @property
+    def made_by(self) -> str:
+        """As in "DXIL by DXC 1.9.2602.17"."""
+        target, compiler = (_TITLES.get(name, name) for name in (self.target, self.compiler))
+        return f"{target} by {compiler} {self.compiler_version}".strip()
 
     def reflection_of(self, row: ModuleRow) -> Reflection | None:
         return None if row.reflection is None else self.reflections[row.reflection]

@@ -151,7 +151,7 @@ class SpirvProgram:
             edit.drop_interpolation(
                 module, StorageClass.Input if self.stage == "vertex" else StorageClass.Output
             )
-        edit.round_to_even(module)
+        edit.mend_intrinsics(module)
         edit.make_portable(module)
         if not self._order.debug:
             edit.strip_source(module)

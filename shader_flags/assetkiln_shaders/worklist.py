@@ -18,7 +18,9 @@ from assetkiln_shaders.settings import Stage
 from assetkiln_shaders.text.tokens import CompileError, Preprocessed
 
 _BY_STAGE = re.compile(r"__SHADER_TARGET_|__SPIRV_M|__XBOX_|\bGL_")  # macros that a stage changes
-_LACKS_ITS_INCLUDER = re.compile(r"#error|user defined error|X1504|error: (?!unterm)", re.I)
+_LACKS_ITS_INCLUDER = re.compile(
+    r"#error|user defined error|X1504|error: (?!unterm|invalid prep)", re.I
+)
 _MISSING_INCLUDE = re.compile(r"file not found|X1507|open include")
 _REMEDY = 'name its entry points in `shader.entries`, or mark them as in [shader("pixel")].'
 
@@ -149,7 +151,9 @@ class Worklist:
             is_helper = outline.name(item) in called and not stages.of_name(outline.name(item))
             return self._is_own(text, item) and not is_helper
 
-        found = self._discoveries[outline] = entries.discover(outline, path, is_offered)
+        found = entries.discover(outline, path, is_offered)
+        if not found.entries:
+            syntax.check_include(outline, text.place)
         for name in found.unsure:
             self.warnings.add(
                 f"'{name}' has a semantic, but is not built, as its stage is unclear or a "
@@ -159,4 +163,5 @@ class Worklist:
             self.advice.add(
                 f"'{name}' is not built, as it is called or is an include's. To build it, {_REMEDY}"
             )
+        self._discoveries[outline] = found
         return found.entries

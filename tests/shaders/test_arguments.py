@@ -100,6 +100,7 @@ def test_an_order_of_writing_back_that_slang_cannot_keep_is_refused(tmp_path, pa
 
 @pytest.mark.parametrize("arguments", ["x , y", "s . near , s . far", "unread , x"])
 def test_arguments_that_share_nothing_cost_nothing(arguments):
-    tokens = f"""static float g , unread ; void F ( inout float x , out float y ) {{ y = x + g ; }}
+    tokens = f"""static float g = 0 , unread = 0 ;
+        void F ( inout float x , out float y ) {{ y = x + g ; }}
         void main ( ) {{ F ( {arguments} ) ; }}""".split()
     assert respell(Outline(tokens)) == tokens

@@ -36,8 +36,8 @@ def cook(folder, text, name="test_ps.hlsl", **settings):
     return Built(cooking.cook(STEP, folder / name, root=folder, **settings))
 
 
-def disassemble(code):
-    validate = [needs.program("spirv-val"), "--target-env", "vulkan1.1", "--scalar-block-layout"]
+def disassemble(code, environment="vulkan1.1"):
+    validate = [needs.program("spirv-val"), "--target-env", environment, "--scalar-block-layout"]
     done = subprocess.run([*validate, "-"], input=code, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     command = [needs.program("spirv-dis"), "--no-indent", "-"]

@@ -1,6 +1,6 @@
 // dxc.exe for tests. No package has Microsoft's, but one has its compiler, dxcompiler.dll, which
 // parses the command line itself. This adds only what the library leaves to the program: reading
-// the source, writing -Fo, -Fc and -P, and the commands --version and -dumpbin FILE.
+// the source, writing -Fo, -Fc, -Fre and -P, and the commands --version and -dumpbin FILE.
 #include <windows.h>
 
 #include <fcntl.h>
@@ -29,6 +29,8 @@ struct Result : IUnknown {
     virtual HRESULT WINAPI Status(HRESULT*) = 0;
     virtual HRESULT WINAPI Output(Blob**) = 0;
     virtual HRESULT WINAPI Errors(Blob**) = 0;
+    virtual BOOL WINAPI Has(int kind) = 0;
+    virtual HRESULT WINAPI Get(int kind, REFIID, Blob**, Blob** name) = 0;
 };
 struct Compiler : IUnknown {
     virtual HRESULT WINAPI Compile(const Buffer*, const wchar_t**, UINT32, IUnknown*, REFIID, Result**) = 0;
@@ -53,6 +55,8 @@ static const GUID UTILITIES_CLASS = guid(L"{6245D6AF-66E0-48FD-80B4-4D271796748C
 static const GUID COMPILER = guid(L"{228B4687-5A6A-4730-900C-9702B2203F54}");
 static const GUID UTILITIES = guid(L"{4605C4CB-2019-492A-ADA4-65F20BB7D67F}");
 static const GUID VERSION = guid(L"{5E13E843-9D25-473C-9AD2-03B2D0B44B1E}");
+static const GUID BLOB = guid(L"{8BA5FB08-5195-40E2-AC58-0D989C3A0102}");
+static const int REFLECTION = 8;
 static const GUID RESULT = guid(L"{58346CDA-DDE7-4497-9461-6F87AF5E0659}");
 
 [[noreturn]] static void fail(const char* why) {
@@ -104,7 +108,7 @@ static void disassemble(Compiler* compiler, std::string_view code, const std::ws
 int wmain(int count, wchar_t** words) {
     _setmode(1, _O_BINARY);
     _setmode(2, _O_BINARY);
-    const std::wstring with_value[] = {L"D", L"E", L"I", L"T", L"Fc", L"Fd", L"Fi", L"Fo", L"dumpbin"};
+    const std::wstring with_value[] = {L"D", L"E", L"I", L"T", L"Fc", L"Fd", L"Fi", L"Fo", L"Fre", L"dumpbin"};
     std::map<std::wstring, std::wstring> options;
     std::vector<const wchar_t*> arguments;
     std::wstring source;
@@ -138,6 +142,8 @@ int wmain(int count, wchar_t** words) {
     auto output = output_of(compiler->Compile(&buffer, arguments.data(), arguments.size(), includer, RESULT, &result), result);
     if (options.count(L"P")) return write_file(options[L"Fi"], text_of(output)), 0;
     if (options.count(L"Fo")) write_file(options[L"Fo"], output);
+    if (Blob* names; options.count(L"Fre") && SUCCEEDED(result->Get(REFLECTION, BLOB, &names, nullptr)))
+        write_file(options[L"Fre"], {names->Data(), names->Size()});
     if (options.count(L"Fc") || !options.count(L"Fo")) disassemble(compiler, output, options[L"Fc"]);
     return 0;
 }

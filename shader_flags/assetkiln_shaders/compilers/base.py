@@ -18,6 +18,10 @@ GET_DXC = (
     "DXC comes with the Vulkan SDK, or from github.com/microsoft/DirectXShaderCompiler: put `dxc` "
     "on PATH or in `shader.compiler_path`."
 )
+OLDER_HLSL = (
+    'It is not HLSL 2021, so it is compiled as 2018. `shader.language = "2018"` saves the first '
+    "attempt."
+)
 
 
 class Order(NamedTuple):
@@ -127,10 +131,8 @@ class Compiler:
         """Raises `CompileError`, with the user's file, line and column."""
         raise NotImplementedError
 
-    def invalid_code(self, unit: Unit) -> CompileError:
-        return CompileError(
-            f"{unit.place}: {self.title} wrote SPIR-V for this entry point that fails validation."
-        )
+    def invalid_code(self, unit: Unit, reason: str) -> CompileError:
+        return CompileError(f"{unit.place}: {self.title} wrote invalid SPIR-V for this: {reason}")
 
     def close(self) -> None:
         """Remove what it kept on disk."""

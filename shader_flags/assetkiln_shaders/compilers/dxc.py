@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from assetkiln_shaders.compilers.base import Compiled, Declared, Unit
+from assetkiln_shaders.compilers.base import OLDER_HLSL, Compiled, Declared, Unit
 from assetkiln_shaders.compilers.external import External, Reply, direct3d_words
 from assetkiln_shaders.direct3d import container, dxil
 from assetkiln_shaders.hlsl import stages
@@ -23,16 +23,15 @@ from assetkiln_shaders.spirv.module import Module, StorageClass
 _FIRST_MINORS = dict.fromkeys(LIBRARY_STAGES, 3) | {"mesh": 5, "amplification": 5, "node": 8}
 _LAST_MINOR = 9
 _FEATURE_MINORS = {"DescriptorHeap": 6, "RayQuery": 5}
-_NEEDS_MODEL = re.compile(r"(?i)shader ?model|\bSM ?6|DescriptorHeap|requires [a-z]s_6")
+_NEEDS_MODEL = re.compile(r"(?i)shader ?(model|profile)|\bSM ?6|DescriptorHeap|requires [a-z]s_6")
 _NAMED_MINOR = re.compile(r"(?i)(?:shader ?model|SM) ?6\.(\d)")
 _RAY_TRACING = frozenset({"RaytracingAccelerationStructure", "RayQuery"})
+_ANY_FORMAT = "-fspv-use-unknown-image-format"
 # What gives a word its meaning in Direct3D. Only newer versions have the last two.
 _FOR_WORDS = {
     "sv_instanceid": "-fvk-support-nonzero-base-instance",
     "sv_vertexid": "-fvk-support-nonzero-base-vertex",
-    r"(?:rw|rasterizerordered)?buffer|(?:rw|rasterizerordered)texture\w+": (
-        "-fspv-use-unknown-image-format"
-    ),
+    r"(?:rw|rasterizerordered)?buffer|(?:rw|rasterizerordered)texture\w+": _ANY_FORMAT,
 }
 _UNKNOWN_OPTION = re.compile(r"Unknown argument: '(.+?)'")
 
@@ -58,10 +57,7 @@ class Dxc(External):
                 unit, self._first_dialect(unit.stage)._replace(language="2018")
             )
             if older.ok:
-                advice.append(
-                    'It is not HLSL 2021, so it is compiled as 2018. `shader.language = "2018"` '
-                    "saves the first attempt."
-                )
+                advice.append(OLDER_HLSL)
             if older.ok or "short-circuit" in reply.report:
                 reply = older
         if not reply.ok and re.search(r"unknown type name '\w+16_t", reply.report):
@@ -127,6 +123,9 @@ class Dxc(External):
         lacking = ""
         while True:
             reply = self.tool.run([*words, *wanted, *more], ["-Fo"])
+            if "OpImageTexelPointer" in reply.report and _ANY_FORMAT in wanted:
+                wanted.remove(_ANY_FORMAT)  # Atomics need the format that DXC would infer.
+                continue
             unknown = _UNKNOWN_OPTION.search(reply.report)
             if reply.ok or not unknown or unknown[1] not in wanted:
                 return reply._replace(report=reply.report + lacking * reply.ok)

@@ -12,16 +12,26 @@ from typing import Any
 
 from assetkiln.errors import AssetError, MachineError
 from assetkiln_shaders.compilers import libslang
-from assetkiln_shaders.compilers.base import GET_DXC, MOST_ERRORS, Compiled, Compiler, Order, Unit
+from assetkiln_shaders.compilers.base import (
+    GET_DXC,
+    MOST_ERRORS,
+    OLDER_HLSL,
+    Compiled,
+    Compiler,
+    Order,
+    Unit,
+)
 from assetkiln_shaders.compilers.declared import declared_varyings
-from assetkiln_shaders.compilers.draft import Draft, hand_out, join
+from assetkiln_shaders.compilers.draft import UNDEFINED_NAME, Draft, hand_out, join
 from assetkiln_shaders.compilers.libdxc import DxcLibrary
 from assetkiln_shaders.compilers.libslang import Request, SlangResult
 from assetkiln_shaders.direct3d import dxil
+from assetkiln_shaders.hlsl import refusals
 from assetkiln_shaders.hlsl.merge import compatibility, merge
 from assetkiln_shaders.hlsl.syntax import doubtful
 from assetkiln_shaders.locations import BINDINGS
 from assetkiln_shaders.settings import Stage
+from assetkiln_shaders.spirv import edit
 from assetkiln_shaders.spirv.extract import Extractor, is_plain
 from assetkiln_shaders.spirv.module import Module
 from assetkiln_shaders.text.predefined import dxc_macros
@@ -37,10 +47,11 @@ _SPIRV = (
     "-fspv-reflect",
     "-Wno-39001",  # bindings overlap between namespaces; those of one module are checked later
 )
-_UNDEFINED_NAME, _SYNTAX = 30015, range(20000, 30000)
+_SYNTAX = range(20000, 30000)
 _BATCH = 16  # larger ones are little quicker, and share cores badly
 _MOST_REPAIRS = 32
 _STAGES = ("vertex", "geometry", "pixel", "compute")  # it crashes on the rest, or gets them wrong
+_BATCHED = ("vertex", "pixel", "compute")
 _WAY_OUT = f"Slang does not take all of HLSL. If the source is right, build it with DXC. {GET_DXC}"
 
 
@@ -90,7 +101,8 @@ class Slang(SlangCompiler):
     def __init__(self, order: Order):
         super().__init__(order)
         settings = order.settings
-        self._draft = partial(Draft, order=order)
+        self._is_2021 = order.language in ("auto", "2021", "202x")
+        self._draft = partial(Draft, order=order, is_2021=self._is_2021)
         self._is_optimized_spirv = order.target == "spirv" and settings.optimize and not order.debug
 
     def preprocess(self, defines: Mapping[str, str], stage: Stage | None) -> Preprocessed:
@@ -111,15 +123,15 @@ class Slang(SlangCompiler):
         doubts = map(outline.texts.get, doubtful(outline))
         return unit.entry, unit.stage, outline.essence(unit.entry), *doubts
 
-    def invalid_code(self, unit: Unit) -> CompileError:
-        return CompileError(f"{super().invalid_code(unit)}\n{_WAY_OUT}")
+    def invalid_code(self, unit: Unit, reason: str) -> CompileError:
+        return CompileError(f"{super().invalid_code(unit, reason)}\n{_WAY_OUT}")
 
     def batches(self, units: Sequence[Unit]) -> list[list[int]]:
         """They depend on the units alone, so that the code is the same on any number of cores."""
         pools: dict[Hashable, list[int]] = {}
         for kind, family in _families(units).items():
-            unit = units[family[0]]
-            if self._is_optimized_spirv and unit.stage in ("vertex", "pixel", "compute"):
+            unit, is_precise = units[family[0]], any(_is_precise(units[n]) for n in family)
+            if self._is_optimized_spirv and unit.stage in _BATCHED and not is_precise:
                 pools.setdefault(None if unit.outline.is_independent else kind, []).extend(family)
             else:
                 pools.update((number, [number]) for number in family)
@@ -142,7 +154,11 @@ class Slang(SlangCompiler):
         if len(set(names)) < len(names):  # An entry point that is declared ahead keeps its name.
             return None
         result = self._attempt(drafts, units[0])
-        if not result.ok or not is_plain(module := Module(result.output)):
+        if (
+            not result.ok
+            or self._is_older(*drafts)
+            or not is_plain(module := Module(result.output))
+        ):
             return None
         extractor = Extractor(module)
         reflected = {entry["name"]: entry for entry in result.entry_points()}
@@ -167,14 +183,9 @@ class Slang(SlangCompiler):
 
     def compile(self, unit: Unit) -> Compiled:
         self.check_stage(unit)
-        outline = unit.outline
-        draft = self._draft(outline, [unit.entry], unit.stage, unit.text.place)
-        draft.items = outline.needed_by({unit.entry, *unit.checks})
-        result = self._attempt([draft], unit)
-        if not result.ok and unit.checks and not _is_plainly_wrong(draft):
-            # What Slang lacks should not stop an entry point that never calls it.
-            draft.items = outline.needed_by({unit.entry})
-            result = self._attempt([draft], unit)
+        draft, result = self._try_alone(unit, self._is_2021)
+        if self._is_older(draft):
+            draft, result = self._try_alone(unit, is_2021=False)
         if not result.ok:
             lines = list(dict.fromkeys(map(draft.describe, draft.errors() or draft.messages)))
             lines = lines[:MOST_ERRORS] or [f"{unit.place}: Slang failed, and gave no reason."]
@@ -186,31 +197,60 @@ class Slang(SlangCompiler):
             ).output
             if not code:
                 raise CompileError("Slang cannot add debug information. Unset `debug_info`.")
-        elif self._is_optimized_spirv and is_plain(module := Module(code)):
+        elif (
+            self._is_optimized_spirv and not _is_precise(unit) and is_plain(module := Module(code))
+        ):
             code = Extractor(module).extract(unit.entry, unit.entry)  # numbered as in a batch
         return self._compiled(code, draft, result.entry_points()[0], unit)
+
+    def _try_alone(self, unit: Unit, is_2021: bool) -> tuple[Draft, SlangResult]:
+        outline = unit.outline
+        draft = self._draft(outline, [unit.entry], unit.stage, unit.text.place, is_2021=is_2021)
+        draft.items = outline.needed_by({unit.entry, *unit.checks})
+        result = self._attempt([draft], unit)
+        if not result.ok and unit.checks and not _is_plainly_wrong(draft):
+            # What Slang lacks should not stop an entry point that never calls it.
+            draft.items = outline.needed_by({unit.entry})
+            result = self._attempt([draft], unit)
+        return draft, result
+
+    def _is_older(self, *drafts: Draft) -> bool:
+        return self.order.language == "auto" and any(map(Draft.is_older_hlsl, drafts))
 
     def _compiled(
         self, code: bytes, draft: Draft, reflected: dict[str, Any], unit: Unit
     ) -> Compiled:
+        if self.order.target == "spirv" and _is_precise(unit):
+            code = edit.without_contraction(Module(code))
         compiled = self.compiled(code, reflected, unit)
         compiled.warnings, compiled.advice = draft.warnings(), draft.advice()
         compiled.bindings = draft.bindings
+        compiled.advice += [OLDER_HLSL] * (draft.is_2021 != self._is_2021)
         return compiled
 
     def _attempt(self, drafts: Sequence[Draft], unit: Unit) -> SlangResult:
         for _ in range(_MOST_REPAIRS):
+            if any(map(Draft.open_questions, drafts)):
+                hand_out(self._run(drafts, unit, join(drafts, asking=True)[0], {}).messages, drafts)
+                for draft in drafts:
+                    draft.hear_answers()
             result = self._run(drafts, unit, *join(drafts))
             hand_out(result.messages, drafts)
-            if not sum(draft.repair() for draft in drafts):
-                break
-        return result
+            if sum(map(Draft.repair, drafts)):
+                continue
+            if not (result.ok and sum(map(Draft.refuse_unanswered, drafts))):
+                return result
+        return SlangResult(False, result.messages)
 
     def _run(
         self, drafts: Sequence[Draft], unit: Unit, text: str, entries: dict[str, Stage], *more: str
     ) -> SlangResult:
         arguments = [*self.arguments(drafts[0].packing), *more]
-        request = Request(arguments, self.order.target, self.profile(unit))
+        arguments += ["-O0"] * _is_precise(unit)
+        arguments += ["-disable-short-circuit"] * (not drafts[0].is_2021)
+        # Slang's own language ends a loop's variable with the loop, as HLSL 2021 does.
+        name = "shader.slang" if drafts[0].is_2021 else "shader"
+        request = Request(arguments, self.order.target, self.profile(unit), name)
         return libslang.compile_text(text, entries, request)
 
 
@@ -223,5 +263,16 @@ def _families(units: Sequence[Unit]) -> dict[Hashable, list[int]]:
     return families
 
 
+def _is_precise(unit: Unit) -> bool:
+    """Slang ignores the word, and its -fp-mode leaves no mark on SPIR-V.
+
+    So its optimizer is left out, and the driver is told to reorder no arithmetic at all.
+    """
+    return (
+        "precise" in unit.outline.tokens and "precise" in unit.outline.essence(unit.entry).split()
+    )
+
+
 def _is_plainly_wrong(draft: Draft) -> bool:
-    return any(item.code == _UNDEFINED_NAME or item.code in _SYNTAX for item in draft.errors())
+    errors = (item for item in draft.errors() if refusals.PREFIX not in item.text)
+    return any(item.code == UNDEFINED_NAME or item.code in _SYNTAX for item in errors)

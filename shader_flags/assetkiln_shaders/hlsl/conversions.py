@@ -11,13 +11,13 @@ from assetkiln_shaders.compilers.libslang import Message
 from assetkiln_shaders.hlsl import expressions
 from assetkiln_shaders.hlsl.expressions import Shape, shape_of
 from assetkiln_shaders.hlsl.outline import Outline
-
-REPEATED_TARGET = "__repeated_target"  # a name that Slang will report as undefined
+from assetkiln_shaders.hlsl.refusals import Refusal
 
 _TYPE = r"(?:vector|matrix)<[^<>]+>|\w+"
 _MISMATCH = re.compile(rf"expected an expression of type '({_TYPE})', got '({_TYPE})'")
 _OVERLOAD = re.compile(r"(?:no overload for|ambiguous call to) '(.+?)' .*of type \((.*)\)")
 _BAD_CAST = re.compile(r"expected a function, got 'typeof\((.+)\)'")
+_MISFIT = re.compile(r"expected an expression of type|initializer|arguments to call")
 _IMMUTABLE = (30011, 30047, 30050)  # the codes of errors
 _NARROWED = re.compile(r"implicit conversion from '(vector<|matrix<)?(float|double).* to '.*int")
 _UPDATES = ("+=", "-=", "*=", "/=", "%=")
@@ -30,6 +30,7 @@ _SAME_SHAPED = re.compile(
 class Conversions:
     def __init__(self, outline: Outline, edited: list[str]):
         self.implicit: list[int] = []  # the tokens at which something was silently truncated
+        self.brace_lists: set[int] = set()  # where those open that Slang could not read
         self._outline, self._edited = outline, edited
         self._tried: set[tuple[int, str]] = set()
 
@@ -45,7 +46,13 @@ class Conversions:
             if not 0 <= at < len(before) or (at, error.text) in self._tried:
                 continue
             self._tried.add((at, error.text))
-            if error.code in _IMMUTABLE:
+            opener = expressions.brace_list(self._outline, at)
+            is_cast = following is not None and _BAD_CAST.search(following.text)
+            if opener is not None and _MISFIT.search(error.text) and not is_cast:
+                self.brace_lists.add(opener)
+            elif "expected a generic when using" in error.text:
+                self._compare(at)
+            elif error.code in _IMMUTABLE:
                 self._let_mutate(at)
             elif match := _MISMATCH.search(error.text):
                 # A failed cast or constructor first complains of a type that is not its own.
@@ -69,9 +76,16 @@ class Conversions:
             )
             again = " ".join(edited[max(labels, default=target.start - 1) + 1 : target.stop])
             if re.search(r"\+\+|--|\b(?!u?int)\w+ \(", again):  # It must not happen twice.
-                again = REPEATED_TARGET
+                again = Refusal.REPEATED_TARGET.token
             self._wrap(value, f"{again} {edited[operator][0]} (", ")")
             edited[operator] = "="
+
+    def _compare(self, at: int) -> None:
+        """In `p.x < (a - 1) && p.y > (b + 1)`, Slang takes the angles for a generic's brackets."""
+        tokens = self._outline.tokens
+        angle = next((i for i in range(at - 1, at + 3) if tokens[i : i + 1] == ["<"]), None)
+        if angle is not None:
+            self._wrap(expressions.operands(self._outline, angle)[0], "(", ")")
 
     def _let_mutate(self, at: int) -> None:
         """Any method may change its struct in Direct3D. In Slang it must say that it does."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from assetkiln_shaders.hlsl import expressions
 from assetkiln_shaders.hlsl.outline import Item, Outline, Variable
+from assetkiln_shaders.hlsl.refusals import Refusal
 
 REFERENCE = "__reference"  # after a parameter's name, once its copy has taken that
-OUT_OF_ORDER = "__out_of_order"  # a name that Slang will report as undefined
 
 _WRITTEN = frozenset({"out", "inout"})
 _NO_VALUE = re.compile(r"(Point|Line|Triangle)Stream|RayQuery")
@@ -40,7 +40,7 @@ def copy_arguments(outline: Outline, edited: list[str]) -> None:
                 if aliases.in_call(at, function):
                     copying[function.name] = function
                     if _is_out_of_order(outline, at, function):
-                        edited[at] = edited[at].replace(tokens[at], OUT_OF_ORDER)
+                        edited[at] = Refusal.OUT_OF_ORDER.token
     for function in copying.values():
         _work_on_copies(outline, edited, function)
 

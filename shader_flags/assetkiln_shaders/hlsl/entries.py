@@ -35,18 +35,21 @@ def discover(outline: Outline, path: str, is_own: Callable[[Item], bool]) -> Dis
     """`is_own` tells whether the file itself, and not an include, offers a function."""
     named = marked(outline) or _by_file_name(outline, path) or _in_techniques(outline)
     found, uncalled = Discovery(dict(named)), set(outline.uncalled())
+    with_main = {stages.of_name(name) for name in outline.functions if "main" in name.lower()}
     for name, (first, *_) in outline.functions.items():
         item, usual = outline.functions[name][-1], name == "main" or stages.of_name(name)
         if name in named or not (usual or first in uncalled):
             continue
         by_attribute = stages.of_attributes(outline, item)
         is_certain = by_attribute or stages.own_semantic(outline, item)
-        if not (is_certain or (first in uncalled and _looks_like_a_stage(outline, item))):
+        if not (is_certain or _looks_like_a_stage(outline, item)):
             continue
         stage = by_attribute
         if not stage and stages.takes_only_varyings(outline, item):
             stage = stages.of_results(outline, item) or stages.of_name(name)
-        if not is_own(item) and (named or not (usual or is_certain)):
+        # One that is called is a helper if its stage has a `main`, as `VSCommon` is to `VSMain`.
+        is_helper = first not in uncalled and not is_certain and (named or stage in with_main)
+        if is_helper or (not is_own(item) and (named or not (usual or is_certain))):
             found.included += [name] * bool(usual or is_certain)
         elif stage:
             found.entries[name] = stage

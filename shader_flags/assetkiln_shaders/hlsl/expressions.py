@@ -23,7 +23,7 @@ _LOOSEST_FIRST = (
     ("*", "/", "%"),
 )
 RANKS = {operator: rank for rank, group in enumerate(_LOOSEST_FIRST) for operator in group}
-_NUMERIC = re.compile(r"(?:float|int|uint|bool|double|half)([1-4])?(?:x([1-4]))?")
+_NUMERIC = re.compile(r"(?:(?:float|u?int)(?:\d\d_t)?|bool|double|half)([1-4])?(?:x([1-4]))?")
 
 
 def shape_of(kind: str) -> Shape:
@@ -87,6 +87,22 @@ def declaration_start(outline: Outline, at: int) -> int:
     ):
         at = min(at - 1, outline.partners.get(at - 1, at))
     return at
+
+
+def statement_start(outline: Outline, at: int) -> int:
+    tokens = outline.tokens
+    while at > 0 and tokens[at - 1] not in ("{", "}", ";", "(", ":"):
+        at = min(at - 1, outline.partners.get(at - 1, at))
+    return at
+
+
+def brace_list(outline: Outline, at: int) -> int | None:
+    """Where the initializer opens that has a token among its values or braces, if one does."""
+    tokens = outline.tokens
+    opener = at if tokens[at] == "{" else enclosing(outline, whole(outline, at).start)
+    while opener > 0 and tokens[opener] == "{" and tokens[opener - 1] in ("{", ","):
+        opener = enclosing(outline, opener)
+    return opener if tokens[opener - 1 : opener + 1] == ["=", "{"] else None
 
 
 def follows_type(tokens: list[str], at: int) -> bool:

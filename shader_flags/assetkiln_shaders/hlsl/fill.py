@@ -9,9 +9,9 @@ from functools import cached_property
 
 from assetkiln_shaders.hlsl import expressions
 from assetkiln_shaders.hlsl.outline import Outline
+from assetkiln_shaders.hlsl.refusals import Refusal
 
-UNSEEN_STRUCT = "__unseen_struct"  # a name that Slang will report as undefined
-
+_UNSEEN = Refusal.UNSEEN_STRUCT.token
 _USUAL = ("float", "int", "uint", "bool")
 _RARE = ("double", "float16_t", "int16_t", "uint16_t", "int64_t", "uint64_t")
 _SINGLES = {"1": "[0]", "1x1": "[0][0]"}  # a `float1` is a number too
@@ -58,7 +58,7 @@ class _Filler:
         body = self._assign("to", kind, self._lengths(kind.stop), opener)
         if body.startswith("to ="):  # a typedef of a number, a vector or a matrix
             return
-        helper = UNSEEN_STRUCT if UNSEEN_STRUCT in body else self._define(opener, closer, body)
+        helper = _UNSEEN if _UNSEEN in body else self._define(opener, closer, body)
         edited[closer] += f" {helper}("
         edited[operand.stop - 1] += ")"
 
@@ -106,7 +106,7 @@ class _Filler:
             return f"for (int {index} = 0; {index} < ({lengths[0]}); {index}++) {{ {each} }}"
         if word == "}" or word in outline.structs:
             if not self._is_visible(word, last if target != "to" else None, cast):
-                return UNSEEN_STRUCT
+                return _UNSEEN
             return " ".join(
                 self._assign(
                     f"{target}.{outline.tokens[member.name]}",

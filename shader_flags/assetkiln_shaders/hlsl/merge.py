@@ -5,19 +5,13 @@ sixteen permutations costs far less than sixteen texts. Only functions may diffe
 those that do are renamed. Texts whose declarations differ go side by side in namespaces.
 """
 
-import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from assetkiln_shaders.hlsl.intrinsics import may_be_intrinsic
 from assetkiln_shaders.hlsl.outline import Item, Outline
 
 PART = "__part"  # with a number, the name of such a namespace
-
-# A function that overloads an intrinsic must keep its name, or calls would resolve differently.
-_MAY_BE_INTRINSIC = re.compile(
-    r"(?!main$)[a-z0-9]+|(dd[xy]_|dot4add|pack_|unpack_)\w+|\w+MemoryBarrier\w*"
-    r"|(Wave|Quad|Interlocked|Evaluate|GetRender|GetAttribute|NonUniform|D3DCOLOR|CheckAccess)\w+"
-)
 
 
 class Merged(NamedTuple):
@@ -29,7 +23,7 @@ class Merged(NamedTuple):
 def _fixed(outline: Outline, entry: str) -> list[Item]:
     """What cannot be renamed: declarations, the functions that they call, and overloads."""
     reached = outline.reached_from({entry})
-    names = outline.reached_from(set(filter(_MAY_BE_INTRINSIC.fullmatch, reached - {entry})))
+    names = outline.reached_from(set(filter(may_be_intrinsic, reached - {entry})))
     return outline.keeping(names)
 
 

@@ -5,14 +5,24 @@ error still leads back to the user's file.
 """
 
 import re
+from collections.abc import Container
 from functools import cache
 from itertools import takewhile
 
 from assetkiln_shaders.hlsl.copies import copy_arguments
-from assetkiln_shaders.hlsl.expressions import enclosing, follows_type
+from assetkiln_shaders.hlsl.expressions import (
+    after_cast,
+    declaration_start,
+    enclosing,
+    follows_type,
+)
 from assetkiln_shaders.hlsl.fill import fill_casts
+from assetkiln_shaders.hlsl.intrinsics import may_be_intrinsic
 from assetkiln_shaders.hlsl.outline import TECHNIQUES, Item, Outline, Variable
+from assetkiln_shaders.hlsl.refusals import Refusal
 from assetkiln_shaders.text.tokens import PRAGMA
+
+OWN = "__own"  # after the name of a function that may be one of Slang's too
 
 # Unless 16-bit types are switched on, `half` takes 32 bits in Direct3D, in buffers too.
 _SCALARS = {
@@ -36,13 +46,15 @@ _SAMPLERS = frozenset({"SamplerState", "SamplerComparisonState", "sampler"})
 _EFFECT_STATE = frozenset({"BlendState", "DepthStencilState", "RasterizerState"})
 
 
-def respell(outline: Outline) -> list[str]:
+def respell(outline: Outline, *, is_2021: bool = True, has_16bit_types: bool = False) -> list[str]:
     """The edits that hold for every entry point."""
     tokens = outline.tokens
-    edited = list(map(_respell_word, tokens))
+    edited = [_respell_word(token, has_16bit_types) for token in tokens]
     for at, token in enumerate(tokens[:-2]):
         if edit := _IN_CONTEXT.get(token):
             edit(outline, edited, at)
+        elif token == "for" and not is_2021:
+            _loop(outline, edited, at)
     for item in outline.items:
         _drop_effect_syntax(outline, edited, item)
         _free_type_name(outline, edited, item)
@@ -54,10 +66,12 @@ def respell(outline: Outline) -> list[str]:
 
 
 @cache
-def _respell_word(word: str) -> str:
+def _respell_word(word: str, has_16bit_types: bool) -> str:
     if match := _TYPE.fullmatch(word):
-        return _SCALARS[match[1]] + (match[2] or "")
-    if _HALF_LITERAL.fullmatch(word):
+        wide = _SCALARS[match[1]]
+        is_narrow = has_16bit_types and match[1].lower() != "dword"
+        return (f"{wide}16_t" if is_narrow else wide) + (match[2] or "")
+    if _HALF_LITERAL.fullmatch(word) and not has_16bit_types:
         return word[:-1] + "f"
     return "" if word.startswith(PRAGMA) else word
 
@@ -92,8 +106,57 @@ def _buffer(outline: Outline, edited: list[str], at: int) -> None:
         edited[at] += "<float4>"
 
 
+def _static(outline: Outline, edited: list[str], at: int) -> None:
+    """It starts as zero. Slang's -zero-initialize would also clear every local array."""
+    tokens = outline.tokens
+    level = list(takewhile(lambda i: tokens[i] != ";", outline.level(at, len(tokens) - 1)))
+    words = [tokens[i] for i in level]
+    head = " ".join(takewhile(lambda word: word != "=", words))
+    if re.search(r"[(]|groupshared|Texture|Buffer|[sS]ampler|Ray", head):
+        return
+    if words[1:2] != ["const"] and enclosing(outline, at) not in outline.structs.values():
+        has_value, angles = False, 0
+        for here in (*level, outline.partners.get(level[-1], level[-1]) + 1):
+            has_value |= tokens[here] == "="
+            angles += 0 if has_value else (tokens[here] == "<") - (tokens[here] == ">")
+            if tokens[here] in ",;" and not angles:
+                edited[here - 1] += " = {}" * (not has_value)
+                has_value = False
+
+
+def _declarator(outline: Outline, edited: list[str], at: int) -> None:
+    """To Slang, a line that ends with a struct's brace ends its declaration."""
+    before = outline.tokens[max(outline.partners.get(at, 0) - 4, 0) : outline.partners.get(at, 0)]
+    if "struct" in before and ")" not in before and outline.tokens[at + 1].isidentifier():
+        edited[at : at + 2] = "", f"}} {edited[at + 1]}"
+
+
+def _single_turn(outline: Outline, edited: list[str], at: int) -> None:
+    closer = outline.partners.get(at + 1, at)
+    if outline.tokens[closer + 3 : closer + 5] in (["false", ")"], ["0", ")"]):
+        for here in range(at, closer):
+            if outline.tokens[here] == "continue":
+                edited[here] = Refusal.SINGLE_TURN.token
+
+
+def _complement(outline: Outline, edited: list[str], at: int) -> None:
+    """Direct3D makes a `bool` an integer first."""
+    operand = after_cast(outline, at)
+    if operand and not outline.tokens[at + 1][0].isdigit():
+        edited[at] += "(0 |"
+        edited[operand.stop - 1] += ")"
+
+
+def _distance_vector(outline: Outline, edited: list[str], at: int) -> None:
+    """Slang's own `dst` crashes it."""
+    if outline.tokens[at + 1] == "(" and "dst" not in outline.functions:
+        start, edited[at] = declaration_start(outline, at), f"__dst{at}"
+        body = "{ return float4(1, a.y * b.y, a.z, b.w); }"
+        edited[start] = f"float4 __dst{at}(float4 a, float4 b) {body} {edited[start]}"
+
+
 def _loop(outline: Outline, edited: list[str], at: int) -> None:
-    """A loop's variable lives on to the end of the block, until another takes its name.
+    """Before HLSL 2021, a loop's variable lives on to the end of the block.
 
     Slang finds two of one name ambiguous, so each is renamed for as long as it is the latest.
     """
@@ -126,7 +189,11 @@ def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
 
 _IN_CONTEXT = {
     **dict.fromkeys(_INTERPOLATIONS, _interpolation),
-    "for": _loop,
+    "~": _complement,
+    "static": _static,
+    "}": _declarator,
+    "do": _single_turn,
+    "dst": _distance_vector,
     "Buffer": _buffer,
     "RWBuffer": _buffer,
     "sampler": _sampler,
@@ -165,6 +232,21 @@ def _inherit_varyings(outline: Outline, edited: list[str], struct: str) -> None:
     if base and edited[body - 1] and any(member.semantic for member in outline.members(struct)):
         opener = outline.structs[base]
         edited[body - 2 : body + 1] = "", "", " ".join(edited[opener : outline.partners[opener]])
+
+
+def set_helpers_apart(outline: Outline, edited: list[str], entries: Container[str]) -> None:
+    """Slang prefers its own `fract` to the user's, and crashes on a helper's `[numthreads]`."""
+    tokens = outline.tokens
+    helpers = [name for name in outline.functions if name not in entries]
+    clashing = {name for name in helpers if name[0].islower() and not may_be_intrinsic(name)}
+    for at, token in enumerate(tokens[:-1]):
+        if token in clashing and tokens[at + 1] == "(":
+            edited[at] = re.sub(rf"\b{token}$", token + OWN, edited[at])
+    for item in (item for name in helpers for item in outline.functions[name]):
+        for at in outline.level(item.span.start, item.function or 0):
+            if tokens[at] == "[" and tokens[at + 1].lower() in ("numthreads", "shader"):
+                stop = outline.partners[at] + 1
+                edited[at:stop] = [edited[at].removesuffix("["), *[""] * (stop - at - 1)]
 
 
 def free_position_input(outline: Outline, edited: list[str], entry: Item) -> None:

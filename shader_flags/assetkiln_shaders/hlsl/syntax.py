@@ -66,6 +66,21 @@ def check_structs(outline: Outline, place: Callable[[int], Place]) -> None:
             raise CompileError(f"{place(closer)}: syntax error: expected ';' after this struct.")
 
 
+def check_include(outline: Outline, place: Callable[[int], Place]) -> None:
+    """A file that nothing compiles must at least look like declarations.
+
+    It may use its includer's macros, which by custom are in capitals and need no semicolon.
+    """
+    for span, _ in outline.items:
+        level = [outline.tokens[at] for at in outline.level(span.start, span.stop)]
+        first, last = level[0], level[-2 if level[-1] == "(" and level[1:] else -1]
+        starts = first.isidentifier() or first[0] in "[;" + PRAGMA
+        if not (starts and (last[0] in "{;" + PRAGMA or (last.isidentifier() and last.isupper()))):
+            raise CompileError(
+                f"{place(span.start)}: syntax error: this is not HLSL. Mend or exclude the file."
+            )
+
+
 def doubtful(outline: Outline) -> list[Item]:
     texts = outline.texts.items()
     return [item for item, text in texts if _is_doubtful(text, item.function is not None)]

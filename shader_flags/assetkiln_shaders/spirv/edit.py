@@ -22,10 +22,13 @@ from assetkiln_shaders.spirv.module import (
 
 _SAMPLE_RATE_SHADING = 35
 _HLSL = 5
-_ROUND, _ROUND_EVEN = 1, 2
+_NO_CONTRACTION = 42
+_FLOAT_ARITHMETIC = frozenset({129, 131, 133, 136, *range(140, 149)})
+_ROUND, _ROUND_EVEN, _SIGNED_ABS = 1, 2, 5
 # ShaderLayer and ShaderViewportIndex, and what says the same before SPIR-V 1.5.
 _OLDER_CAPABILITIES = {69: 2, 70: 57}
 _VERTEX, _VIEWPORT_INDEX_LAYER = 0, 5254
+_LAYER_AND_VIEWPORT = {9, 10}  # system values
 _SOURCE = frozenset(
     {
         Op.SourceContinued,
@@ -133,12 +136,28 @@ def _type(module: Module, op: int, *operands: int) -> int:
     return module.head[-1][1]
 
 
-def round_to_even(module: Module) -> None:
-    """HLSL's `round` takes a half to the even side; SPIR-V's leaves that to the driver."""
+def mend_intrinsics(module: Module) -> None:
+    """HLSL's `round` takes a half to the even side, and its `abs` leaves an unsigned alone."""
     sets = {i[1] for i in module.find(Op.ExtInstImport) if text_of(i[2:]) == "GLSL.std.450"}
     for item in module.body:
-        if item[0] == Op.ExtInst and item[3] in sets and item[4] == _ROUND:
-            item[4] = _ROUND_EVEN
+        if item[0] == Op.ExtInst and item[3] in sets:
+            if item[4] == _ROUND:
+                item[4] = _ROUND_EVEN
+            elif item[4] == _SIGNED_ABS and _is_unsigned(module, item[1]):
+                item[:] = [Op.CopyObject, item[1], item[2], item[5]]
+
+
+def _is_unsigned(module: Module, kind: int) -> bool:
+    found = module.definitions[kind]
+    return _is_unsigned(module, found[2]) if found[0] == Op.TypeVector else not found[3]
+
+
+def without_contraction(module: Module) -> bytes:
+    """The module, with all its arithmetic to be done as it is written."""
+    start = next(at for at, item in enumerate(module.head) if item[0] in TYPES)
+    results = (item[2] for item in module.body if item[0] in _FLOAT_ARITHMETIC)
+    module.head[start:start] = [[Op.Decorate, result, _NO_CONTRACTION] for result in results]
+    return module.to_bytes()
 
 
 def force_early_tests(module: Module) -> None:
@@ -181,7 +200,9 @@ def _mend_capabilities(module: Module) -> None:
     if any(item[2] == Decoration.Sample for item in module.find(Op.Decorate)):
         listed.append(_SAMPLE_RATE_SHADING)
     added: list[Instruction] = []
-    if _OLDER_CAPABILITIES.keys() & listed and module.find(Op.EntryPoint)[0][1] == _VERTEX:
+    built_ins = {item[3] for item in module.find(Op.Decorate) if item[2] == Decoration.BuiltIn}
+    is_vertex = module.find(Op.EntryPoint)[0][1] == _VERTEX
+    if is_vertex and built_ins & _LAYER_AND_VIEWPORT and _VIEWPORT_INDEX_LAYER not in listed:
         listed.append(_VIEWPORT_INDEX_LAYER)
         added.append([Op.Extension, *words_of("SPV_EXT_shader_viewport_index_layer")])
     needed = dict.fromkeys(_OLDER_CAPABILITIES.get(number, number) for number in listed)

@@ -1,6 +1,8 @@
 """Khronos's validator, which every module passes before it is published."""
 
+import re
 import subprocess
+import sys
 from collections.abc import Callable
 
 from assetkiln.errors import MachineError
@@ -20,9 +22,22 @@ class Validator:
                     "validator. Install the Vulkan SDK, or put `spirv-val` on PATH."
                 )
 
-    def accepts(self, code: bytes) -> bool:
-        """It gives its reasons on standard error."""
-        if self._program is None:
-            return libslang.is_valid_spirv(code)
-        command = [self._program, "--scalar-block-layout", "-"]
-        return not subprocess.run(command, input=code).returncode
+    def objection(self, code: bytes) -> str:
+        """Empty if the module is valid."""
+        if self._program:
+            command = [self._program, "--target-env", "vulkan1.2", "--scalar-block-layout", "-"]
+        elif libslang.is_valid_spirv(code):
+            return ""
+        else:  # The library only prints its reason, so another process must hear it.
+            command = [sys.executable, "-m", __name__]
+        done = subprocess.run(command, input=code, capture_output=True)
+        said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+        return (
+            (re.sub(r"^error: line \d+: ", "", said) or "no reason given")
+            if done.returncode
+            else ""
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(not libslang.is_valid_spirv(sys.stdin.buffer.read()))

@@ -63,6 +63,9 @@ def _decode(data: bytes, path: str) -> str:
     text = re.sub(r"\r\n?", "\n", data.decode(encoding, errors="replace"))
     if "\0" in text:
         raise AssetError(f"'{path}' is not text. Save it as UTF-8.")
+    if ">>>>>>> " in text and (conflict := re.search(r"^<{7} ", text, re.M)):
+        line = text.count("\n", 0, conflict.start()) + 1
+        raise CompileError(f"{path}:{line}: this is an unresolved merge conflict. Resolve it.")
     for comment in COMMENT.finditer(text) if "\ufffd" in text else ():
         if _SPLIT_CHARACTER.match(text, comment.start()):
             line = text.count("\n", 0, comment.start()) + 1

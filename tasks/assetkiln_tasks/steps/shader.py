@@ -42,6 +42,14 @@ def summarize(records: Sequence[Record]) -> Struct:
     )
 
 
+def closing_line(records: Sequence[Record]) -> str:
+    from assetkiln_shaders.details import ShaderDetails
+
+    built = (record.details_as(ShaderDetails) for record in records if record.outputs)
+    ways = sorted({details.made_by for details in built})
+    return f"Shaders are compiled to {', and to '.join(ways)}." if ways else ""
+
+
 STEP = Step(
     name="shader",
     suffixes=(".hlsl", ".fx", ".slang"),
@@ -79,5 +87,6 @@ STEP = Step(
     inspect=inspect,
     output_suffixes=(".spv",),
     summarize=summarize,
+    closing_line=closing_line,
     summary="assetkiln_shaders.details:ShaderSummary",
 )
