@@ -105,7 +105,7 @@ class AssetContext:
         if path != self.source:
             self._project.has_read(path, digest)
         if settled:
-            self.settled[path] = (*stamp, digest)
+            self.settled[path] = hash(stamp), digest
         if bytes(content[:32]) == b"version https://git-lfs.github.c":
             problem = f"'{shown(path)}' is only a Git LFS pointer. Run `git lfs pull`."
             raise self._refuse(AssetError(problem))

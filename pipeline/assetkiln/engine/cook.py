@@ -80,7 +80,7 @@ class JobRunner(Struct):
                 except OSError:
                     return None  # Cooking meets the same full disk, and reports it.
             else:
-                return Outcome(record, staged, files.stamps, cached=True)
+                return Outcome(record, staged, files.learned, cached=True)
         return None
 
     def give_up_on(self, trouble: CacheError) -> None:

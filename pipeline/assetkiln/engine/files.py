@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, filterfalse
 from typing import Any
 
 import msgspec
@@ -26,14 +26,13 @@ else:
     status_of = os.stat
 
 Stamp = tuple[int, int, int, int]  # time modified, size, time changed, and the file's number
-Stamps = dict[str, tuple[int, int, int, int, str]]  # a stamp and the digest that went with it
+Stamps = dict[str, tuple[int, str]]  # the hash of a stamp, and the digest that went with it
 
 SETTLED_NS = 2_000_000_000  # FAT and some network shares keep times to two seconds
 # Below this, reading beats mapping. Windows would refuse an artist's save over a mapped file.
 MAP_FROM = sys.maxsize if sys.platform == "win32" else 1 << 20
 _WORTH_THREADS = 16 << 20
 _PIECE = 4 << 20
-_64_BITS = 2**64 - 1  # ReFS numbers its files with 128
 
 
 def _hasher(size: int) -> blake3:
@@ -63,7 +62,7 @@ def stamp_of(path: str) -> Stamp | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    return status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino & _64_BITS
+    return status.st_mtime_ns, status.st_size, status.st_ctime_ns, status.st_ino
 
 
 def has_changed(path: str, stamp: Stamp) -> bool:
@@ -89,13 +88,22 @@ def load(path: str, *, may_map: bool = True) -> memoryview:
         return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+class SavedStamps(msgspec.Struct):
+    """In two columns, which load in half the time of a pair for each file."""
+
+    digests: dict[str, str] = {}
+    hashes: list[int] = []
+
+
 class Files:
     """The files under one folder, each looked at once until `forget`."""
 
-    def __init__(self, root: str, stamps: Stamps | None = None, *, case_blind: bool = True):
+    def __init__(self, root: str, saved: SavedStamps | None = None, *, case_blind: bool = True):
         self.root = root
-        self.stamps: Stamps = {} if stamps is None else stamps
-        self.learned = False  # whether `stamps` is worth saving again
+        saved = saved or SavedStamps()
+        self._digests = saved.digests  # of the files whose stamps can be trusted
+        self._hashes = dict(zip(saved.digests, saved.hashes, strict=True))
+        self.learned: Stamps = {}  # since they were last saved
         self.seen: dict[str, str] = {}
         self._prefix = os.path.join(root, "")
         self._case_blind = case_blind
@@ -116,44 +124,49 @@ class Files:
         """Look afresh at every file. In a large tree this loop is most of a build."""
         self.forget()
         seen, gone = self.seen, []
+        seen |= self._digests
         with _anchored(self._prefix) as (folder, prefix):
-            for path, (modified, size, changed, number, digest) in self.stamps.items():
+            for path, hashed in self._hashes.items():
                 try:
                     now = status_of(prefix + path, dir_fd=folder)
                 except OSError:
                     gone.append(path)
                     continue
-                if (
-                    now.st_mtime_ns == modified
-                    and now.st_ctime_ns == changed
-                    and now.st_size == size
-                    and now.st_ino & _64_BITS == number
-                ):
-                    seen[path] = digest
-        for path in gone:
-            if not self.locate(path):
-                del self.stamps[path]
+                if hash((now.st_mtime_ns, now.st_size, now.st_ctime_ns, now.st_ino)) != hashed:
+                    del seen[path]
+        self.forget(gone)
+        for path in filterfalse(self.locate, gone):
+            self.unlearn(path)
 
     def _look(self, path: str) -> str:
         found = self.locate(path)
         if found is None:
             return ""
         place, stamp = found
-        known = self.stamps.get(path)
-        if known and known[:4] == stamp:
-            return known[4]
+        if self._hashes.get(path) == hash(stamp):
+            return self._digests[path]
         settled = is_settled(stamp)
         try:
             digest = digest_of_file(place, stamp[1])
         except OSError:
             return ""
         if settled:
-            self.learn({path: (*stamp, digest)})
+            self.learn({path: (hash(stamp), digest)})
         return digest
 
     def learn(self, stamps: Stamps) -> None:
-        self.stamps.update(stamps)
-        self.learned |= bool(stamps)
+        self.learned |= stamps
+        for path, (hashed, digest) in stamps.items():
+            self._hashes[path], self._digests[path] = hashed, digest
+
+    def unlearn(self, path: str) -> None:
+        self._hashes.pop(path, None)
+        self._digests.pop(path, None)
+
+    def to_save(self) -> SavedStamps:
+        """Tables that are stored and walked in one order keep the next build in the CPU's cache."""
+        self.learned, paths = {}, sorted(self._digests)
+        return SavedStamps({p: self._digests[p] for p in paths}, [self._hashes[p] for p in paths])
 
     def forget(self, paths: list[str] | None = None) -> None:
         """Look at these files afresh next time; at all of them by default."""

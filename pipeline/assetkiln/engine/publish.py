@@ -7,7 +7,7 @@ journal before it is written, so a build that is killed leaves no file unaccount
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from assetkiln import manifest
 from assetkiln.engine import lock
@@ -28,7 +28,6 @@ from assetkiln.engine.state import (
 from assetkiln.errors import AssetError, KilnError, UsageError
 from assetkiln.paths import fold, is_portable, is_shared, native
 
-T = TypeVar("T")
 _ANY = "*"  # in the journal: ours, whatever it holds
 
 
@@ -39,7 +38,7 @@ class OutputFolder:
         self.staging = os.path.join(self.private, "staging")  # exists while a build changes things
         self.state = State()
         hints = load(os.path.join(self.private, "hints"), Hints) or Hints()
-        self.sources = Files(root, hints.sources if hints.root == root else {})
+        self.sources = Files(root, hints.sources if hints.root == root else None)
         self.outputs = Files(out, hints.outputs, case_blind=False)
         self._state_file = os.path.join(self.private, "state")
         self._journal = os.path.join(self.staging, "journal")
@@ -177,7 +176,7 @@ class OutputFolder:
         self.outputs.seen[path] = digest
         stamp = stamp_of(place)
         if stamp and stamp[0] % 10_000_000:  # Coarser clocks cannot tell that moment from now.
-            self.outputs.learn({path: (*stamp, digest)})
+            self.outputs.learn({path: (hash(stamp), digest)})
 
     def withdraw(self, source: str, keep: Mapping[str, str] | None = None) -> None:
         """Forget a source, and remove its outputs."""
@@ -199,7 +198,7 @@ class OutputFolder:
         except OSError:
             return  # It is open in a game, perhaps. A later build tries again.
         del self._owned[path]
-        self.outputs.stamps.pop(path, None)
+        self.outputs.unlearn(path)
         with suppress(OSError):
             while path := os.path.dirname(path):
                 folder = native(os.path.join(self.path, path))
@@ -209,7 +208,7 @@ class OutputFolder:
 
     def finish(self, summary: Mapping[str, Any]) -> None:
         """Clear away strays, then write the manifest and the state."""
-        entries = self.state.entries = _in_order(self.state.entries)
+        entries = self.state.entries = dict(sorted(self.state.entries.items()))
         current = {path for entry in entries.values() for path in entry.outputs}
         for path in self._owned.keys() - current:
             if self.owner(path) and _same_file(self.path, path, entries[self._owners[fold(path)]]):
@@ -239,17 +238,9 @@ class OutputFolder:
 
     def _save_hints(self) -> None:
         if self.sources.learned or self.outputs.learned:
-            hints = Hints(
-                self.sources.root, _in_order(self.sources.stamps), _in_order(self.outputs.stamps)
-            )
+            hints = Hints(self.sources.root, self.sources.to_save(), self.outputs.to_save())
             with suppress(OSError, UnicodeError):
                 write_whole(os.path.join(self.private, "hints"), seal(hints))
-            self.sources.learned = self.outputs.learned = False
-
-
-def _in_order(table: dict[str, T]) -> dict[str, T]:
-    """Tables that are stored and walked in one order keep the next build in the CPU's cache."""
-    return {path: table[path] for path in sorted(table)}
 
 
 def _unshared(entry: Entry) -> list[str]:

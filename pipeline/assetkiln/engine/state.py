@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from assetkiln import manifest
 from assetkiln.engine import files
-from assetkiln.engine.files import Stamps, digest_of
+from assetkiln.engine.files import SavedStamps, digest_of
 from assetkiln.model import Bytes, Diagnostic, Effort, Record
 
 FOLDER = ".assetkiln"
@@ -81,8 +81,8 @@ class Hints(Struct):
     """File times that save hashing. They change more often than the state, so stand apart."""
 
     root: str = ""
-    sources: Stamps = {}
-    outputs: Stamps = {}
+    sources: SavedStamps = msgspec.field(default_factory=SavedStamps)
+    outputs: SavedStamps = msgspec.field(default_factory=SavedStamps)
 
 
 def load(path: str, to: type[T]) -> T | None:
