@@ -176,7 +176,8 @@ def _size(scene: Scene, probes: list[_Probe]) -> float:
     worlds, points = posed(scene.document, [], np.zeros(1))[:, 0], []
     for probe in probes:
         if probe.whole:
-            (primitive, skin), matrices = probe.whole, 0
+            primitive, skin = probe.whole
+            matrices = np.zeros((primitive.vertex_count, 4, 4))
             palette = worlds[skin["joints"]] @ inverse_binds(scene, skin).mT
             for joints, weights in zip(*(each.T for each in _influences(primitive)), strict=True):
                 matrices += palette[joints] * weights[:, None, None]

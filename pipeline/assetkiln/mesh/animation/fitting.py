@@ -28,7 +28,7 @@ class Fitting:
         self._fitter = Fitter(*self.flat)
         self._rests = [np.array(rest_of(document, track), np.float32) for track in tracks]
         self._key_bits = 0 if settings.compress else _PLAIN_KEY_BITS
-        self._choices = settings.quantize * (1 if len(self.flat[2]) > _MANY_NUMBERS else 3)
+        self._choices = settings.quantize * (1 if len(self.flat[2]) > _MANY_NUMBERS else 2)
 
     def fit(self, budgets: Array, for_constants: Array) -> Fit:
         limits = np.stack([budgets, for_constants], axis=1)

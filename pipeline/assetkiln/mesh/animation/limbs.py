@@ -24,7 +24,7 @@ class Limbs:
         self.owners = np.array([places[track.node] for track in tracks])
         columns = np.full((len(places), 3), -1, np.int64)
         columns[self.owners, [KINDS[track.path] for track in tracks]] = range(len(tracks))
-        is_still = (columns < 0).all(axis=1)[:, None, None]
+        is_still = columns.max(axis=1)[:, None, None] < 0
         rest = np.where(is_still, rig.local[self.nodes, :3], rig.rest[self.nodes])
         self._frame = np.array(self._parents, np.int64), columns
         self._shape = np.ascontiguousarray(rest), rig.boxes[self.nodes]

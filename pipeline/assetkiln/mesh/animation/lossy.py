@@ -20,11 +20,11 @@ from assetkiln.mesh.settings import MeshSettings
 _USABLE = 0.98  # the rest is for the float32 of engines
 _FOR_CURVES = 0.08  # to redraw cubic tracks with straight lines
 _FOR_MORPHS = 0.3  # in a clip that also moves nodes
-_FOR_A_CONSTANT = 1 / 16
+_FOR_A_CONSTANT = 1 / 8
 
 _MOST_WEIGHT_ERROR = 1 / 128  # a morph target may change normals or colours, and move nothing
 _CUBIC_BITS = 24  # for each number of a cubic track that is not zero
-_ROUNDS = 6
+_ROUNDS = 3
 _AIM = 0.95  # of the tolerance, since the next fit will not land exactly where it is sent
 
 
@@ -104,7 +104,7 @@ class Reducer:
         safe = fit = fitting.fit(budgets, whole * _FOR_A_CONSTANT)
         rounds = min(_ROUNDS, MOST_POSES // (len(limbs.at_keys) * len(limbs.nodes)))
         hopefuls = []  # that hold at the keys
-        for turn in range(2 * rounds):
+        for turn in range(3 * rounds):
             load = limbs.worst_below(loads(fit, limbs.strays(fit.played, limbs.at_keys)))
             if load.max() <= 1:
                 hopefuls.append(fit)

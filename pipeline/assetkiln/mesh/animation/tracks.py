@@ -185,7 +185,7 @@ def _as_json(clip: Clip) -> Json:
     for track in clip.tracks:
         sampler = track.sampler | {"input": track.input, "output": track.output}
         sampler["interpolation"] = track.interpolation
-        if track.interpolation == "LINEAR":
+        if track.interpolation == "LINEAR" or track.keys * track.parts == 1:
             del sampler["interpolation"]
         samplers.append(sampler)
     channels = [track.channel | {"sampler": index} for index, track in enumerate(clip.tracks)]

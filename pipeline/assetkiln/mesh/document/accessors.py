@@ -38,5 +38,9 @@ def renumbered(source: Scene, document: Json | None = None) -> Scene:
 def content_of(accessor: Accessor) -> Hashable:
     """Equal for accessors that nothing could tell apart. No loader looks one up by its name."""
     values, notes = accessor.values, accessor.properties
-    noted = repr([notes.get("extras"), notes.get("extensions")]) if notes.keys() - {"name"} else ""
-    return values.tobytes(), values.dtype, values.shape, accessor.normalized, noted
+    noted = (
+        repr([notes.get("extras"), notes.get("extensions")])
+        if notes and notes.keys() - {"name"}
+        else ""
+    )
+    return values.tobytes(), values.dtype.char, values.shape, accessor.normalized, noted

@@ -14,14 +14,20 @@ from assetkiln.mesh.scene import Scene
 def write_data(store: Store, scene: Scene) -> None:
     """Like data goes together, since a codec stores each row as its difference from the last."""
     roles: dict[int, tuple[str, int]] = {}  # what it is for, and the rows that make one key
-    times = set()
+    times, targets = set(), dict[int, str]()
     for pointer, _, sampler in channels(scene):
         keys, rows = (len(scene.accessors[sampler[end]].values) for end in ("input", "output"))
         roles[sampler["output"]] = pointer.rpartition("/")[2], 1 if rows % keys else rows // keys
-        times.add(sampler["input"])
-    for animation in scene.document.get("animations", ()):  # some may have no channel
+        targets.setdefault(sampler["output"], pointer)
+    for animation in scene.document.get("animations", ()):
         times.update(sampler["input"] for sampler in animation["samplers"])
     roles |= dict.fromkeys(times, ("times", 1))
+
+    def likeness(index: int) -> tuple[bool, int, str]:
+        """A joint's tracks of equal precision resemble each other, in whichever clips they are."""
+        accessor = scene.accessors[index]
+        precision = 0 if accessor.filtered is None else accessor.filtered[0, 3] // 4
+        return len(accessor.values) == 1, precision, targets.get(index, "")
 
     groups: dict[tuple[tuple[str, int], Hashable], list[int]] = {}
     for index, accessor in scene.accessors.items():
@@ -29,7 +35,7 @@ def write_data(store: Store, scene: Scene) -> None:
         form = values.dtype, values.shape[1:], accessor.normalized, is_plain
         groups.setdefault((roles.get(index, ("", 1)), form), []).append(index)
     for (role, _), indices in groups.items():
-        _write_group(store, scene, indices, *role)
+        _write_group(store, scene, sorted(indices, key=likeness), *role)
 
 
 def _write_group(store: Store, scene: Scene, indices: list[int], role: str, per_key: int) -> None:

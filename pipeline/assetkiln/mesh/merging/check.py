@@ -136,7 +136,8 @@ class _Placed:
         return same_scenes and np.array_equal(self.worlds[node], other.worlds[source])
 
     def primitive(self, source: Source) -> Primitive:
-        return self.scene.meshes[self.scene.document["nodes"][source[0]]["mesh"]][source[1]]
+        mesh: int = self.scene.document["nodes"][source[0]]["mesh"]
+        return self.scene.meshes[mesh][source[1]]
 
 
 class _Draw:

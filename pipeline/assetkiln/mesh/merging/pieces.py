@@ -23,9 +23,9 @@ class Piece(Struct, eq=False):
     """One primitive, as one node draws it."""
 
     node: int
+    anchor: Anchor  # what it moves with
     number: int  # in its mesh
     primitive: Primitive
-    anchor: Anchor  # what it moves with
     style: Hashable  # equal for pieces that one draw could have
     properties: Json  # of that draw
     can_bake: bool  # False if it may have vectors of its own that we would fail to turn
@@ -55,7 +55,7 @@ class Pieces:
                 if mesh not in styles:
                     own = enumerate(scene.meshes[mesh])
                     styles[mesh] = [(n, p, *self._style(p)) for n, p in own if self._may_move(p)]
-                self.all += [Piece(index, n, p, anchor, *rest) for n, p, *rest in styles[mesh]]
+                self.all += [Piece(index, anchor, *each) for each in styles[mesh]]
 
     def _is_named(self, item: Json) -> bool:
         return any(name_matches(item.get("name", ""), each) for each in self._settings.merge_keep)

@@ -1,7 +1,8 @@
 """Finds the primitives that have equal geometry, so that it is cooked and stored once.
 
 It always runs, since nothing can tell: meshes keep their numbers, names and materials, and only
-come to share their arrays. Equal bind matrices, instances and keys are shared likewise.
+come to share their arrays. Equal bind matrices and instances are shared likewise, unless there
+are clips: then that comes with numbering their keys.
 """
 
 from collections import defaultdict
@@ -17,7 +18,7 @@ from assetkiln.mesh.settings import MeshSettings
 
 
 def deduplicate(scene: Scene, settings: MeshSettings) -> Scene:
-    if len(scene.accessors) > 1:
+    if len(scene.accessors) > 1 and not scene.document.get("animations"):
         scene = renumbered(scene)
     # Few primitives agree even in these, so few are read whole.
     alike: dict[Hashable, list[Primitive]] = defaultdict(list)
@@ -45,7 +46,7 @@ def deduplicate(scene: Scene, settings: MeshSettings) -> Scene:
 def _geometry(primitive: Primitive) -> Hashable:
     sets = (primitive.attributes, *primitive.targets)
     contents = (frozenset((name, content_of(a)) for name, a in each.items()) for each in sets)
-    return primitive.indices.shape, primitive.indices.tobytes(), *contents
+    return primitive.indices.shape, primitive.indices.tobytes(), tuple(contents)
 
 
 def check(before: Scene, after: Scene, settings: MeshSettings) -> Iterator[str]:

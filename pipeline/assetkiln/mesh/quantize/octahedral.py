@@ -54,7 +54,8 @@ def octahedral(
 def _unfolded(vectors: Floats) -> Floats:
     flat = vectors[:2] / np.abs(vectors).sum(axis=0)
     folded = (1 - np.abs(flat[::-1])) * np.where(flat >= 0, np.float32(1), np.float32(-1))
-    return np.where(vectors[2] >= 0, flat, folded)
+    unfolded: Floats = np.where(vectors[2] >= 0, flat, folded)
+    return unfolded
 
 
 def _decoded(rows: Array) -> Array:
