@@ -49,7 +49,8 @@ def test_the_table_sorts_filters_and_searches_from_the_keyboard(tab, samples, tm
 
     tab.click("#clear")
     tab.click(".bars a[href^='#']", "frames/")
-    tab.wait("document.querySelectorAll('a.asset').length == 1")
+    tab.wait("document.getElementById('overview').hidden")
+    assert sorted(listed(tab)) == [source for source in assets if source.startswith("frames/")]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,9 @@ from selenium.webdriver.common.keys import Keys
 from assetkiln.engine.files import digest_of
 from assetkiln.engine.publish import OutputFolder
 from support import cooking
+from support.gltf import Glb
 from support.kmesh import ball
+from support.playing import Pose
 from support.reports import textured
 from support.textures import encoded, photo
 
@@ -30,6 +32,13 @@ mesh.positions = "packed"
 mesh.compress = true
 mesh.formats = ["glb", "kmesh"]
 mesh.lods = [0.1]
+mesh.collision = "box"
+[[rule]]
+match = "up.glb"
+mesh.formats = ["glb", "sdkmesh"]
+[[rule]]
+match = "bare.glb"
+mesh.tangents = "never"
 """
 
 
@@ -47,6 +56,39 @@ def character():
     sampler = {"input": model.accessor(times), "output": model.accessor(moves)}
     channel = {"sampler": 0, "target": {"node": bones[1], "path": "translation"}}
     model.add("animations", name="lean", samplers=[sampler], channels=[channel])
+    return model
+
+
+def rig():
+    """Random tracks of every kind and interpolation, on a skin with a morph target."""
+    model, rng = character(), np.random.default_rng(1)
+    [primitive] = model.json["meshes"][0]["primitives"]
+    primitive["targets"] = [{"POSITION": model.accessor(ball(16)[0][:, ::-1].astype("f4"))}]
+    model.json["nodes"][1]["children"] = [2]
+    model.json["scenes"][0]["nodes"].remove(2)
+    times = model.accessor(np.float32([0.1, 0.4, 1]))
+    targets = [(0, "weights", 1), (1, "rotation", 4), (2, "translation", 3), (2, "scale", 3)]
+    for how in ("LINEAR", "STEP", "CUBICSPLINE"):
+        samplers, channels = [], []
+        for node, path, width in targets:
+            values = rng.normal(size=(9 if how == "CUBICSPLINE" else 3, width)).astype("f4")
+            values /= np.linalg.norm(values, axis=1, keepdims=True) if width == 4 else 1
+            channels.append({"sampler": len(samplers), "target": {"node": node, "path": path}})
+            samplers.append(
+                {"input": times, "output": model.accessor(values), "interpolation": how}
+            )
+        model.add("animations", samplers=samplers, channels=channels)
+    return model
+
+
+def tilted(green):
+    """A ball whose normal map leans every normal the same way."""
+    model = textured(np.full((8, 8, 3), (150, green, 215), np.uint8), 16)
+    del model.json["meshes"][0]["primitives"][0]["attributes"]["TANGENT"]
+    model.json["materials"][0] = {
+        "normalTexture": {"index": 0},
+        "pbrMetallicRoughness": {"metallicFactor": 0, "baseColorFactor": [0.5, 0.5, 0.5, 1]},
+    }
     return model
 
 
@@ -94,6 +136,13 @@ def out(tmp_path_factory):
     art, out = tmp_path_factory.mktemp("art"), tmp_path_factory.mktemp("out")
     for name in ("whole", "forms", "normal", "uv", "joint", "position"):
         character().save(art / f"{name}.glb")
+    for name, model in {
+        "rig": rig(),
+        "up": tilted(215),
+        "bare": tilted(215),
+        "down": tilted(40),
+    }.items():
+        model.save(art / f"{name}.glb")
     noise = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8)
     images = {"texel.png": TEXELS, "texels.png": TEXELS, "height.png": HEIGHTS, "heavy.png": noise}
     cooking.write(art, {name: encoded(texels) for name, texels in images.items()})
@@ -103,6 +152,7 @@ def out(tmp_path_factory):
     assert cooking.run("report", out).stderr == ""
     alone = tmp_path_factory.mktemp("alone")
     shutil.copytree(out / "report", alone / "report")
+    shutil.copy(art / "rig.glb", alone)
     return alone
 
 
@@ -140,6 +190,31 @@ def test_a_damaged_joint_shows_once_the_clip_plays(tab, out):
     assert differing(tab.panes("model")[1], source) < 0.002
 
 
+def test_clips_are_posed_as_an_independent_player_poses_them(tab, out):
+    tab.visit(out, "rig.glb")
+    script = """(async () => {
+        const { source } = JSON.parse(document.querySelector("[data-kind=model] script").text);
+        const model = new Model(await openParcel(source.parcel));
+        const points = (clip, time) => [...flatten(model.pose({ clip, time }))[0].attributes.POSITION];
+        return [1, 2, 3].map((clip) => [0, 0.3, 0.8].map((time) => points(clip, time)));
+    })()"""
+    glb = Glb((out / "rig.glb").read_bytes())
+    for clip, posed in enumerate(tab.run("window.eval(arguments[0])", script), 1):
+        expected = Pose(glb, clip, [0, 0.3, 0.8]).vertices()
+        assert np.abs(np.reshape(posed, expected.shape) - expected).max() < 1e-4
+
+
+def test_a_normal_map_lights_alike_without_tangents_and_from_an_sdkmesh(tab, out):
+    def result(source, fragment=""):
+        tab.visit(out, source, fragment)
+        return tab.panes("model")[1]
+
+    expected = result("up.glb")
+    assert differing(expected, result("down.glb")) > 0.3
+    assert differing(expected, result("bare.glb")) < 0.1
+    assert differing(expected, result("up.glb", "model.output=1")) < 0.02
+
+
 def test_the_distance_from_the_source_is_measured(tab, out):
     tab.visit(out, "whole.glb", "model.view=distance")
     assert "Every vertex lies on" in tab.texts("[data-kind=model] .status")[0]
@@ -162,6 +237,8 @@ def test_one_camera_moves_both_sides_and_every_output_and_level_can_be_chosen(ta
         )
         assert simple < full / 2 and differing(result, tab.panes("model")[1]) > 0.02
         tab.choose("lod", "Full detail")
+    tab.click("[name=collision]")
+    assert differing(result, tab.panes("model")[1]) > 0.2
 
 
 def test_one_step_in_one_channel_of_one_texel_shows(tab, out):

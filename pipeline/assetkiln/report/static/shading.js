@@ -111,6 +111,11 @@ vec3 toDisplay(vec3 c) {
   return mix(c * 12.92, 1.055 * pow(max(c, 0.), vec3(1. / 2.4)) - .055, step(.0031308, c));
 }
 
+// Bright surfaces keep their shape, rather than clipping to white.
+vec3 rolledOff(vec3 c) {
+  return min(c, .7) + .3 * (1. - exp(-max(c - .7, 0.) / .3));
+}
+
 void main() {
   vec3 toEye = normalize(eye - vWorld), n = shadingNormal(toEye);
   vec4 base = mode == SHADED ? tint * vColor * texture(colorMap, vUv[0]) : tint;
@@ -126,7 +131,8 @@ void main() {
     base.rgb = toLight(mix(at < 1. ? vec3(.45, .48, .55) : HEAT[int(at)], HEAT[int(at) + 1], fract(at)));
   }
   vec3 light = mode == INK || unlit > 0. ? base.rgb
-    : mode == SHADED ? lit(base.rgb, metal * surface.b, rough * surface.g, open, n, toEye) + glowing
+    : mode == SHADED ?
+      rolledOff(lit(base.rgb, metal * surface.b, rough * surface.g, open, n, toEye) + glowing)
     : lit(base.rgb, 0., .6, 1., n, toEye);
   float alpha = blends > 0. ? clamp(base.a, 0., 1.) : 1.;
   pixel = vec4((mode == NORMALS ? n * .5 + .5 : min(toDisplay(light), 1.)) * alpha, alpha);
