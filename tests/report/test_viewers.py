@@ -195,7 +195,7 @@ def test_clips_are_posed_as_an_independent_player_poses_them(tab, out):
     script = """(async () => {
         const { source } = JSON.parse(document.querySelector("[data-kind=model] script").text);
         const model = new Model(await openParcel(source.parcel));
-        const points = (clip, time) => [...flatten(model.pose({ clip, time }))[0].attributes.POSITION];
+        const points = (clip, time) => [...model.pose({ clip, time })[0].attributes.POSITION];
         return [1, 2, 3].map((clip) => [0, 0.3, 0.8].map((time) => points(clip, time)));
     })()"""
     glb = Glb((out / "rig.glb").read_bytes())

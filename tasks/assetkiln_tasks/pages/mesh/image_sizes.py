@@ -127,4 +127,4 @@ def _webp_bytes(request: Request, source: Scene, image: ImageEntry) -> int:
     height, width = texels.shape[:2]
     share = width * height / (plan.width * plan.height)
     sample = replace(whole, layers=[texels], plan=replace(plan, width=width, height=height))
-    return int(len(Picture(sample).webp(int(image.bytes * share), or_jpeg=True).data) / share)
+    return int(len(Picture(sample).webp(or_jpeg=True).data) / share)
