@@ -249,3 +249,15 @@ def test_verify_catches_a_wrong_image(tmp_path, fault):
     with pytest.raises(AssetError, match=r"image 0|extensionsRequired"):
         cooked = Cooked(right.record, lambda path: memoryview(data))
         cooking.verify(mesh.STEP, tmp_path / "a.glb", cooked, **options)
+
+
+def test_a_ktx2_that_a_gltf_names_without_its_extension_gains_it(tmp_path):
+    settings = f"mesh.image_format = 'ktx2'\ntexture.basis_path = '{engines.basisu()}'"
+    [ktx2] = Built(tmp_path / "first", settings, baseColorTexture=encoded(COLOR)).images
+    cooking.write(tmp_path / "art", {"wall.ktx2": ktx2})
+    built = Built(tmp_path, baseColorTexture="wall.ktx2")
+    assert built.images == [ktx2] and "KHR_texture_basisu" in built.json["extensionsRequired"]
+    assert built.entry["metrics"]["texture_bytes"]["after"] == pytest.approx(
+        WITH_MIPS / 4, rel=0.01
+    )
+    built.assert_sound()
