@@ -53,17 +53,22 @@ def with_images(scene: Scene, files: Mapping[int, Image], sole: Collection[int] 
     """A copy of the scene with other files for some images, and the extensions that they need.
 
     A texture that offers one of the images in `sole` loses its others. Since nothing is renumbered,
-    those stay in the list, as the same file.
+    those stay in the list, as the same file. An image that the source calls core, but is not, gains
+    its extension too.
     """
-    if not (files or sole):
-        return scene
     document, images = dict(scene.document), scene.images | dict(files)
+    cores = {texture.get("source") for texture in document.get("textures", ())} & images.keys()
+    misfiled = {index for index in cores if image_type(images[index].data) in _EXTENSIONS}
+    if not (files or sole or misfiled):
+        return scene
     textures, spare = [], dict[int, Image]()
     for texture in document.get("textures", ()):
         offered = offers(texture)
         if kept := [index for index in offered if index in sole][:1]:
             spare |= {index: images[kept[0]] for index in offered if index not in sole}
-        is_changed = kept or any(index in files for index in offered)
+        is_changed = (
+            kept or any(index in files for index in offered) or texture.get("source") in misfiled
+        )
         textures.append(_showing(texture, kept or offered, images) if is_changed else texture)
     in_use = {index for texture in textures for index in offers(texture)}
     images |= {index: image for index, image in spare.items() if index not in in_use}

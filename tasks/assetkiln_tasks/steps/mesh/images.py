@@ -90,6 +90,8 @@ def _wish(context: Context, scene: Scene, index: int, uses: list[Use], format: F
             "and no one texture is right for both. Give each use an image of its own."
         )
         format = "png"
+    if format == "source" and image_type(scene.images[index].data) in ("BMP", "TGA", "TIFF"):
+        format = "png"  # A GLB cannot hold those, though a browser may show one beside a .gltf.
     return Wish(request, format)
 
 
