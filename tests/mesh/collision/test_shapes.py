@@ -56,6 +56,12 @@ def test_a_box_and_a_hull_contain_any_points(points, cap):
     assert (np.abs(local) <= box.box.half_size + 1e-9 * np.abs(points).max()).all()
 
 
+def test_a_needle_gets_a_box_along_it():
+    jitter = np.random.default_rng(0).normal(0, 1e-8, (60, 3))
+    points = (np.outer(np.arange(60) % 3, (-0.1, 1.5, -1.3)) + jitter).astype(np.float32)
+    assert sorted(box_around(with_volume(points, 0.001)).box.half_size)[1] < 0.002
+
+
 def furniture(seed):
     """A few boxes, rings and open sheets, through each other."""
     random, parts = np.random.default_rng(seed), []

@@ -22,7 +22,7 @@ _SAMPLE = (
 )
 _OUTLINE = 96  # points that the search for a box looks at, as its time grows with their square
 _CLOSE = 1e-5  # of the size: a plane that cuts no deeper is not worth its vertices
-_SLENDER = 1e-3  # of the size: trimesh loses the faces of anything thinner
+_SLENDER = 1e-3  # of the size
 _UPRIGHT = 1.02  # a box along the axes is worth this much more volume
 
 
@@ -126,9 +126,13 @@ def _box(points: Array, outline: Array) -> Box:
 
 
 def _turn(outline: Array) -> Array:
-    for axis in (spread := _spread_axes(outline)):
-        if np.ptp(outline @ axis) < _SLENDER:
-            outline = np.vstack([outline - axis * _SLENDER, outline + axis * _SLENDER])
+    spread = _spread_axes(outline)
+    if np.ptp(outline @ spread[1]) < _SLENDER:  # a needle lies along its length
+        return np.array([spread[2], spread[1], np.cross(spread[2], spread[1])])
+    # trimesh merges close points and drops thin faces, and then finds its hull to be open.
+    outline = outline[np.unique(np.rint(outline / _SLENDER), axis=0, return_index=True)[1]]
+    if np.ptp(outline @ spread[0]) < _SLENDER:
+        outline = np.vstack([outline - spread[0] * _SLENDER, outline + spread[0] * _SLENDER])
     if len(outline) > _OUTLINE:
         directions = np.random.default_rng(0).normal(size=(_OUTLINE, 3))
         directions = np.vstack([directions, spread, -spread])
