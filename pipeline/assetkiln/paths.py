@@ -83,7 +83,7 @@ def resolved(place: str) -> str:
         real = os.path.realpath(verbatim)
     except OSError:  # Some of Windows' file systems cannot say, and nor can Wine of a long path.
         folder, name = os.path.split(place)
-        if not name or getattr(os.lstat(verbatim), "st_reparse_tag", 0):
+        if not name or bool(getattr(os.lstat(verbatim), "st_reparse_tag", False)):
             raise
         return os.path.join(resolved(folder), name)
     return real.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\")

@@ -118,11 +118,11 @@ class _Rounds:
 
     def _was_let_go(self) -> bool:
         """Whether a game has closed an output that it kept from being replaced."""
-        if sys.platform != "win32":
-            return False
-        from assetkiln.engine.windows import is_held
+        free: set[str] = set()
+        if sys.platform == "win32":
+            from assetkiln.engine.windows import is_held
 
-        free = {place for place in self._session.held if not is_held(place)}
+            free = {place for place in self._session.held if not is_held(place)}
         self._session.held -= free
         return bool(free)
 

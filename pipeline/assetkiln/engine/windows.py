@@ -46,7 +46,7 @@ def _opened(path: str, access: int, sharing: int) -> Iterator[c_void_p]:
         _kernel.CloseHandle(c_void_p(handle))
 
 
-def status_of(path: str, *, dir_fd: None = None) -> Status:
+def status_of(path: str, *, dir_fd: int | None = None) -> Status:
     """`os.stat` gives the time of creation in place of NTFS's time of the last change of any kind,
     and so would miss an edit by a tool that puts the time of writing back."""
     facts, times = (c_uint32 * 13)(), (c_int64 * 5)()  # BY_HANDLE_FILE_ and FILE_BASIC_INFO

@@ -193,6 +193,17 @@ def test_images_are_repacked_as_directxtk_reads_them(tmp_path):
     assert "alpha tests" in cooking.said(result.cooked.record, "warning")
 
 
+@pytest.mark.parametrize("is_textured", [False, True])
+def test_uvs_change_across_every_triangle_or_directxtk_would_draw_it_black(tmp_path, is_textured):
+    model, (points, faces) = Builder(), grid(5, 5)
+    swatch = {"material": model.textured_material(), "TEXCOORD_0": points[:, :2] * 0 + 0.25}
+    model.place(model.primitive(points, faces, **swatch if is_textured else {}))
+    (loaded,) = Built(model, tmp_path).model.meshes
+    uvs = loaded.vertices["uv"]
+    assert np.ptp(uvs[loaded.parts[0].corners], axis=1).min() > (1e-6 if is_textured else 0.01)
+    assert not is_textured or np.abs(uvs - 0.25).max() <= 1 / 4096 + 1e-7
+
+
 def test_names_that_a_loader_would_confuse_are_told_apart(tmp_path):
     model, names = Builder(), ["Material.001", "oak", "oak", "é" * 80]
     model.place(

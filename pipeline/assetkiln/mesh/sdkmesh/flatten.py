@@ -14,6 +14,7 @@ from assetkiln.errors import AssetError
 from assetkiln.mesh.arrays.batch import Batch, formats_of
 from assetkiln.mesh.arrays.indices import used_vertices
 from assetkiln.mesh.document.hierarchy import default_scene
+from assetkiln.mesh.document.materials import texture_slots
 from assetkiln.mesh.document.transforms import instance_matrices, product
 from assetkiln.mesh.generate.complete import with_normals
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene, kind_of, skin_sets
@@ -23,6 +24,8 @@ from assetkiln.mesh.sdkmesh.materials import uv_mapping
 
 MAX_VERTICES = 50_000_000  # counting every copy, since each is stored
 _UV_SETS = 8
+_SLOPE = 1 / 2048  # of a UV across a mesh, which moves it by at most a texel at 4096
+_ASKEW = np.array([[[0.83, 0.29, 0.47], [-0.37, 0.71, 0.59], [0, 0, 0]]])  # that no face lies along
 
 
 class Flat(Struct):
@@ -89,15 +92,34 @@ def _at_rest(document: Json, primitive: Primitive, weights: list[float]) -> Prim
             has[name] = Accessor(values)
 
     material = primitive.properties.get("material")
-    name, transform = uv_mapping({} if material is None else document["materials"][material])
+    given = {} if material is None else document["materials"][material]
+    name, transform = uv_mapping(given)
     uvs = has[name].floats() if name in has else np.zeros((count, 2), np.float32)
-    has["TEXCOORD_0"] = Accessor(uvs if transform is None else _apply(transform[None], uvs, 1))
+    uvs = uvs if transform is None else _apply(transform[None], uvs, 1)
+    has["TEXCOORD_0"] = Accessor(_varying(uvs, primitive, is_sampled=bool(texture_slots(given))))
     properties = {} if material is None else {"material": material}
     primitive = replace(primitive, targets=[], properties=properties)
     if "NORMAL" not in has and primitive.corners == 3:
         return with_normals(Batch([primitive]), 0)[0]  # flat, as glTF shades it
     has.setdefault("NORMAL", Accessor(np.tile(np.array([0, 1, 0], np.float32), (count, 1))))
     return primitive
+
+
+def _varying(uvs: Array, primitive: Primitive, *, is_sampled: bool) -> Array:
+    """DirectXTK finds its tangents from how U and V change, and draws black where either does not.
+
+    Such triangles get a slope: a steep one if that is all of them and no image is sampled.
+    """
+    corners = uvs.take(primitive.indices.T, axis=0)
+    is_level = (corners == corners[0]).all(axis=0).any(axis=1)
+    if primitive.corners != 3 or not is_level.any():
+        return uvs
+    rows = np.unique(primitive.indices[is_level])
+    slopes = _apply(_ASKEW, primitive.attributes["POSITION"].floats()[rows], 0)[:, :2]
+    slopes = (slopes - slopes.min(axis=0)) / np.ptp(slopes, axis=0).clip(1e-30) - 0.5
+    uvs = uvs.copy()
+    uvs[rows] += slopes * (1 if is_level.all() and not is_sampled else _SLOPE)
+    return uvs
 
 
 def _apply(matrices: Array, vectors: Array, last: int) -> Array:

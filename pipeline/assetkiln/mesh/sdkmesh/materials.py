@@ -133,9 +133,9 @@ def _with_red(texels: Array, other: Array | None) -> Array:
         texels[:, :, 0] = 255
         return texels
     height, width = np.maximum(texels.shape, other.shape)[:2]
-    texels, other = (
-        each[np.arange(height) * len(each) // height][:, np.arange(width) * each.shape[1] // width]
-        for each in (texels, other)
-    )
-    texels[:, :, 0] = other[:, :, 0]
-    return texels
+
+    def stretched(image: Array) -> Array:
+        rows = image.take(np.arange(height) * len(image) // height, axis=0)
+        return rows.take(np.arange(width) * image.shape[1] // width, axis=1)
+
+    return np.dstack([stretched(other)[:, :, :1], stretched(texels)[:, :, 1:]])
