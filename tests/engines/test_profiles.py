@@ -11,7 +11,7 @@ from support import cooking, needs
 from support.gltf import Builder, Glb
 from support.gltf_cook import TRIANGLE, validator_errors
 from support.panels import image_files, opened, panel
-from support.textures import encoded, photo
+from support.textures import encoded, normal_map, photo
 
 # What a GLB may require of each loader: docs/engines.md has the sources.
 EVERYWHERE = {"KHR_lights_punctual", "KHR_materials_unlit", "KHR_texture_transform"}
@@ -143,3 +143,16 @@ def test_the_closing_table_names_required_extensions_and_the_profiles_without_th
     assert "1 GLB " in line and "bevy" in line and "web," not in line
     said = cooking.run("build", art, "-o", tmp_path / "bevy", "--profile", "bevy").stdout
     assert "GLB " not in said
+
+
+@pytest.mark.parametrize("profile", ["web", "godot"])
+def test_a_damaged_loose_image_fails_even_where_it_would_only_be_copied(profile, tmp_path):
+    cooking.write(tmp_path / "art", {"cut.png": encoded(photo())[:400]})
+    result = cooking.build(tmp_path / "art", tmp_path / "out", "--profile", profile, code=1)
+    assert result["failed"] == ["cut.png"]
+
+
+def test_an_editor_gets_a_loose_directx_normal_map_as_it_is(tmp_path):
+    cooking.write(tmp_path / "art", {"wall_normal_dx.png": (png := encoded(normal_map()))})
+    cooking.build(tmp_path / "art", tmp_path / "out", "--profile", "unreal")
+    assert (tmp_path / "out" / "wall_normal_dx.png").read_bytes() == png

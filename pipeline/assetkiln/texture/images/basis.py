@@ -12,6 +12,7 @@ from PIL import Image
 
 from assetkiln.errors import AssetError, MachineError
 from assetkiln.model import Bytes, Context, Effort
+from assetkiln.parallel import thread_count
 from assetkiln.texture.images import basis_file, pictures, probe
 from assetkiln.texture.settings import TextureSettings
 from assetkiln.texture.strips import Array
@@ -22,7 +23,7 @@ _BC7 = "6"  # basisu's number for the format that a desktop GPU is given
 
 
 class Basis(Struct, frozen=True):
-    """One of the two programs. Each runs on one thread, as its bytes could depend on the count."""
+    """One of the two programs. They get one thread wherever their bytes depend on the count."""
 
     program: str
 
@@ -64,13 +65,14 @@ class Basis(Struct, frozen=True):
         names = [f"{number}.png" for number in range(len(mips))]
         for name, mip in zip(names, mips, strict=True):
             Image.fromarray(mip).save(folder / name, compress_level=0)
-        words = "-tex_array -tex_type 2d -no_multithreading -output_file out.basis"
+        words = "-tex_array -tex_type 2d -output_file out.basis"
+        # Later versions write KTX2 unless told otherwise, and earlier ones refuse to be told.
         words += " -basis" * ("-basis" in self._run(folder, "-help", check=False).split())
         words += " -linear" * (not srgb) + " -force_alpha" * (mips[0].shape[2] == 4)
         if uastc:
-            words += f" -uastc -uastc_level {_UASTC_LEVELS[effort]}"
+            words += f" -uastc -uastc_level {_UASTC_LEVELS[effort]} -max_threads {thread_count()}"
         else:
-            words += f" -q 255 -comp_level {_ETC1S_LEVELS[effort]}"
+            words += f" -q 255 -comp_level {_ETC1S_LEVELS[effort]} -no_multithreading"
         self._run(folder, *words.split(), *names)
         return basis_file.as_ktx2(self._result(folder, "out.basis")[0].read_bytes(), srgb)
 

@@ -52,6 +52,9 @@ def cook_images(context: Context, scene: Scene, settings: MeshSettings) -> GlbIm
     stored = with_images(scene, files, sole_images(wishes, settings))
 
     entries = _entries(scene, stored, recoded)
+    if not settings.texture_files:  # Otherwise making those tells of damage.
+        for entry in (entry for entry in entries if not entry.size):
+            context.warn(f"{label_of(scene, entry.image)} cannot be read. Export it again.")
     if settings.images == "shared":
         for entry in entries:
             suffix = ".jpg" if entry.type == "jpeg" else f".{entry.type}"
