@@ -36,7 +36,8 @@ class Flat(Struct):
 
 def flatten(source: Scene) -> Flat:
     frames, document = Frames(source), source.document
-    flat = Flat(Scene({"materials": document.get("materials", []), "meshes": []}), frames.list, [])
+    looks = {key: document.get(key, []) for key in ("materials", "textures", "samplers", "images")}
+    flat = Flat(Scene(looks, images=source.images), frames.list, [])
     for index, node, copies in _placements(source):
         mesh = document["meshes"][node["mesh"]]
         weights = node.get("weights") or mesh.get("weights", ())

@@ -71,6 +71,8 @@ def cook_sdkmesh(
         context.advise(
             "A buffer of its SDKMESH is over 128 MiB: load it with ModelLoader_AllowLargeModels."
         )
+    if any("COLOR_0" in primitive.attributes for primitive in flat.scene.primitives()):
+        context.warn("DirectXTK ignores the vertex colours of an SDKMESH. Bake them to a texture.")
     lost = write.left_out(scene) + ["LODs"] * bool(settings.lods or settings.lod_errors)
     if lost and set(settings.formats) == {"sdkmesh"}:
         context.warn(
