@@ -74,8 +74,11 @@ class _BuildTask(luigi.Task):
         wanted = [kind for kind in kinds if kind in installed_steps()]
         return [CookKind(kind=kind, keep_going=True, **self._options()) for kind in wanted]
 
-    def _look(self) -> Build:
-        return _shared.get() or Build(Session(Options(**self._options())), retry=False).look()
+    def _look(self, kind: str | None = None) -> Build:
+        if build := _shared.get():
+            return build
+        build = Build(Session(Options(**self._options())), retry=False)
+        return build.look() if kind is None or build.has_any(kind) else build
 
     @contextmanager
     def _locked(self, *, retry: bool) -> Iterator[Build]:
@@ -88,12 +91,12 @@ class _BuildTask(luigi.Task):
         ):
             yield build
 
-    def _is_done(self, build: Build) -> bool:
+    def _is_done(self) -> bool:
         raise NotImplementedError
 
     def complete(self) -> bool:
         try:
-            return self._is_done(self._look())
+            return self._is_done()
         except KilnError:
             return False  # An earlier task may yet make the source. If not, `run` says so.
 
@@ -123,13 +126,14 @@ class CookKind(_BuildTask):
 
     def output(self) -> list[luigi.LocalTarget]:
         """The files that its assets have now. Which they are is known only after cooking."""
-        build = self._look()
+        build = self._look(self.kind)
         entries = build.session.folder.state.entries
         cooked = [entries[s] for s in build.plan.members[self.kind] if s in entries]
         return [luigi.LocalTarget(self.out / path) for entry in cooked for path in entry.outputs]
 
-    def _is_done(self, build: Build) -> bool:
+    def _is_done(self) -> bool:
         check_kinds([self.kind])
+        build = self._look(self.kind)
         return build.is_cooked(self.kind) and not self._errors(build)
 
     def run(self) -> None:
@@ -151,8 +155,8 @@ class WriteManifest(_BuildTask):
     def output(self) -> luigi.LocalTarget:
         return luigi.LocalTarget(self.out / manifest.FILE_NAME)
 
-    def _is_done(self, build: Build) -> bool:
-        return build.is_published()
+    def _is_done(self) -> bool:
+        return self._look().is_published()
 
     def run(self) -> None:
         with self._locked(retry=False) as build:
@@ -168,7 +172,8 @@ class CookTree(_BuildTask):
     def output(self) -> luigi.LocalTarget:
         return luigi.LocalTarget(self.out / manifest.FILE_NAME)
 
-    def _is_done(self, build: Build) -> bool:
+    def _is_done(self) -> bool:
+        build = self._look()
         return build.is_published() and build.conclude().exit_code == 0
 
     def run(self) -> None:

@@ -73,7 +73,12 @@ class Build:
 
     def is_cooked(self, kind: str) -> bool:
         """Whether each asset of this kind has a current result, which may be a failure."""
+        if not self.has_any(kind):
+            return True
         return all(map(self.is_cooked, self._before(kind))) and not self._jobs(kind)
+
+    def has_any(self, kind: str) -> bool:
+        return bool(self.plan.members[kind] or self.plan.consulted[kind])
 
     def is_published(self) -> bool:
         """Whether every kind is cooked, and the manifest says so."""
