@@ -147,7 +147,10 @@ class Context(Protocol):
         """Whether `path` leaves the source folder, by `..`, by being absolute or by a link."""
 
     def program(self, name: str) -> str | None:
-        """Where an executable is, given its path or its name on PATH. A new version rebuilds."""
+        """Where an executable or a DLL is, given its path or its name on PATH.
+
+        The path may start with `$VARIABLE/` or `package:NAME/`. A new version rebuilds.
+        """
 
     def asset(self, path: str) -> str | None:
         """The manifest's spelling of `path` if this build cooks it as an asset of its own."""

@@ -55,7 +55,7 @@ static const GUID UTILITIES_CLASS = guid(L"{6245D6AF-66E0-48FD-80B4-4D271796748C
 static const GUID COMPILER = guid(L"{228B4687-5A6A-4730-900C-9702B2203F54}");
 static const GUID UTILITIES = guid(L"{4605C4CB-2019-492A-ADA4-65F20BB7D67F}");
 static const GUID VERSION = guid(L"{5E13E843-9D25-473C-9AD2-03B2D0B44B1E}");
-static const GUID BLOB = guid(L"{8BA5FB08-5195-40E2-AC58-0D989C3A0102}");
+static const GUID ANY_BLOB = guid(L"{8BA5FB08-5195-40E2-AC58-0D989C3A0102}");
 static const int REFLECTION = 8;
 static const GUID RESULT = guid(L"{58346CDA-DDE7-4497-9461-6F87AF5E0659}");
 
@@ -142,7 +142,7 @@ int wmain(int count, wchar_t** words) {
     auto output = output_of(compiler->Compile(&buffer, arguments.data(), arguments.size(), includer, RESULT, &result), result);
     if (options.count(L"P")) return write_file(options[L"Fi"], text_of(output)), 0;
     if (options.count(L"Fo")) write_file(options[L"Fo"], output);
-    if (Blob* names; options.count(L"Fre") && SUCCEEDED(result->Get(REFLECTION, BLOB, &names, nullptr)))
+    if (Blob* names; options.count(L"Fre") && SUCCEEDED(result->Get(REFLECTION, ANY_BLOB, &names, nullptr)))
         write_file(options[L"Fre"], {names->Data(), names->Size()});
     if (options.count(L"Fc") || !options.count(L"Fo")) disassemble(compiler, output, options[L"Fc"]);
     return 0;

@@ -95,6 +95,9 @@ class SavedStamps(msgspec.Struct):
     hashes: list[int] = []
 
 
+_program_stamps: Stamps = {}  # A compiler is large, so a process hashes it once, not once an asset.
+
+
 class Files:
     """The files under one folder, each looked at once until `forget`."""
 
@@ -231,12 +234,20 @@ class Files:
         if sort == "outside":
             return "yes" if self.is_outside(subject) else ""
         if sort == "program":
-            from assetkiln.engine.programs import files_behind
-
-            program = self.program(subject)
-            paths = files_behind(subject, program) if program else []
-            return digest_of_value([*map(self.digest, paths)]) if paths else ""
+            return self._program_digest(subject)
         return None
+
+    def _program_digest(self, name: str) -> str:
+        from assetkiln.engine.programs import files_behind
+
+        if (program := self.program(name)) is None:
+            return ""
+        paths = files_behind(name, program)
+        for path in _program_stamps.keys() & paths:
+            self.stamps.setdefault(path, _program_stamps[path])
+        digests = [*map(self.digest, paths)]
+        _program_stamps.update((path, self.stamps[path]) for path in paths if path in self.stamps)
+        return digest_of_value(digests)
 
 
 def lies_in(place: str, folders: Iterable[str]) -> bool:
