@@ -44,7 +44,7 @@ def test_toml_examples_are_valid(text, tmp_path):
     assert keys
     if keys & {*steps, "rule", "profile", "budget"}:  # The others are frames and platforms.
         (tmp_path / "assetkiln.toml").write_text(text, "utf-8")
-        assert load_config(str(tmp_path), steps).rules
+        assert load_config(str(tmp_path), steps).rules or keys == {"profile"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

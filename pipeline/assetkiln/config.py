@@ -109,6 +109,8 @@ class Config(Struct):
     def idle_rules(self, matched: Iterable[tuple[int, ...]]) -> list[str]:
         """The patterns of rules that match nothing, which is most often a slip."""
         used = {at for rules in set(matched) for at in rules}
+        # A rule for a kind that the profile leaves out has nothing to match, through no slip.
+        used |= {at for at, rule in enumerate(self.rules) if self.left_out & rule.tables.keys()}
         return [", ".join(rule.patterns) for at, rule in enumerate(self.rules) if at not in used]
 
     def settings(self, kind: str, rules: tuple[int, ...]) -> Settings:

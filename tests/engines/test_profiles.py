@@ -32,7 +32,8 @@ def files(out):
 
 @pytest.mark.parametrize("profile", STOCK_ENGINES)
 def test_the_samples_become_glbs_that_the_loader_accepts_and_nothing_else(profile, tmp_path):
-    cooking.build(needs.SAMPLES, tmp_path, "--profile", profile, "--effort", "fast")
+    result = cooking.build(needs.SAMPLES, tmp_path, "--profile", profile, "--effort", "fast")
+    assert result["warnings"] == result["diagnostics"] == []
     sky = "textures/sky.hdr" + ".ktx2" * (profile == "bevy")
     assert [path for path in files(tmp_path) if not path.endswith(".glb")] == [sky]
 
@@ -140,9 +141,9 @@ def test_the_closing_table_names_required_extensions_and_the_profiles_without_th
     art = panel(tmp_path / "art" / "a.glb", baseColorTexture=encoded(photo())).parent
     said = cooking.run("build", art, "-o", tmp_path / "web", "--profile", "web").stdout
     [line] = [line for line in said.splitlines() if "EXT_texture_webp" in line]
-    assert "1 GLB " in line and "bevy" in line and "web," not in line
+    assert "1 GLB:" in line and line.endswith(": godot, bevy, unity, unreal.")
     said = cooking.run("build", art, "-o", tmp_path / "bevy", "--profile", "bevy").stdout
-    assert "GLB " not in said
+    assert "Extensions" not in said
 
 
 @pytest.mark.parametrize("profile", ["web", "godot"])

@@ -52,14 +52,14 @@ PROFILES = {
     "unreal": _CORE,
 }
 
-# The extensions that a build may add, and the setting that keeps each out.
-_AVOIDED_BY = {
-    "KHR_mesh_quantization": ("quantize", False),
-    "EXT_meshopt_compression": ("compress", False),
-    "EXT_mesh_gpu_instancing": ("instancing", False),
-    "EXT_texture_webp": ("image_format", "png"),
-    "KHR_texture_basisu": ("image_format", "png"),
-    "MSFT_texture_dds": ("image_format", "png"),
+# The extensions that a build may add: the setting that decides, and its values that keep it out.
+_AVOIDED_BY: dict[str, tuple[str, list[Any]]] = {
+    "KHR_mesh_quantization": ("quantize", [False]),
+    "EXT_meshopt_compression": ("compress", [False]),
+    "EXT_mesh_gpu_instancing": ("instancing", [False]),
+    "EXT_texture_webp": ("image_format", ["png", "source"]),
+    "KHR_texture_basisu": ("image_format", ["png", "source"]),
+    "MSFT_texture_dds": ("image_format", ["png", "source"]),
 }
 
 
@@ -69,12 +69,12 @@ def required_extensions(records: Sequence[Record]) -> str:
     if not lists:
         return ""
     names = sorted({name for names in lists for name in names})
-    line = f"{count(len(lists), 'GLB')} will load only with {', '.join(names)}."
-    ours = [name for name in names if name in _AVOIDED_BY]
+    line = f"Extensions required by {count(len(lists), 'GLB')}: {', '.join(names)}."
+    ours = {name: _AVOIDED_BY[name] for name in names if name in _AVOIDED_BY}
     avoiding = [
         profile
         for profile, table in PROFILES.items()
-        if all(table.get(_AVOIDED_BY[name][0]) == _AVOIDED_BY[name][1] for name in ours)
+        if all(table.get(setting) in values for setting, values in ours.values())
     ]
-    which = "that" if ours == names else ", ".join(ours)
-    return f"{line} The profiles {', '.join(avoiding)} avoid {which}." if ours else line
+    which = "those" if len(ours) == len(names) else ", ".join(ours)
+    return f"{line} Profiles that avoid {which}: {', '.join(avoiding)}." if ours else line
