@@ -52,13 +52,24 @@ def report(bench: Bench) -> Command:
     return [Path(sys.executable).with_name("assetkiln"), "report", bench.out]
 
 
+def megabytes(out: Path) -> float:
+    return sum(path.stat().st_size for path in (out / "report").rglob("*")) / 1e6
+
+
 def many(bench: Bench, assets: int) -> None:
     art, seeds = bench.folder / "art", iter(range(bench.seed + assets, sys.maxsize))
     fill(art, assets, bench.seed)
     built = measure(bench.build(art, "--effort", "fast"), bench.folder)
     first = measure(report(bench), bench.folder)
-    size = sum(path.stat().st_size for path in (bench.out / "report").rglob("*")) / 1e6
+    size = megabytes(bench.out)
     note(f"Report of {assets:,} assets, once", f"{first}; {size:.0f} MB on disk; build: {built}")
+
+    if bench.earlier:
+        old = bench.folder / "earlier"
+        measure([bench.earlier, "build", art, "-o", old, "--effort", "fast"], bench.folder)
+        theirs = measure([bench.earlier, "report", old], bench.folder)
+        note("The same by the earlier release", f"{theirs}; {megabytes(old):.0f} MB on disk")
+        shutil.rmtree(old)
 
     def change_one() -> None:
         write_rock(art / "set0" / "asset0.ply", 1000, next(seeds))
@@ -70,15 +81,19 @@ def many(bench: Bench, assets: int) -> None:
 
 
 def largest(bench: Bench) -> None:
-    model, image = bench.folder / "rock.ply", bench.folder / "image.jpg"
-    write_rock(model, 5_000_000, bench.seed)
-    Image.fromarray(np.tile(painting(bench.seed), (32, 32, 1))).save(image)
-    for title, source in (("5M triangles", model), ("16384 x 16384 texels", image)):
+    """The first of each has a whole viewer, and the second is past the viewer's limit."""
+    sources = {}
+    for millions in (1, 5):
+        path = sources[f"{millions}M triangles"] = bench.folder / f"rock{millions}.ply"
+        write_rock(path, millions * 1_000_000, bench.seed)
+    for tiles in (4, 16):
+        path = sources[f"{512 * tiles}² texels"] = bench.folder / f"image{tiles}.jpg"
+        Image.fromarray(np.tile(painting(bench.seed), (tiles, tiles, 1))).save(path)
+    for title, source in sources.items():
         bench.clean()
-        built = measure(bench.build(source, "--effort", "fast"), bench.folder)
-        note(
-            f"The page of {title}, once", f"{measure(report(bench), bench.folder)}; build: {built}"
-        )
+        built = measure(bench.build(source), bench.folder)
+        made = f"{measure(report(bench), bench.folder)}; {megabytes(bench.out):.0f} MB on disk"
+        note(f"The page of {title}, once", f"{made}; build: {built}")
 
 
 def run(bench: Bench) -> None:
