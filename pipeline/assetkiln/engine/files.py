@@ -243,10 +243,10 @@ class Files:
         if (program := self.program(name)) is None:
             return ""
         paths = files_behind(name, program)
-        for path in _program_stamps.keys() & paths:
-            self.stamps.setdefault(path, _program_stamps[path])
+        unknown = (_program_stamps.keys() & paths) - self._hashes.keys()
+        self.learn({path: _program_stamps[path] for path in unknown})
         digests = [*map(self.digest, paths)]
-        _program_stamps.update((path, self.stamps[path]) for path in paths if path in self.stamps)
+        _program_stamps.update({p: self.learned[p] for p in paths if p in self.learned})
         return digest_of_value(digests)
 
 

@@ -7,11 +7,10 @@ _PACKAGE = "package:"
 
 def find_program(name: str, root: str) -> str | None:
     """See `Context.program` for the forms that a name takes."""
-    import shutil
-    from importlib.util import find_spec
-
     first, slash, rest = name.partition("/")
     if first.startswith(_PACKAGE):
+        from importlib.util import find_spec
+
         spec = find_spec(first.removeprefix(_PACKAGE))
         folder = spec and spec.origin and os.path.dirname(spec.origin)
     elif first.startswith("$"):
@@ -21,6 +20,12 @@ def find_program(name: str, root: str) -> str | None:
     if slash and not folder:
         return None
     place = os.path.join(folder or "", rest) if slash else name
+    # Every build of a shader asks for dxc, and importing shutil would slow one with nothing to do.
+    folders = [""] if slash else os.get_exec_path()
+    if os.name != "nt" and not any(os.path.exists(os.path.join(f, place)) for f in folders):
+        return None
+    import shutil
+
     is_library = place.lower().endswith(".dll") and os.path.isfile(place)
     found = place if is_library else shutil.which(place)
     return found and os.path.abspath(found).replace(os.sep, "/")
