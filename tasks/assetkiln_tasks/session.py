@@ -204,6 +204,7 @@ class Session:
     def check_ownership(self, plan: Plan) -> None:
         if self.options.take_over:
             return
+        ownership.check_allowed(self.folder, self.root, plan.config.allowed)
         if self.is_tree:
             ownership.check_tree(self.folder, self.root, plan.sources)
         else:

@@ -91,7 +91,7 @@ def test_a_frozen_worker_and_a_compiler_die_with_a_killed_build(studio, log, any
 
 
 def test_an_asset_that_passes_the_memory_ceiling_fails_by_name(studio):
-    studio.write({"a.note": "eat 2000", "b.note": "eat 5\nsleep 0.3"})
+    studio.write({"a.note": "eat 2000", "b.note": "eat 5\nsleep 0.7"})
     ours = b"x" * (120 << 20)  # A worker may be a fork of this process.
     result = studio.configure(f"build.asset_memory = {len(ours) * 3 // 4}").build(jobs=1)
     assert (result.failed, result.built) == (["a.note"], ["b.note"])
@@ -130,6 +130,16 @@ def test_a_mapped_source_that_is_saved_in_place_is_cooked_again(studio, monkeypa
     studio.write({"a.note": "scribble short\nreread\n" + "x" * 2_000_000})
     assert studio.build().built == ["a.note"]
     assert studio.text("a.note.txt") == "short\n"
+
+
+def test_a_source_that_vanishes_in_mid_build_keeps_its_output(studio):
+    class Unplug(Listener):
+        def planned(self, jobs):
+            (studio.art / "a.note").unlink(missing_ok=True)
+
+    studio.write({"a.note": "old"}).build()
+    assert studio.write({"a.note": "new"}).build(listener=Unplug()).failed == ["a.note"]
+    assert studio.text("a.note.txt") == "old\n"
 
 
 def test_the_largest_assets_start_first(studio, log):

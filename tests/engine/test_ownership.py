@@ -128,3 +128,13 @@ def test_building_into_a_folder_of_sources_does_not_hide_them(studio):
 def test_an_output_folder_that_is_named_as_the_source_is_built(studio):
     studio.write({"b.note": "emit .note"}).build()
     assert build(studio.out, studio.folder / "again").built == ["b.note.note"]
+
+
+def test_an_allowed_folder_that_is_away_keeps_what_was_made_from_it(studio):
+    studio.write({"a.note": "include ../ui/rock.note"})
+    assert studio.configure('build.allow = ["../ui", "../never"]').build().built == ["a.note"]
+    (studio.folder / "ui").rename(studio.folder / "away")
+    with pytest.raises(UsageError, match="ui is missing or empty"):
+        studio.build()
+    assert studio.text("a.note.txt") == "ui\n"
+    assert studio.build(take_over=True).failed == ["a.note"]

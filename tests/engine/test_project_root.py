@@ -102,3 +102,10 @@ def test_folders_that_all_link_to_each_other_are_refused(studio):
             (studio.art / f"{one}/to{other}").symlink_to(f"../{other}")
     with pytest.raises(UsageError, match="links between folders"):
         studio.build()
+
+
+def test_copies_stay_out_of_the_cache_and_show_in_the_report(studio):
+    studio.write({"a.wav": "RIFF"}).configure('copy = "*.wav"')
+    assert studio.run("--cache", studio.folder / "cache", "--report").returncode == 0
+    assert not (studio.folder / "cache").exists()
+    assert "a.wav" in (studio.out / "report/index.html").read_text("utf-8")

@@ -90,7 +90,9 @@ class AssetContext:
         self.record.inputs[path] = ""
         if found is None:
             advice = "Restore it, or correct the reference to it."
-            raise AssetError(f"'{shown(path)}' is missing. {advice}")
+            # The source was there when the tree was scanned, so its drive may have gone away.
+            blame = MachineError if path == self.source else AssetError
+            raise blame(f"'{shown(path)}' is missing. {advice}")
         place, stamp = found
         self.reserve(stamp[1])  # A step can estimate its needs only once it has read the file.
         settled = is_settled(stamp)

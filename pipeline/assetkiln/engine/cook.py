@@ -10,6 +10,7 @@ from itertools import count
 from msgspec import Struct, field
 
 from assetkiln.engine.context import AssetContext, RestOfBuild
+from assetkiln.engine.copying import COPY
 from assetkiln.engine.files import Files, Stamps, load
 from assetkiln.engine.lifeline import leave_if_faulted
 from assetkiln.engine.plan import Job, changed_answer
@@ -42,7 +43,7 @@ class JobRunner(Struct):
     build: str = field(default_factory=lambda: os.urandom(8).hex())
 
     def __call__(self, job: Job, project: RestOfBuild) -> Outcome:
-        if self.cache is None or job.facts_only:
+        if self.cache is None or job.facts_only or job.recipe.kind == COPY.name:
             return self._cook(job, project)
         trouble = None
         try:

@@ -50,6 +50,26 @@ def check_tree(folder: OutputFolder, root: str, sources: Mapping[str, str]) -> N
         raise _unmounted(f"the link {link} leads nowhere", "the outputs of what lay behind it")
 
 
+def check_allowed(folder: OutputFolder, root: str, allowed: list[str]) -> None:
+    """Refuse to cook assets again without the files that they took from a share that is away."""
+    project, *others = map(os.path.normpath, allowed)
+    for share in others:
+        if is_within(share, project) or not _is_away(share):
+            continue
+        entries = folder.state.entries.values()
+        read = {path for entry in entries for path, digest in entry.inputs.items() if digest}
+        places = (os.path.normpath(os.path.join(root, path, "..")) for path in read)
+        if any(is_within(place, share) for place in places):
+            raise _unmounted(f"{share} is missing or empty", "what assets took from it")
+
+
+def _is_away(folder: str) -> bool:
+    try:
+        return not os.listdir(folder)
+    except OSError:
+        return not os.path.isfile(folder)
+
+
 def check_file(folder: OutputFolder, file: str) -> None:
     """Refuse to build a file alone among a tree's outputs, or over those of a namesake."""
     state = folder.state

@@ -28,7 +28,8 @@ Work = Callable[[Job, RestOfBuild], T]
 Answerer = Callable[[str, str, str], tuple[Any, str | None]]
 
 START_METHOD = "ASSETKILN_START_METHOD"
-_GLANCE = 0.2  # seconds between looks at the time and memory that a job has taken
+_GLANCE = 0.1  # seconds between looks at the time and memory that a job has taken
+_GRACE = 0.5  # seconds before the first, so that most builds never load psutil
 
 
 class Lost(Struct):
@@ -171,7 +172,7 @@ class _Worker:
         self.held = self.wanted = 0
         self.deadline = time.monotonic() + timeout
         self._gauge = memory.Gauge(self.process.pid, self._is_fork)
-        self._next_glance = time.monotonic() + _GLANCE
+        self._next_glance = time.monotonic() + _GRACE
 
     def crashed(self) -> Lost:
         self.process.join(1)
@@ -191,7 +192,7 @@ class _Worker:
         now = time.monotonic()
         if now < self._next_glance:
             return None
-        self._next_glance = now + _GLANCE / 2
+        self._next_glance = now + _GLANCE
         if now > self.deadline:
             after, cure = f"after {limits.timeout:g} s", "`build.timeout` if it needs that long"
         elif self._gauge.read() > (ceiling := memory.for_one(limits)):
