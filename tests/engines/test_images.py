@@ -261,3 +261,10 @@ def test_a_ktx2_that_a_gltf_names_without_its_extension_gains_it(tmp_path):
         WITH_MIPS / 4, rel=0.01
     )
     built.assert_sound()
+
+
+def test_a_block_format_for_the_dds_costs_the_glbs_image_nothing(tmp_path):
+    color = photo(128, channels=4)
+    settings = 'mesh.image_format = "webp"\ntexture.format = "bc5"'
+    built = Built(tmp_path, settings, alpha_mode="BLEND", baseColorTexture=encoded(color))
+    assert psnr(np.asarray(opened(built.images[0])), color) > 34

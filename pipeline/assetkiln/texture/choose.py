@@ -265,7 +265,7 @@ def _check_losses(
         request.warn("BC5 keeps only red and green. To keep blue too, unset texture.format.")
     if role == "normal" and not survey.lacks_blue and survey.unit_share(signed) < 0.25:
         request.warn(
-            "Few of its texels were unit vectors, and all are now. "
+            "Few of its texels are unit vectors, as normals must be. "
             'If it is no normal map, set texture.role = "color" or "data".'
         )
     if not survey.is_float:

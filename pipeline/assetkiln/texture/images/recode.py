@@ -86,11 +86,13 @@ def _load(
 ) -> TextureSource:
     """Basis Universal needs whole blocks and mips. Any other file is one flat mip, of any size."""
     mips = request.settings.mips and is_basis
-    settings = replace(request.settings, mips=mips, shape="2d", grid=None, layers=())
-    own = replace(request, settings=settings, notes=[])
-    source = plain.load(own, data, 4 if is_basis else 1, reserve)
+    flat = replace(request.settings, mips=mips, shape="2d", grid=None, layers=())
+    # What a block format such as BC1 would drop is no concern of these files.
+    planned = replace(request, settings=replace(flat, format="uncompressed"), notes=[])
+    source = plain.load(planned, data, 4 if is_basis else 1, reserve)
     # An engine makes mips of the hidden colours too, so changing them would change the look.
-    return source if is_basis else replace(source, plan=replace(source.plan, bleed=False))
+    plan = replace(source.plan, bleed=source.plan.bleed and is_basis)
+    return replace(source, request=replace(planned, settings=flat), plan=plan)
 
 
 def _basis(source: TextureSource, mips: list[Array], basis: Basis) -> Encoded:
