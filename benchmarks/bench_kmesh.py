@@ -1,4 +1,4 @@
-"""The .kmesh, compression and LODs beside native gltfpack: sizes as well as times."""
+"""The .kmesh, SDKMESH, compression and LODs beside native gltfpack: sizes as well as times."""
 
 import json
 import zlib
@@ -16,6 +16,7 @@ SAME_TOLERANCE = ("-vp", "14", "-vt", "13")
 def run(bench: Bench) -> None:
     source = _model(bench.folder / "rock", shapes.rock(1_000_000, bench.seed))
     _race(bench, "1M triangles, .kmesh", source, KMESH)
+    _race(bench, "1M triangles, SDKMESH", source, 'formats = ["sdkmesh"]')
     _race(bench, "1M triangles, compressed GLB", source, "compress = true", "-c")
     _race(bench, "The same, at one tolerance", source, "compress = true", "-c", *SAME_TOLERANCE)
     _race(bench, "1M triangles, compressed .kmesh", source, f"{KMESH}\ncompress = true", "-c")

@@ -94,6 +94,21 @@ def test_the_sampler_agrees_with_three_on_every_animated_model(play, tmp_path):
     assert_as_in_three(play, cases)
 
 
+def test_reduced_clips_play_as_the_glb_does_in_a_third_of_the_bits(play, tmp_path):
+    cases, bits = [], []
+    for tolerance in (0, "0.1%"):
+        settings = {"formats": ["glb", "kmesh"], "animation_tolerance": tolerance}
+        cooked = cooking.cook(mesh.STEP, needs.SAMPLES / "models/banner.glb", **settings)
+        cooking.verify(mesh.STEP, needs.SAMPLES / "models/banner.glb", cooked, **settings)
+        (glb := tmp_path / f"{len(cases)}.glb").write_bytes(cooked.read("banner.glb"))
+        data = bytes(cooked.read("banner.glb.kmesh"))
+        cases.append((glb, data, moments_of(data, 30)))
+        tracks = Kmesh(memoryview(data)).tables["tracks"]
+        bits.append(tracks["bits"].sum())
+    assert (tracks["flags"] & fmt.THREE_PARTS).any() and bits[1] < bits[0] / 3
+    assert_as_in_three(play, cases)
+
+
 def test_a_palette_is_each_joints_world_matrix_times_its_inverse_bind(play, built):
     result = built(kmesh.moving_model())
     (world,), (palette,), _ = play(result.data, [(0, 0.7, 0, 0, 0)])

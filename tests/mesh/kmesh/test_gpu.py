@@ -59,6 +59,11 @@ RWStructuredBuffer<KmeshDraw> draws : register(u1);
     results[KmeshMorphVertex(region, morphs[0], id.x)] = KmeshMorphValue(region, morphs[0], id.x);
 }
 
+[numthreads(1, 1, 1)] void Gather(uint3 id : SV_DispatchThreadID)
+{
+    results[id.x] = KmeshMorphDelta(region, morphs[0], id.x);
+}
+
 [numthreads(1, 1, 1)] void Cull(uint3 id : SV_DispatchThreadID)
 {
     float4x4 view = { 4, 0, 0, -2,  0, 4, 0, -2,  0, 0, -0.4, 0.5,  0, 0, 0, 1 };
@@ -91,7 +96,7 @@ def shaders(tmp_path_factory):
 @pytest.fixture(scope="module")
 def kernels(tmp_path_factory):
     gpu.device()
-    entries = dict.fromkeys(("Morph", "Cull", "Cones"), "compute")
+    entries = dict.fromkeys(("Morph", "Gather", "Cull", "Cones"), "compute")
     return kmesh.compiled(tmp_path_factory.mktemp("kernels"), KERNELS, entries)
 
 
@@ -277,3 +282,6 @@ def test_morphs_decode_in_every_format(kernels, built, model, settings, formats)
         expected = chunk.targets[0][result.file.string(morph["name"])].values
         assert expected.any()
         assert np.allclose(moves, expected, atol=1e-6)
+        gathered = dispatch(kernels["Gather"], chunk.vertex_count, inputs, 0, output)[:, :3]
+        assert np.array_equal(gathered, moves)
+    assert len(set(result.tables["morphs"]["count"])) == 2  # one lists its vertices
