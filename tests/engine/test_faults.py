@@ -1,5 +1,6 @@
 """Crashes, hangs, signals and full disks."""
 
+import multiprocessing
 import os
 import signal
 import sys
@@ -8,7 +9,9 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from blake3 import blake3
 
+from assetkiln.engine import files
 from assetkiln_tasks.result import Listener
 from support.studio import eventually, logged
 
@@ -140,6 +143,28 @@ def test_a_source_that_vanishes_in_mid_build_keeps_its_output(studio):
     studio.write({"a.note": "old"}).build()
     assert studio.write({"a.note": "new"}).build(listener=Unplug()).failed == ["a.note"]
     assert studio.text("a.note.txt") == "old\n"
+
+
+@posix
+def test_hashing_survives_a_file_that_is_cut_short_meanwhile(tmp_path):
+    class Interrupted:
+        def __init__(self):
+            self.hasher = blake3()
+            self.hexdigest = self.hasher.hexdigest
+
+        def update(self, data):
+            os.truncate(tmp_path / "large", 0)
+            self.hasher.update(data)
+
+    def look():
+        files.blake3 = Interrupted
+        assert files.Files(str(tmp_path)).digest("large")
+
+    (tmp_path / "large").write_bytes(bytes(8 << 20))
+    process = multiprocessing.get_context("fork").Process(target=look)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 
 
 def test_the_largest_assets_start_first(studio, log):

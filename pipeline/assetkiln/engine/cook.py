@@ -13,7 +13,8 @@ from assetkiln.engine.context import AssetContext, RestOfBuild
 from assetkiln.engine.copying import COPY
 from assetkiln.engine.files import Files, Stamps, load
 from assetkiln.engine.lifeline import leave_if_faulted
-from assetkiln.engine.plan import Job, changed_answer
+from assetkiln.engine.plan import Job
+from assetkiln.engine.questions import changed_answer
 from assetkiln.engine.steps import installed_steps
 from assetkiln.engine.store import CacheError, Store, open_store
 from assetkiln.errors import KilnError, MachineError, printable

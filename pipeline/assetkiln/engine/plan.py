@@ -3,7 +3,7 @@
 A kind can be planned once the kinds that it comes after are cooked, since their facts count.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 
 from assetkiln.config import BuildSettings, Config
 from assetkiln.engine.copying import COPY
-from assetkiln.engine.files import Files, digest_of_value, lies_in
+from assetkiln.engine.files import digest_of_value, lies_in
 from assetkiln.engine.publish import OutputFolder
+from assetkiln.engine.questions import changed_answer
 from assetkiln.engine.scan import kind_finder
 from assetkiln.engine.state import UNKNOWN, Entry
 from assetkiln.engine.steps import running_version
@@ -83,7 +84,7 @@ class Plan:
         for rules in self._rule_sets(kind):
             for path in step.consults(self._recipe(kind, rules).settings):
                 source = self._spelling(path) or str(path)
-                other = kind_of(source)
+                other = kind_of(source) or self.sources.get(source, "")
                 if other in step.after and self._folder.sources.locate(source):
                     yield source, other
 
@@ -314,32 +315,6 @@ class Plan:
 
 def _has_asked(entry: Entry) -> bool:
     return any(question.startswith("facts:") for question in entry.answers)
-
-
-def changed_answer(
-    answers: Mapping[str, str], files: Files, ask: Callable[[str], str | None]
-) -> str:
-    for question, digest in answers.items():
-        found = files.probe(question)
-        if found is None:
-            found = ask(question)
-        if found is not None and found != digest:
-            sort, _, subject = question.partition(":")
-            return QUESTIONS[sort].format(subject)
-    return ""
-
-
-# Each sort of question that a step can ask, and the reason to give when its answer changes.
-QUESTIONS = {
-    "exists": "{} appeared or went",
-    "outside": "{} moved into or out of the source folder",
-    "program": "the program {} changed",
-    "allowed": "{} became allowed, or ceased to be",
-    "asset": "{} joined or left the build",
-    "setting": "another asset's setting changed ({})",
-    "settings": "its {} settings or code changed",
-    "facts": "what other assets say changed ({})",
-}
 
 
 def plain(settings: Settings) -> dict[str, Any]:

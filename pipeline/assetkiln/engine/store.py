@@ -14,7 +14,7 @@ from functools import cache
 from typing import Literal, Protocol
 
 from assetkiln.engine.files import digest_of, digest_of_value
-from assetkiln.engine.plan import QUESTIONS
+from assetkiln.engine.questions import QUESTIONS
 from assetkiln.engine.state import seal, unseal
 from assetkiln.engine.urls import without_secrets
 from assetkiln.errors import KilnError

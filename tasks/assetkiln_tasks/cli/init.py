@@ -32,9 +32,10 @@ _TAIL = """
 # budget.triangles = 80000
 # budget.total.gpu_bytes = "64 MiB"
 
-## A profile is laid over everything else by `assetkiln build --profile godot`.
-# [profile.godot]
-# mesh.quantize = false
+## A profile is laid over everything else by `assetkiln build --profile handheld`.
+## One that has the name of a ready-made profile, such as web, adds to it.
+# [profile.handheld]
+# texture.max_size = 1024
 """
 
 

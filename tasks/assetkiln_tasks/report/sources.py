@@ -51,7 +51,8 @@ class Sources:
         session.folder.state = output.state
         config = session.configure()
         kinds = {s: r.kind for s, r in self._records.items() if r.kind in config.steps}
-        plan = Plan(config, session.folder, kinds, kinds)
+        surveyed = {source: entry.kind for source, entry in output.state.surveys.items()}
+        plan = Plan(config, session.folder, kinds, kinds, neighbours=surveyed)
         self._recipes = {source: plan.recipe(kind, source) for source, kind in kinds.items()}
         self._plan, self.limits = plan, config.build
         self.paste = _paste(config)
