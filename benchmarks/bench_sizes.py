@@ -19,7 +19,7 @@ from assetkiln_tasks.in_memory import cook_file
 from assetkiln_tasks.steps.mesh.profiles import PROFILES
 from benchmarks.harness import Bench, note, version_of
 from tests.support import playing
-from tests.support.gltf import Glb
+from tests.support.gltf import PIXEL, Builder, Glb
 
 NODE = Path(__file__).parents[1] / "tests" / "node"
 GLTFPACK = str(NODE / "node_modules" / ".bin" / "gltfpack")
@@ -107,7 +107,10 @@ def _packed(bench: Bench, path: Path, flags: str) -> Glb:
 
 def _unpacked(bench: Bench, glb: Glb) -> Glb:
     paths = bench.folder / "packed.glb", bench.folder / "unpacked.glb"
-    paths[0].write_bytes(glb.data)
+    model = Builder()  # without the images, which may be files that are not beside it
+    model.json = glb.json | {"images": [{"uri": PIXEL} for _ in glb.json.get("images", ())]}
+    model.binary = bytes(glb.binary)
+    model.save(paths[0])
     subprocess.run(["node", NODE / "decompress.mjs", *paths], check=True, capture_output=True)
     return Glb(paths[1].read_bytes())
 

@@ -1,4 +1,4 @@
-"""Writes a plan into the document, and takes out the nodes and meshes that it leaves idle."""
+"""Writes a plan into the document, and takes out the nodes and meshes that are then idle."""
 
 import re
 
@@ -38,8 +38,7 @@ def rebuilt(source: Scene, kept: set[int], plan: list[NewNode]) -> Scene:
             if INSTANCING not in scene.document.setdefault("extensionsRequired", []):
                 scene.document["extensionsRequired"].append(INSTANCING)
 
-    idle = schema.indices_at(source.document, ["nodes/*/mesh"])
-    idle -= schema.indices_at(scene.document, ["nodes/*/mesh"])
+    idle = set(range(len(scene.meshes))) - schema.indices_at(scene.document, ["nodes/*/mesh"])
     if unknown := extensions.unknown_in(source.document):  # it may hold any node's number
         survivors = list(range(len(nodes)))
         for mesh in idle - extensions.mentioned(unknown, "mesh"):

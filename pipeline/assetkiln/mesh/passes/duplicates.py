@@ -23,10 +23,9 @@ def deduplicate(scene: Scene, settings: MeshSettings) -> Scene:
     # Few primitives agree even in these, so few are read whole.
     alike: dict[Hashable, list[Primitive]] = defaultdict(list)
     for primitive in scene.primitives():
-        points, indices = primitive.attributes["POSITION"].values, primitive.indices
-        alike[
-            len(indices), points[:: len(points) // 8 + 1].tobytes(), indices[-1].tobytes()
-        ].append(primitive)
+        points = primitive.attributes["POSITION"].values
+        sample = points if len(points) < 256 else points[:: len(points) // 64]
+        alike[len(primitive.indices), sample.tobytes()].append(primitive)
 
     twins: dict[Primitive, Primitive] = {}
     for group in (group for group in alike.values() if len(group) > 1):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from assetkiln.mesh.document.numbers import shortest
 from assetkiln.mesh.document.schema import places
 from assetkiln.mesh.passes.base import Pass
-from assetkiln.mesh.scene import Scene, copied
+from assetkiln.mesh.scene import Json, Scene, copied
 from assetkiln.mesh.settings import MeshSettings
 
 MOST_CHANGE = 1e-6
@@ -44,25 +44,33 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 def shorten(scene: Scene, settings: MeshSettings) -> Scene:
     lists = {name: scene.document.get(name) for name in ("nodes", "materials", "samplers")}
     document = scene.document | copied({name: items for name, items in lists.items() if items})
-    spots: list[tuple[Any, Any]] = []
+    spots: list[tuple[Json, str]] = []
     for pattern, defaults in _DEFAULTS.items():
-        for item in _items(document, pattern):
-            for key in defaults.keys() & item.keys():
-                value = item[key]
-                if value == defaults[key]:
+        items = _items(document, pattern)
+        for key, default in defaults.items():
+            for item in [item for item in items if key in item]:
+                if item[key] == default:
                     del item[key]
-                elif type(value) is list:
-                    spots += [(value, n) for n, x in enumerate(value) if type(x) is float]
-                elif type(value) is float:
+                elif type(item[key]) in (list, float):
                     spots.append((item, key))
 
-    exact = np.array([owner[key] for owner, key in spots])
+    rows = [value if type(value := item[key]) is list else [value] for item, key in spots]
+    exact = np.array([x if type(x) is float else np.nan for row in rows for x in row])
     with np.errstate(over="ignore", invalid="ignore"):
-        short = shortest(single := exact.astype(np.float32))
-        is_same = (single == exact) & (np.abs(short.astype(float) - exact) <= MOST_CHANGE)
-    for spot, number in zip(np.flatnonzero(is_same).tolist(), short[is_same], strict=True):
-        owner, key = spots[spot]
-        owner[key] = number
+        is_single = exact.astype(np.float32) == exact
+        short = shortest(exact[is_single].astype(np.float32))
+    is_near = np.abs(short.astype(float) - exact[is_single]) <= MOST_CHANGE
+    ends = np.cumsum([0, *map(len, rows)])
+    chosen = np.flatnonzero(is_single)[is_near]
+    owners = ends.searchsorted(chosen, "right") - 1
+    for spot, place, number in zip(
+        owners.tolist(), (chosen - ends[owners]).tolist(), short[is_near], strict=True
+    ):
+        item, key = spots[spot]
+        if item[key] is rows[spot]:
+            rows[spot][place] = number
+        else:
+            item[key] = number
     return replace(scene, document=document)
 
 
