@@ -6,10 +6,11 @@ from assetkiln.kernels import keyframes, poses
 from assetkiln.mesh.animation.rig import Rig
 from assetkiln.mesh.animation.tracks import KINDS, Track
 from assetkiln.mesh.scene import Array, Floats
+from assetkiln.parallel import parallel_map
 
-MOST_POSES = 2**23  # of single nodes, in one measurement
+MOST_POSES = 2**24  # of single nodes, in one measurement
 _BLOCK = 2**14
-_SLACK = 0.012  # to aim for
+_SLACK = 0.008  # to aim for
 _MOST_PIECES = 64
 
 
@@ -62,16 +63,12 @@ class Limbs:
 
     def strays(self, played: Floats, moments: Array) -> Array:
         """How far each node's box is ever off at those moments, with `played` for `values`."""
-        each = [
-            poses.strays(
-                *self._frame,
-                *self._shape,
-                self._sample(self.values, block),
-                self._sample(played, block),
-            )
-            for block in self._blocks(moments)
-        ]
-        worst: Array = np.max(each, axis=0)
+
+        def in_block(block: Array) -> Array:
+            exact, near = self._sample(self.values, block), self._sample(played, block)
+            return poses.strays(*self._frame, *self._shape, exact, near)
+
+        worst: Array = np.max(parallel_map(in_block, self._blocks(moments)), axis=0)
         return worst
 
     def _sample(self, values: Floats, moments: Array) -> Array:

@@ -1,9 +1,9 @@
 """Spends `animation_tolerance` down the hierarchy: each track's keys and bits follow from it.
 
-A track's error moves what hangs below it by at most that error times its lever. At first the
-tolerance is split so that these add up to no more along any chain, which is safe in any pose. But
-errors seldom line up. So the clip is then posed, each track's share grows by what its limbs have
-to spare, and the smallest result that is measured to hold is kept.
+A track's error moves what hangs below it by at most that error times its lever. It is safe in any
+pose to split the tolerance so that these add up to no more along any chain. But errors seldom line
+up. So larger shares are tried: the clip is posed, each track's share changes by what its limbs
+have to spare, and the smallest result that is measured to hold is kept.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ _FOR_A_CONSTANT = 1 / 8
 
 _MOST_WEIGHT_ERROR = 1 / 128  # a morph target may change normals or colours, and move nothing
 _CUBIC_BITS = 24  # for each number of a cubic track that is not zero
+_FIRST_GUESS = 3  # times the safe shares
 _ROUNDS = 3
 _AIM = 0.95  # of the tolerance, since the next fit will not land exactly where it is sent
 
@@ -91,6 +92,8 @@ class Reducer:
         levers, whole = self._whole_budgets(tracks)
         whole *= share * free
         tolerances = share * self._tolerances[limbs.nodes]
+        parts = np.array([1 if track.keys > 1 else _FOR_A_CONSTANT for track in tracks])
+        safe = whole * parts / limbs.worst_below(limbs.down(parts))
         moments, slack = limbs.between_keys()
 
         def loads(fit: Fit, strays: Array) -> Array:
@@ -99,24 +102,24 @@ class Reducer:
             load: Array = np.minimum(if_lined_up, strays + slack * if_lined_up) / tolerances
             return load
 
-        parts = np.array([1 if track.keys > 1 else _FOR_A_CONSTANT for track in tracks])
-        budgets = whole * parts / limbs.worst_below(limbs.down(parts))
-        safe = fit = fitting.fit(budgets, whole * _FOR_A_CONSTANT)
+        hopefuls, budgets = [], np.minimum(safe * _FIRST_GUESS, whole)
         rounds = min(_ROUNDS, MOST_POSES // (len(limbs.at_keys) * len(limbs.nodes)))
-        hopefuls = []  # that hold at the keys
-        for turn in range(3 * rounds):
+        for turn in range(1, 3 * rounds + 1) if slack * _FIRST_GUESS < 1 else ():
+            fit = fitting.fit(budgets, whole * _FOR_A_CONSTANT)
             load = limbs.worst_below(loads(fit, limbs.strays(fit.played, limbs.at_keys)))
-            if load.max() <= 1:
+            if load.max() <= 1:  # at the keys, which are quicker to measure
                 hopefuls.append(fit)
-                if turn >= rounds - 1:
+                if turn >= rounds:
                     break
-            if turn < rounds - 1:
+            if turn < rounds:
                 budgets = np.minimum(budgets * _AIM / load.clip(1 / 4), whole)
             else:  # from here on only tighten, so as to end
                 budgets = budgets * np.where(load > 1, 0.9 / load, 1)
-            fit = fitting.fit(budgets, whole * _FOR_A_CONSTANT)
-        for fit in [*sorted(hopefuls, key=lambda fit: fit.bits.sum()), safe]:
-            strays = limbs.strays(fit.played, moments)
-            if loads(fit, strays).max() <= 1:
+
+        for fit in sorted(hopefuls, key=lambda fit: fit.bits.sum()):
+            if loads(fit, strays := limbs.strays(fit.played, moments)).max() <= 1:
                 break
+        else:
+            fit = fitting.fit(safe, whole * _FOR_A_CONSTANT)
+            strays = limbs.strays(fit.played, moments)
         return fitting.tracks(fit), share, strays.max()

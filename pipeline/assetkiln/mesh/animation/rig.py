@@ -23,7 +23,7 @@ from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
 
 # Games attach things to joints, so a node counts as at least this large, as a share of the size.
 # A bone with no child has no tip in glTF. It is taken to be as long as the one before it.
-_LEAST_RADIUS, _LONGEST_TIP = 0.02, 0.1
+_LEAST_RADIUS, _LONGEST_TIP = 0.01, 0.05
 _SIGNS = np.array(list(combinations((-1, 1), repeat=3)), float)
 
 
