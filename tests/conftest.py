@@ -61,7 +61,7 @@ def studio(tmp_path, install, log, monkeypatch):
             process.kill()
 
 
-@pytest.fixture(params=["default", "spawn"])
+@pytest.fixture(params=["default"] if sys.platform == "win32" else ["default", "spawn"])
 def any_start_method(request, monkeypatch):
     """Run a test as this system starts processes, and again as Windows does."""
     if request.param == "spawn":

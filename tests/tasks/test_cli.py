@@ -75,7 +75,6 @@ def test_inspect_gives_a_plugin_figures_and_survives_a_crash(studio):
     assert "crashed" in cooking.run("inspect", studio.art / "b.note").stderr
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows reports it as another error")
 def test_a_reader_that_leaves_early_ends_the_build_quietly(studio):
     with studio.write({"a.note": ""}).start() as build:
         build.stderr.close()

@@ -13,6 +13,8 @@ from scipy.ndimage import uniform_filter
 
 from support import needs, windows
 
+pytestmark = pytest.mark.xdist_group("example")  # to build it once
+
 TIMES = (0.3, 2.9, 5.5)
 VIEWS = {  # where the eye is, and what it looks at
     "yard": ((0.5, 3.9, 11.5), (-0.2, 1.6, 0)),

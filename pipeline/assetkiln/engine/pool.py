@@ -178,7 +178,7 @@ class _Worker:
         self.process.join(1)
         code = self.process.exitcode
         self.kill()
-        names = {-number: number.name for number in signal.Signals}
+        names = {-number: number.name for number in signal.Signals if number}
         # Windows reports a fault as a status such as 0xc0000005.
         cause = names.get(code, f"exit code {hex(code) if code and code > 255 else code}")
         advice = "Export the file again, and report it if that does not help."
