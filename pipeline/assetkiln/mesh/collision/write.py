@@ -41,7 +41,7 @@ def write_collision(source: Scene, settings: MeshSettings) -> tuple[list[Bytes],
         mesh = scene.add_mesh(primitives, **({"name": entry.name} if entry.name else {}))
         for node in body.nodes:
             _place(scene, source, node, mesh, body)
-    return write_glb(optimize(scene, _AS_IT_IS)).parts, entries
+    return write_glb(optimize(scene, _AS_IT_IS)), entries
 
 
 def _shapes(body: Body, thickness: float, settings: MeshSettings) -> list[Shape]:

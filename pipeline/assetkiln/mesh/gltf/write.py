@@ -47,8 +47,12 @@ class Written(msgspec.Struct):
 
 def write_glb(
     optimized: Optimized, lods: "Lods | None" = None, *, compress: bool = False
-) -> Written:
-    """The scene is not changed."""
+) -> list[Bytes]:
+    """The file, in parts. The scene is not changed."""
+    return lay_out_glb(optimized, lods, compress=compress).parts
+
+
+def lay_out_glb(optimized: Optimized, lods: "Lods | None", *, compress: bool) -> Written:
     scene = _decoded(optimized)
     document = scene.document
     store = _compressed_store(scene) if compress else Store(scene.accessors, scene.views)

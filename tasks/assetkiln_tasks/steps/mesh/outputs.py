@@ -16,7 +16,7 @@ def write_glb(context: Context, shape: Shape, settings: MeshSettings) -> GlbImag
         return None
     images = cook_images(context, shape.optimized.scene, settings)
     optimized = replace(shape.optimized, scene=images.scene)
-    written = write.write_glb(optimized, shape.lods, compress=settings.compress)
+    written = write.lay_out_glb(optimized, shape.lods, compress=settings.compress)
     parts, images.repeated_bytes = written.parts, written.repeated_bytes
     images.path = context.emit("" if context.source.lower().endswith(".glb") else ".glb", *parts)
     if required := container.required_extensions(parts):
