@@ -193,3 +193,16 @@ def test_templates_fail_with_the_way_out(tmp_path):
     text = "template<typename T> T Same(T x) { return x; } float Tint() { return Same(1.0); }"
     with pytest.raises(AssetError, match=r"(?s)hlsl:1:.*build it with DXC"):
         cook(tmp_path, text + MAIN)
+
+
+def test_an_idle_template_or_a_struct_named_in_full_stops_nothing(tmp_path):
+    write(tmp_path, {"all.h": f"template <typename T> T Same(T x) {{ return x; }} {TINT}"})
+    assert "0.25" in cook(tmp_path, f'#include "all.h"\n{MAIN}').text()
+    assert not Outline("struct V main ( struct V v ) { }".split()).structs  # noqa: SIM905
+
+
+def test_a_called_function_is_an_entry_point_unless_its_stage_has_a_main(tmp_path):
+    text = STAGES % ("VSPlain", "PSMain") + "V %s(float4 p : POSITION) { return VSPlain(p + 1); }"
+    for caller, expected in (("VSBiased", {"VSPlain", "VSBiased"}), ("VSMain", {"VSMain"})):
+        rows = cook(tmp_path, text % caller, "a.hlsl").details["permutations"]
+        assert {row["entry"] for row in rows} == {*expected, "PSMain"}

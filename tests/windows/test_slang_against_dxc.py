@@ -18,7 +18,8 @@ SEEDS = range(*map(int, os.environ.get("ASSETKILN_HLSL_SEEDS", "0:150").split(":
 def test_slang_computes_what_dxc_does(tmp_path):
     art = tmp_path / "art"
     cooking.write(art, {f"{seed}.hlsl": str(Program(seed)) for seed in SEEDS})
-    windows.run("build", art, "-o", tmp_path / "dxc")
+    printed = windows.run("build", art, "-o", tmp_path / "dxc").stdout
+    assert "by DXC" in printed
     cooking.write(art, {"assetkiln.toml": 'shader.compiler = "slang"'})
     printed = cooking.run("build", art, "-o", tmp_path / "slang").stderr
     assert "crashed" not in printed

@@ -106,7 +106,7 @@ class Dxc(External):
 
     def _attempt(self, unit: Unit, dialect: _Dialect, *more: str) -> Reply:
         tokens = set(unit.outline.tokens)
-        is_new = not _RAY_TRACING.isdisjoint(unit.outline.essence(unit.entry).split())
+        is_new = self.order.target == "spirv" and _traces_rays(unit)
         words = self._words(unit.defines, unit.stage, dialect, needs_vulkan_1_2=is_new)
         words += ["-E", unit.entry] * (unit.stage not in LIBRARY_STAGES)
         if self.order.target == "dxil":
@@ -169,6 +169,12 @@ class Dxc(External):
         if names := reply.outputs["-Fre"]:
             parts.update(container.parts(names) or [container.part_at(names, 0)])
         return self.tool.disassemble(container.assemble(parts))
+
+
+def _traces_rays(unit: Unit) -> bool:
+    outline = unit.outline
+    is_mentioned = not _RAY_TRACING.isdisjoint(outline.tokens)
+    return is_mentioned and not _RAY_TRACING.isdisjoint(outline.essence(unit.entry).split())
 
 
 def _lacks_inputs(unit: Unit, code: bytes) -> bool:

@@ -177,7 +177,9 @@ class Outline:
         """Where the body of each struct opens, by name and by typedef."""
         tokens, found = self.tokens, dict[str, int]()
         for at in (at for at, token in enumerate(tokens) if token in ("struct", "typedef")):
-            rest = list(takewhile(lambda i: tokens[i] != ";", self.level(at + 1, len(tokens))))
+            rest = list(
+                takewhile(lambda i: tokens[i] not in ";()=", self.level(at + 1, len(tokens)))
+            )
             body = next((i for i in rest if tokens[i] == "{" and i in self.partners), None)
             if tokens[at] == "struct" and body:
                 found[tokens[at + 1]] = body

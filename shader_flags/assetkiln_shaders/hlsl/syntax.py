@@ -59,10 +59,8 @@ def check_structs(outline: Outline, place: Callable[[int], Place]) -> None:
     """Slang takes a struct without its semicolon, and the outline would lose what follows."""
     for body in outline.structs.values():
         closer = outline.partners[body]
-        after = outline.tokens[closer + 1 : closer + 3]
-        if after[:1] != [";"] and not (
-            after[1:] and after[0].isidentifier() and after[1] in ";,[=:"
-        ):
+        after = " ".join(outline.tokens[closer + 1 : closer + 4])
+        if not re.match(r";|(static |const )?\w+ [;,[=:]", after):
             raise CompileError(f"{place(closer)}: syntax error: expected ';' after this struct.")
 
 
@@ -82,7 +80,8 @@ def check_include(outline: Outline, place: Callable[[int], Place]) -> None:
 
 
 def doubtful(outline: Outline) -> list[Item]:
-    texts = outline.texts.items()
+    """A template is never in doubt: Slang could not judge it, and DXC is given it in any case."""
+    texts = (pair for pair in outline.texts.items() if not pair[1].startswith("template "))
     return [item for item, text in texts if _is_doubtful(text, item.function is not None)]
 
 
