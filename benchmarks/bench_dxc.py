@@ -56,7 +56,8 @@ def write_project(folder: Path, values: dict[str, list[float]], dxc: Path) -> in
     (source / SOURCE.name).write_text(fixed + SOURCE.read_text())
     table = ", ".join(f"{name} = {each}" for name, each in values.items())
     (source / "assetkiln.toml").write_text(
-        f'[shader]\ntarget = "dxil"\nentries = {{ PSMain = "pixel" }}\npermutations = {{ {table} }}\n'
+        '[shader]\ntarget = "dxil"\nentries = { PSMain = "pixel" }\n'
+        f"permutations = {{ {table} }}\n"
     )
     lines = ["rule dxc", f"  command = '{dxc}' -T ps_6_0 -E PSMain $defines $in -Fo $out"]
     matrix = list(itertools.product(*values.values()))

@@ -69,6 +69,9 @@ def program(above, body):
     ("above", "body", "expected"),
     [
         ("", "int x = I[3]; O[0] = (x * 2654435761) >> 28;", -3),
+        ("#define P (2654435761)", "uint x = I[3]; O[0] = (x * P) >> 28;", 13),
+        ("", "O[0] = I[2] * 1073741824 / (1 << 31);", 1),
+        ("", "int x = I[3]; O[0] = x << 33;", 6),
         ("", "uint x = I[3]; O[0] = abs(x - 5) >> 28;", 15),
         ("float Next() { static float n; return ++n; }", "Next(); O[0] = Next();", 2),
         (
@@ -105,6 +108,9 @@ def test_the_language_version_decides_scopes_and_short_circuits(tmp_path, langua
     ("above", "body", "reason"),
     [
         ("float F(float a) { return 1; } float F(bool2 a) { return 2; }", "O[0] = F(1u);", "Cast"),
+        ("float rcp(float a) { return 9; }", "O[0] = rcp(I[2]);", "give it its own"),
+        ("typedef int2x2 M; cbuffer B { M m; };", "O[0] = m._12;", "`row_major`"),
+        ("StructuredBuffer<uint2x2> b;", "O[0] = b[0]._12;", "`row_major`"),
         ("struct S { bool a; };", "O[0] = sizeof(S);", "number of bytes"),
         ("", "do { if (I[0] > 0) continue; O[0] = 1; } while (false);", "Write `break`"),
     ],

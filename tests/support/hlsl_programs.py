@@ -14,7 +14,7 @@ LITERALS = {
     "uint": "1u 2U 5u 0xFFu 3000000000u 0x80000001u",
     "bool": "true false",
 }
-WIDE_LITERALS = "2654435761 0x9E3779B9 0xFFFFFFFF 2147483648 4294967295 0x7FFFFFFF"
+WIDE_LITERALS = "2654435761 (2654435761) (1<<31) 0x9E3779B9 0xFFFFFFFF 2147483648 4294967295"
 SIZED = "bool int half float3 double bool2 min16float float2x3 uint64_t"
 FLOAT_FUNCTIONS = {
     1: "abs ceil floor frac round trunc saturate sign sin",
@@ -178,7 +178,7 @@ def literals(p):
             f"({x} {operator} {wide}) {shrink}",
             f"({wide} {operator} {x}) {shrink}",
             f"({x} {operator} {p.word(LITERALS[base])} {operator} {wide}) {shrink}",
-            f"{x} / {wide}.0" if wide[1] != "x" else f"{x} / float({wide})",
+            f"{x} * 4096.0 / {wide}",
             f"{x} {p.word('< > ==')} {p.pick([wide, '-1'])}",
             f"{small} / {p.word('2 2.0 2u 2.f')} + {x}",
             f"(-{small} {p.word('/ % >>')} 2) * {x}",

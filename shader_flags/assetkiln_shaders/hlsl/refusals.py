@@ -5,6 +5,7 @@ comes with its line. Slang's error about that name is then replaced by the reaso
 """
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
 
 from assetkiln_shaders.hlsl.outline import Outline
@@ -33,8 +34,8 @@ class Refusal(StrEnum):
     )
     SIZE = "Slang would give this another size than Direct3D. Write the number of bytes."
     OVERLOAD = (
-        "no overload has exactly the types of these arguments, and Slang may choose another one "
-        "than Direct3D. Cast each argument to the type that you mean."
+        "Slang may choose another overload for this call than Direct3D. Cast each argument to the "
+        "type of its parameter. If the function has an intrinsic's name, give it its own."
     )
     BRACE_LIST = (
         "Slang would not spread this list's vectors as Direct3D does. Give one value for each "
@@ -58,16 +59,7 @@ def explain(text: str) -> str:
 def refuse_layouts(outline: Outline, edited: list[str], packing: str) -> None:
     """Once matrices have their packing in `edited`. `packing` is that of the rest."""
     tokens = outline.tokens
-    by_columns = {
-        tokens[at + 1]
-        for item in outline.items
-        if item.function is None
-        and not {"static", "groupshared"} & set(outline.words(item.span[:2]))
-        for at in item.span[:-1]
-        if _INTEGER_MATRIX.fullmatch(tokens[at]) and tokens[at + 1].isidentifier()
-        if "column_major" in (edited[at] if "_major" in edited[at] else packing)
-        and tokens[at - 1] != "row_major"
-    }
+    by_columns = set(_integer_matrices(outline, edited, packing))
     for item in outline.items if by_columns else ():
         for at in item.span if item.function else ():
             if tokens[at] in by_columns:
@@ -78,7 +70,7 @@ def refuse_layouts(outline: Outline, edited: list[str], packing: str) -> None:
             if _PLAIN_TYPE.fullmatch(tokens[at + 2]) and len(words) == 1:
                 edited[at + 2] = edited[at + 2].replace("bool", "int")
             elif tokens[at + 2] not in outline.structs or any(
-                word.startswith(("bool", "min1")) for word in words
+                re.match(r"bool|min1|double|\w+64_t", word) for word in words
             ):
                 edited[at] = Refusal.SIZE.token
             edited[at] = edited[at].replace("sizeof", "(uint)sizeof")
@@ -87,6 +79,24 @@ def refuse_layouts(outline: Outline, edited: list[str], packing: str) -> None:
             has_matrix = any(re.search(r"[2-4]x[2-4]$|^matrix$", word) for word in words)
             if has_matrix and (packing == "row_major" or "row_major" in words):
                 edited[at + 2] = Refusal.RAW_MATRIX.token
+
+
+def _integer_matrices(outline: Outline, edited: list[str], packing: str) -> Iterator[str]:
+    """The names of those that may be in buffers, packed by columns."""
+    tokens, aliases = outline.tokens, set[str]()
+    for span, function in outline.items:
+        is_private = function or {"static", "groupshared"} & {*outline.words(span[:2])}
+        for at in () if is_private else span[:-2]:
+            is_spelled_out = tokens[at] == "matrix" and tokens[at + 2] in ("int", "uint", "bool")
+            if is_spelled_out or tokens[at] in aliases or _INTEGER_MATRIX.fullmatch(tokens[at]):
+                own = edited[at] if "_major" in edited[at] else packing
+                after = tokens[at + (8 if is_spelled_out else 1) : span.stop]
+                name = next((word for word in after if word != ">"), "")  # as in Buffer<T> name
+                if "column" in own and tokens[at - 1] != "row_major" and name.isidentifier():
+                    if tokens[at - 1] == "typedef":
+                        aliases.add(name)
+                    else:
+                        yield name
 
 
 def _spelled_out(outline: Outline, words: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 
 from assetkiln_shaders.hlsl import expressions
@@ -11,7 +12,8 @@ from assetkiln_shaders.hlsl.outline import Outline
 from assetkiln_shaders.hlsl.questions import Question
 from assetkiln_shaders.hlsl.refusals import Refusal
 
-_WIDE = re.compile(r"[2-4]\d{9}|0[xX]0*[89a-fA-F][\da-fA-F]{7}")
+_INTEGER = re.compile(r"[1-9]\d*|0[xX][\da-fA-F]+")
+_WIDE = Refusal.WIDE_LITERAL
 _ARITHMETIC = {"+", "-", "*", "/", "%", "&", "|", "^", "<", ">", "<=", ">=", "==", "!="}
 
 
@@ -77,23 +79,43 @@ def _is_one(outline: Outline, value: range, kind: str, is_number: bool) -> bool:
 
 
 def wide_literals(outline: Outline, edited: list[str]) -> Iterator[Question]:
-    """One of 32 bits takes the type of the other operand in Direct3D. In Slang it has its own."""
+    """One past 31 bits takes the type of the other operand in Direct3D. In Slang it has its own."""
     tokens = outline.tokens
-    for at, token in enumerate(tokens[:-1]):
-        if not (_WIDE.fullmatch(token) and 1 << 31 <= int(token, 0) < 1 << 32):
+    for at in [at for at, token in enumerate(tokens[:-1]) if _INTEGER.fullmatch(token)]:
+        start, stop, value = at, at + 1, int(tokens[at], 0)
+        match tokens[at - 1 : at + 4]:
+            case ["(", _, "<<" | "*" as operator, right, ")"] if _INTEGER.fullmatch(right):
+                stop = at + 3
+                value *= 2 ** min(int(right, 0), 63) if operator == "<<" else int(right, 0)
+            case ["<<" | ">>", *_] if 32 <= value < 64 and not _INTEGER.fullmatch(tokens[at - 2]):
+                yield Question([_other(outline, at - 1, at)], partial(_mask, edited, at), at, _WIDE)
+        if not 1 << 31 <= value < 1 << 63:
             continue
-        operator = max(at - 1, at + 1, key=lambda i: expressions.RANKS.get(tokens[i], -1))
-        if tokens[operator] not in _ARITHMETIC:
-            continue
-        (other,) = (s for s in expressions.operands(outline, operator) if at not in s)
-        if not any(word.isidentifier() for word in outline.words(other)):
-            continue
+        if stop > at + 1:
+            edited[at:stop] = f"{value}", "", ""
+        start -= tokens[start - 1] == "-" and tokens[start - 2] in ("(", *expressions.RANKS)
+        while tokens[start - 1] + tokens[stop] == "()" and not tokens[start - 2][-1].isalnum():
+            start, stop = start - 1, stop + 1
+        nearest = max(start - 1, stop, key=lambda i: expressions.RANKS.get(tokens[i], -1))
+        if tokens[nearest] in _ARITHMETIC:
+            other = _other(outline, nearest, at)
+            if any(word.isidentifier() for word in outline.words(other)):
+                yield Question([other], partial(_narrow, edited, at, value), at, _WIDE)
 
-        def convert(types: list[str], at: int = at) -> None:
-            if base := re.fullmatch(r"(int|uint|float)[1-4x]*", types[0].replace("bool", "int")):
-                edited[at] = edited[at].replace(tokens[at], f"{base[1]}({tokens[at]}u)", 1)
 
-        yield Question([other], convert, at, Refusal.WIDE_LITERAL)
+def _other(outline: Outline, operator: int, operand: int) -> range:
+    return next(span for span in expressions.operands(outline, operator) if operand not in span)
+
+
+def _narrow(edited: list[str], at: int, value: int, types: list[str]) -> None:
+    if base := re.fullmatch(r"(int|uint)[1-4x]*", types[0].replace("bool", "int")):
+        edited[at] = re.sub(r"\b\d\w*", f"{base[1]}({value % (1 << 32)}u)", edited[at], count=1)
+
+
+def _mask(edited: list[str], at: int, types: list[str]) -> None:
+    """Direct3D takes only the low bits of a shift."""
+    if "64_t" not in types[0]:
+        edited[at] = re.sub(r"\b\d\w*", r"(\g<0> & 31)", edited[at], count=1)
 
 
 def overloads(outline: Outline, edited: list[str]) -> Iterator[Question]:
@@ -119,10 +141,8 @@ def overloads(outline: Outline, edited: list[str]) -> Iterator[Question]:
 
         def judge(types: list[str], at: int = at, exact: list[list[str]] = exact) -> None:
             is_floats = len(set(types)) == 1 and types[0].startswith("float")
-            if INTRINSICS.get(tokens[at]) == len(
-                types
-            ):  # For `bool`, it outranks even an exact overload.
-                is_clear = is_floats or (types in exact and "bool" not in "".join(types))
+            if INTRINSICS.get(tokens[at]) == len(types):  # It outranks even an exact overload.
+                is_clear = is_floats and types not in exact
             else:
                 is_clear = types in exact
             if not is_clear:
