@@ -39,7 +39,7 @@ class Precision(Struct, frozen=True):
     packs_positions: bool = False  # into 16 bits, wherever a format has room for their decode
     grid: Grid | None = None  # None: positions are exact
     decode: Decode | None = None
-    round_morphs: bool = False
+    morph_step: float = 0  # 0: morph targets are exact
     position: float = 0
     weight: float = 0
     others: tuple[tuple[str, float], ...] = ()
@@ -219,13 +219,14 @@ class _Packer:
 
     def _morph_positions(self, accessor: Accessor) -> Stream:
         moves, error = columns(accessor, slice(None)), NO_ERROR
-        if is_rounded := self._precisions[0].round_morphs:
-            exact, moves = moves, snap(moves, self._steps)
+        if step := self._precisions[0].morph_step:
+            exact, moves = moves, snap(moves, np.array(step, np.float32))
             error = longest(moves - exact, self._runs)
         dtype = "f4"
         if self._decodes is not None:
             moves /= self._decodes[3]
-            if is_rounded and unanimous(self._runs.highest(np.abs(moves)).max(axis=0) <= 32767):
+            fits = self._runs.highest(np.abs(moves)).max(axis=0) <= 32767
+            if unanimous(fits & (self._each(lambda p: p.decode.step if p.decode else 0) <= step)):
                 dtype = "i2"
         data = rows_for(accessor, dtype)
         store(data, moves)

@@ -26,13 +26,13 @@ def choose_precisions(
     grids = choose_grids(scene, placements, settings) if settings.rounds_positions else []
     if settings.packs_positions:
         decodes = choose_decodes(scene, placements, grids)
-    round_morphs = bool(grids) and _may_round_morphs(scene, placements, grids, settings)
+    morph_step = _morph_step(scene, placements, grids, settings) if grids else 0
     tolerances, sizes = attribute_tolerances(scene, placements, settings), _sizes(scene, placements)
 
     def choose(mesh: int, number: int, primitive: Primitive) -> Precision:
         placement, grid = placements[mesh], grids[mesh][number] if grids else None
         position = settings.position_tolerance / placement.scale
-        slack = position - (_worst_error(primitive, grid, placement, round_morphs) if grid else 0)
+        slack = position - (_worst_error(primitive, grid, placement, morph_step) if grid else 0)
         # Two errors of one sign, each between joints that pull twice the mesh's size apart.
         weight = min(max(slack, 0) / (4 * sizes[mesh]), _WEIGHT_STEP) if mesh in sizes else 0
         attributes = primitive.attributes.items()
@@ -41,7 +41,7 @@ def choose_precisions(
             packs_positions=settings.packs_positions,
             grid=grid,
             decode=decodes[mesh],
-            round_morphs=round_morphs,
+            morph_step=morph_step,
             position=position if grid else 0,
             weight=settings.weight_tolerance or weight,
             others=tuple((name, tolerances[a]) for name, a in attributes if a in tolerances),
@@ -72,25 +72,33 @@ def _pivots(scene: Scene, skin: Json) -> Box:
     return points.min(axis=0).tolist(), points.max(axis=0).tolist()
 
 
-def _worst_error(primitive: Primitive, grid: Grid, placement: Placement, morphs: bool) -> float:
+def _worst_error(
+    primitive: Primitive, grid: Grid, placement: Placement, morph_step: float
+) -> float:
     """The furthest that rounding can move a vertex, with every morph target at full weight."""
     base = grid.step if grid.seam_rows is None else grid.limit
-    targets = len(primitive.targets) * placement.morph_weight if morphs else 0
-    return HALF_DIAGONAL * (base + targets * grid.step)
+    return HALF_DIAGONAL * (base + len(primitive.targets) * placement.morph_weight * morph_step)
 
 
-def _may_round_morphs(
+def _morph_step(
     scene: Scene, placements: list[Placement], grids: list[list[Grid]], settings: MeshSettings
-) -> bool:
-    """A file's morph targets are all rounded alike or not at all, so that seams stay shut."""
+) -> float:
+    """A file's morph targets are all rounded alike or not at all, so that seams stay shut.
+
+    A step finer than the vertices' own saves no memory, so only compression has a use for one.
+    """
     morphing = [
         (primitive, grid, placement)
         for primitives, own, placement in zip(scene.meshes, grids, placements, strict=True)
         for primitive, grid in zip(primitives, own, strict=True)
         if primitive.targets
     ]
-    return len({grid.step for _, grid, _ in morphing}) == 1 and all(
-        _worst_error(primitive, grid, placement, True) * placement.scale
-        <= 0.9 * settings.position_tolerance  # the rest is for skin weights
-        for primitive, grid, placement in morphing
-    )
+    coarsest = min((grid.step for _, grid, _ in morphing), default=0)
+    for step in (coarsest / 2**finer for finer in range(12 if settings.compress else 1)):
+        if all(
+            _worst_error(primitive, grid, placement, step) * placement.scale
+            <= 0.9 * settings.position_tolerance  # the rest is for skin weights
+            for primitive, grid, placement in morphing
+        ):
+            return step
+    return 0

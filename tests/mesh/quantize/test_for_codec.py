@@ -1,0 +1,80 @@
+"""Under `compress`, attributes give up the bits that their tolerances can spare, and no more."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from assetkiln.mesh.arrays import filters, meshopt, native
+from support import kmesh, needs
+from support.gltf import Builder, Glb
+from support.gltf_cook import Result, ids, validator_errors
+
+
+def filters_of(glb):
+    views = (view.get("extensions", {}).values() for view in glb.json["bufferViews"])
+    return {packing.get("filter") for own in views for packing in own} - {None}
+
+
+def ball(model, rng, tiling=1, targets=0):
+    points, triangles, _ = kmesh.ball(24)
+    normals = rng.normal(size=points.shape)
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+    primitive = model.primitive(
+        points,
+        triangles,
+        [{"POSITION": rng.normal(0, 0.1, points.shape)} for _ in range(targets)],
+        NORMAL=normals,
+        TANGENT=np.c_[normals[:, [1, 2, 0]], rng.choice([-1, 1], len(points))],
+        TEXCOORD_0=rng.random((len(points), 2)) * tiling,
+        _ID=ids(len(points)),
+    )
+    model.place(primitive, **{"weights": [1] * targets} if targets else {})
+    return model
+
+
+@given(
+    seed=st.integers(0, 99),
+    degrees=st.sampled_from([0.01, 0.05, 0.25, 0.5, 1, 3, 20]),
+    texels=st.sampled_from([0.01, 0.25, 1, 3]),
+    tiling=st.sampled_from([1, -1, 40]),
+    targets=st.sampled_from([0, 1, 9]),
+    positions=st.sampled_from(["exact", "rounded", "packed"]),
+)
+def test_every_tolerance_holds(tmp_path_factory, seed, degrees, texels, tiling, targets, positions):
+    model = ball(Builder(), np.random.default_rng(seed), tiling, targets)
+    path = model.save(tmp_path_factory.getbasetemp() / "ball.glb")
+    settings = {"normal_tolerance": degrees, "uv_tolerance": texels, "positions": positions}
+    packed, plain = (Result(path, compress=each, **settings) for each in (True, False))
+    packed.verify()
+    assert packed.after("bytes_per_vertex") <= plain.after("bytes_per_vertex")
+
+
+@pytest.mark.parametrize("degrees", [0.05, 1])
+def test_npms_decoder_undoes_the_filters_within_the_tolerances(model, cooked, tmp_path, degrees):
+    ball(model, np.random.default_rng(0), tiling=40, targets=9)
+    result = cooked(model, compress=True, positions="rounded", normal_tolerance=degrees)
+    assert filters_of(result) == {"OCTAHEDRAL", "EXPONENTIAL"}
+    assert len(result.data) < 0.7 * len(cooked(model, compress=True, quantize=False).data)
+    paths = tmp_path / "packed.glb", tmp_path / "unpacked.glb"
+    paths[0].write_bytes(result.data)
+    needs.node("decompress.mjs", *paths)
+    assert not validator_errors(paths)
+
+    result.json, result.binary = (unpacked := Glb(paths[1].read_bytes())).json, unpacked.binary
+    before, after = result.assert_same_surface(0.001)
+    assert np.abs(before["TEXCOORD_0"] - after["TEXCOORD_0"]).max() <= 0.25 / 4096
+    assert np.array_equal(before["TANGENT"][..., 3], after["TANGENT"][..., 3])
+    for name in ("NORMAL", "TANGENT"):
+        was, now = before[name][..., :3], after[name][..., :3]
+        angles = np.arctan2(np.linalg.norm(np.cross(was, now), axis=2), (was * now).sum(axis=2))
+        assert np.degrees(angles).max() <= degrees
+
+
+@given(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=1, max_size=4))
+def test_the_exponential_filter_is_used_only_where_it_loses_nothing(numbers):
+    values = np.float32(numbers)[:, None]
+    if step := filters.grid_steps(values, np.zeros(1, int))[0]:
+        rows = filters.as_exponential(values, np.float32(step))
+        meshopt.decode_filter_exp(native.address(rows), len(rows), 4)
+        assert np.array_equal(rows.view("f4"), values)
