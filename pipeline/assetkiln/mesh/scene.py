@@ -180,6 +180,14 @@ def skin_sets(primitive: Primitive) -> list[str]:
     return [name[7:] for name in primitive.attributes if name[0] == "W" and kind_of(name)]
 
 
+def influences_of(primitive: Primitive) -> tuple[Array, Floats]:
+    """Its joints and their weights, with all sets side by side. A joint with no weight is 0."""
+    sets, attributes = skin_sets(primitive), primitive.attributes
+    weights = np.hstack([attributes[f"WEIGHTS{suffix}"].floats() for suffix in sets])
+    joints = np.hstack([attributes[f"JOINTS{suffix}"].values for suffix in sets])
+    return np.where(weights, joints, 0).astype(np.intp), weights
+
+
 def mesh_label(scene: Scene, index: int) -> str:
     name = scene.document["meshes"][index].get("name")
     return f"mesh '{name}'" if name else f"mesh {index}"

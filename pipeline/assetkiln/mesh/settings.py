@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 
 from assetkiln.model import Effort, Settings, SourcePath
 
+_SHARE = r" *([0-9]{1,2}(\.[0-9]*)?|\.[0-9]+) *% *"
 Defines = dict[str, bool | int | float | str]
 
 
@@ -111,12 +112,11 @@ class MeshSettings(Settings, frozen=True):
         Meta(description="How far a vertex colour's channel may change. Unset: no shade is lost."),
     ] = None
     weight_tolerance: Annotated[
-        float,
+        Annotated[float, Meta(ge=0, le=1)] | str,
         Meta(
-            description="How far a skin weight may change; 0.004 gives 8 bits. "
-            "0: as far as keeps posed vertices within position_tolerance.",
-            ge=0,
-            le=1,
+            description="How far a skin weight may change; 0.004 gives 8 bits. Or how far that "
+            'may move a posed vertex: a share of the size, such as "0.05%", '
+            "or with 0, position_tolerance."
         ),
     ] = 0.0
 
@@ -265,13 +265,14 @@ class MeshSettings(Settings, frozen=True):
             force_setattr(self, "texture_files", True)
         if self.max_vertices > 65535 and set(self.formats) != {"glb"}:
             raise ValueError("only a GLB has 32-bit indices. Set max_vertices to 65535 or less.")
-        if isinstance(self.animation_tolerance, str) and not re.fullmatch(
-            r" *(\d\d?(\.\d*)?|\.\d+) *% *", self.animation_tolerance, re.ASCII
-        ):
-            raise ValueError(
-                f"an animation_tolerance of '{self.animation_tolerance}' is neither a number of "
-                'metres, such as 0.001, nor a share of the size, such as "0.1%".'
-            )
+        for name in ("animation_tolerance", "weight_tolerance"):
+            if isinstance(written := getattr(self, name), str) and not re.fullmatch(
+                _SHARE, written
+            ):
+                raise ValueError(
+                    f"{name} is '{written}', which is neither a number, such as 0.001, "
+                    'nor a share of the size, such as "0.1%".'
+                )
         if list(self.lods) != sorted(set(self.lods), reverse=True):
             raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
         if list(self.lod_errors) != sorted(self.lod_errors):
@@ -285,8 +286,16 @@ class MeshSettings(Settings, frozen=True):
     @property
     def animation_limit(self) -> tuple[float, float]:
         """`animation_tolerance` in metres, and as a share of the size. One of them is zero."""
-        written = self.animation_tolerance
-        return (0, float(written.strip(" %")) / 100) if isinstance(written, str) else (written, 0)
+        return _number_or_share(self.animation_tolerance)
+
+    @property
+    def weight_step(self) -> float:
+        """`weight_tolerance`, if it is a number."""
+        return _number_or_share(self.weight_tolerance)[0]
+
+    @property
+    def weight_share(self) -> float:
+        return _number_or_share(self.weight_tolerance)[1]
 
     @property
     def shader_files(self) -> list[str]:
@@ -315,6 +324,10 @@ class MeshSettings(Settings, frozen=True):
     def grid_step(self) -> float:
         """The step that large meshes have in common, in metres."""
         return power_of_two(self.position_grid) if self.position_grid else self.coarsest_step
+
+
+def _number_or_share(written: float | str) -> tuple[float, float]:
+    return (0, float(written.strip(" %")) / 100) if isinstance(written, str) else (written, 0)
 
 
 def split_entry(written: str) -> tuple[str, str]:

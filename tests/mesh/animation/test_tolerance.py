@@ -162,7 +162,7 @@ def test_what_one_clip_hides_and_another_shows_keeps_its_motion(model, cooked):
 
 @pytest.mark.parametrize("written", ["0.1", "1 m", "-1%", "%", "100%", "nan%"])
 def test_a_tolerance_that_means_nothing_is_refused(cooked, written):
-    with pytest.raises(ValidationError, match="neither a number of metres"):
+    with pytest.raises(ValidationError, match="neither a number"):
         cooked(walker(2), animation_tolerance=written)
 
 

@@ -14,7 +14,7 @@ from assetkiln.mesh.animation.tracks import Clip, Track, read_clips, rest_of
 from assetkiln.mesh.document.accessors import content_of
 from assetkiln.mesh.document.hierarchy import inverse_binds
 from assetkiln.mesh.document.transforms import instance_matrices
-from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene, influences_of, skin_sets
 from assetkiln.mesh.settings import MeshSettings
 
 _FLOAT32 = 2.0**-22
@@ -134,7 +134,7 @@ def _probes(scene: Scene) -> list[_Probe]:
             is_skinned = "skin" in node and skin_sets(primitive)
             skin = scene.document["skins"][node["skin"]] if is_skinned else None
             if skin:
-                joints, weights = _influences(primitive)
+                joints, weights = influences_of(primitive)
                 heaviest = np.take_along_axis(joints, weights.argmax(axis=1)[:, None], 1)[:, 0]
                 order = heaviest.argsort()
                 for own in np.split(order, np.flatnonzero(np.diff(heaviest[order])) + 1):
@@ -159,13 +159,6 @@ def _probes(scene: Scene) -> list[_Probe]:
     return probes
 
 
-def _influences(primitive: Primitive) -> tuple[Array, Array]:
-    sets, attributes = skin_sets(primitive), primitive.attributes
-    weights = np.hstack([attributes[f"WEIGHTS{suffix}"].floats() for suffix in sets])
-    joints = np.hstack([attributes[f"JOINTS{suffix}"].values for suffix in sets])
-    return np.where(weights, joints, 0).astype(np.intp), weights
-
-
 def _outermost(points: Array) -> list[int]:
     along = _DIRECTIONS @ points.T
     return [*along.argmin(axis=1), *along.argmax(axis=1)]
@@ -179,7 +172,7 @@ def _size(scene: Scene, probes: list[_Probe]) -> float:
             primitive, skin = probe.whole
             matrices = np.zeros((primitive.vertex_count, 4, 4))
             palette = worlds[skin["joints"]] @ inverse_binds(scene, skin).mT
-            for joints, weights in zip(*(each.T for each in _influences(primitive)), strict=True):
+            for joints, weights in zip(*(each.T for each in influences_of(primitive)), strict=True):
                 matrices += palette[joints] * weights[:, None, None]
             own = primitive.attributes["POSITION"].floats()
         else:

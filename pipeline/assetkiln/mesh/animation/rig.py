@@ -19,7 +19,7 @@ from assetkiln.mesh.document.transforms import (
     transformed,
     world_matrices,
 )
-from assetkiln.mesh.scene import Array, Json, Primitive, Scene, skin_sets
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene, influences_of, skin_sets
 
 # Games attach things to joints, so a node counts as at least this large, as a share of the size.
 # A bone with no child has no tip in glTF. It is taken to be as long as the one before it.
@@ -138,7 +138,7 @@ class Rig:
         """Returns the bounds of its vertices at rest."""
         binds = inverse_binds(self._scene, skin).astype(float).transpose(0, 2, 1)
         posed = np.zeros((primitive.vertex_count, 3))
-        for joint, rows, weights in influences(primitive):
+        for joint, rows, weights in _by_joint(primitive):
             node, points = skin["joints"][joint], transformed(binds[joint], shape.points[rows])
             np.add.at(posed, rows, weights[:, None] * transformed(worlds[node], points))
             spread = 0 if shape.spread is None else shape.spread[rows] @ abs(binds[joint, :3, :3]).T
@@ -176,11 +176,9 @@ class _Shape:
         self.corners = np.where(_SIGNS < 0, low, high)
 
 
-def influences(primitive: Primitive) -> Iterator[tuple[int, Array, Array]]:
+def _by_joint(primitive: Primitive) -> Iterator[tuple[int, Array, Array]]:
     """Each joint that moves some vertices, those vertices, and its weights on them."""
-    sets, attributes = skin_sets(primitive), primitive.attributes
-    joints = np.hstack([attributes[f"JOINTS{suffix}"].values for suffix in sets])
-    weights = np.hstack([attributes[f"WEIGHTS{suffix}"].floats() for suffix in sets])
+    joints, weights = influences_of(primitive)
     rows, slots = np.nonzero(weights)
     joints, weights = joints[rows, slots].astype(np.uint16), weights[rows, slots]
     order, counts = joints.argsort(kind="stable"), np.bincount(joints)

@@ -12,6 +12,7 @@ from assetkiln.mesh.passes import (
     proxies,
     short_json,
     unused,
+    weights,
 )
 from assetkiln.mesh.passes.base import Pass
 from assetkiln.mesh.scene import Scene
@@ -21,6 +22,7 @@ from assetkiln.mesh.settings import MeshSettings
 PASSES: list[Pass] = [
     proxies.PASS,
     unused.PASS,
+    weights.PASS,
     duplicates.PASS,
     instances.PASS,
     merge.PASS,

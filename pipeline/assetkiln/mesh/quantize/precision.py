@@ -43,7 +43,7 @@ def choose_precisions(
             decode=decodes[mesh],
             morph_step=morph_step,
             position=position if grid else 0,
-            weight=settings.weight_tolerance or weight,
+            weight=settings.weight_step or weight,
             others=tuple((name, tolerances[a]) for name, a in attributes if a in tolerances),
             for_codec=settings.compress,
         )

@@ -56,9 +56,9 @@ class Promises:
             settings.position_tolerance,
             reach,
             self._degrees(primitives[0]),
-            settings.weight_tolerance or _WEIGHT_STEP,
+            settings.weight_step or _WEIGHT_STEP,
             sets,
-            pose_weights=not settings.weight_tolerance,
+            pose_weights=not settings.weight_step,
         )
 
     def _own_looks(self, primitive: Primitive) -> list[Look]:

@@ -43,7 +43,7 @@ PROFILES = {
         "position_cells": 4096,
         "normal_tolerance": 1,
         "uv_texels": 1024,
-        "weight_tolerance": 0.004,
+        "weight_tolerance": "0.075%",
         "image_format": "smallest",
     },
     "godot": _CORE | {"image_format": "source"},
