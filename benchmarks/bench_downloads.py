@@ -6,6 +6,7 @@ Every figure is read from the written files. Sizes do not vary, so each tool run
 
 import gzip
 import io
+import math
 import os
 import shutil
 from dataclasses import dataclass
@@ -55,13 +56,34 @@ def run(bench: Bench) -> None:
         runs = [measure(["sh", "-c", command, m, bench.out / m.name], bench.folder) for m in models]
         theirs = [_weigh(model, bench.out / model.name) for model in models]
         _row(f"`{name}`", theirs, sum(each.cpu_seconds for each in runs))
+        if bench.quick:
+            continue
         ours, seconds = _matched(bench, art, models, theirs)
         for model, a, b in zip(models, ours, theirs, strict=True):
             if a.download >= b.download:
-                note(f"Larger: {model.name}", f"{a} beside {b}")
+                note(
+                    f"Larger: {model.name}",
+                    f"{a.download:,} bytes at {a.psnr} dB, beside {b.download:,} at {b.psnr}",
+                )
         wins = sum(a.download < b.download for a, b in zip(ours, theirs, strict=True))
         _row(f"`web` at that PSNR for each model (smaller in {wins})", ours, seconds)
+    _props(bench, models[0])
     return None
+
+
+def _props(bench: Bench, model: Path) -> None:
+    """Twenty models with the same images should cost little more than one."""
+    for count in (1, 20):
+        (art := bench.folder / f"props{count}").mkdir()
+        for number in range(count):
+            shutil.copy(model, art / f"{number}.glb")
+        (art / "assetkiln.toml").write_text('mesh.images = "shared"')
+        bench.clean()
+        timing = measure(bench.build(art, "--profile", "web"), bench.folder)
+        size = sum(path.stat().st_size for path in bench.out.glob("shared/*"))
+        note(
+            f"{count} of {model.name}, `web`, shared images", f"{timing}; {size:,} bytes of images"
+        )
 
 
 def _matched(
@@ -154,4 +176,4 @@ def _psnr(source: Glb, pictures: list[Image.Image]) -> float:
         error = min(errors, default=np.inf)
         squares += (error if error < 255**2 / 100 else 0) * was.width * was.height
         texels += was.width * was.height
-    return round(min(10 * np.log10(255**2 * texels / max(squares, 1e-9)), LOSSLESS), 2)
+    return round(min(10 * math.log10(255**2 * texels / max(squares, 1e-9)), LOSSLESS), 2)

@@ -91,3 +91,17 @@ def test_uploads_follow_samplers(engine, tmp_path):
     cooking.build(tmp_path / "art", tmp_path / "out")
     claimed = cooking.manifest(tmp_path / "out")["a.glb"]["metrics"]["texture_bytes"]["after"]
     assert engine.draw(tmp_path / "out", "a.glb").texture_bytes == pytest.approx(claimed, rel=0.05)
+
+
+def test_equal_images_of_one_model_are_uploaded_once(engine, tmp_path):
+    png = encoded(photo(64))
+    cooking.write(tmp_path / "art", {"a.png": png, "b.png": png})
+    panel(tmp_path / "art" / "a.glb", baseColorTexture="a.png", emissiveTexture="b.png")
+    cooking.build(tmp_path / "art", tmp_path / "out", "--kind", "mesh")
+    was, now = (engine.draw(tmp_path / at, "a.glb").texture_bytes for at in ("art", "out"))
+    figure = cooking.manifest(tmp_path / "out")["a.glb"]["metrics"]["texture_bytes"]
+    assert figure == {"before": was, "after": now} and was == 2 * now
+    assert (
+        cooking.run("verify", tmp_path / "art", "-o", tmp_path / "out", "--kind", "mesh").returncode
+        == 0
+    )

@@ -1,5 +1,6 @@
 """Which image each texture shows. Core glTF has PNG and JPEG, and an extension for each other."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
@@ -50,26 +51,25 @@ def sampled(scene: Scene) -> Iterator[Sampled]:
 
 
 def with_images(scene: Scene, files: Mapping[int, Image], sole: Collection[int] = ()) -> Scene:
-    """A copy of the scene with other files for some images, and the extensions that they need.
+    """A copy of the scene with other files for some images, each under the extension that it needs.
 
-    A texture that offers one of the images in `sole` loses its others. Since nothing is renumbered,
-    those stay in the list, as the same file. An image that the source calls core, but is not, gains
-    its extension too.
+    Textures show the first of equal images, so that loaders upload it once. One that offers an
+    image in `sole` loses its others. Nothing is renumbered, so those stay listed, as the same file.
     """
     document, images = dict(scene.document), scene.images | dict(files)
-    cores = {texture.get("source") for texture in document.get("textures", ())} & images.keys()
-    misfiled = {index for index in cores if image_type(images[index].data) in _EXTENSIONS}
-    if not (files or sole or misfiled):
-        return scene
+    first = _first_equal(images)
     textures, spare = [], dict[int, Image]()
     for texture in document.get("textures", ()):
         offered = offers(texture)
         if kept := [index for index in offered if index in sole][:1]:
             spare |= {index: images[kept[0]] for index in offered if index not in sole}
-        is_changed = (
-            kept or any(index in files for index in offered) or texture.get("source") in misfiled
-        )
-        textures.append(_showing(texture, kept or offered, images) if is_changed else texture)
+        shown = [first.get(index, index) for index in kept or offered]
+        core = images.get(texture.get("source"))
+        is_misfiled = core is not None and image_type(core.data) in _EXTENSIONS
+        is_changed = is_misfiled or shown != offered or not files.keys().isdisjoint(offered)
+        textures.append(_showing(texture, shown, images) if is_changed else texture)
+    if not files and textures == document.get("textures", []):
+        return scene
     in_use = {index for texture in textures for index in offers(texture)}
     images |= {index: image for index, image in spare.items() if index not in in_use}
 
@@ -96,6 +96,13 @@ def with_uris(scene: Scene, uris: Mapping[int, str]) -> Scene:
         entries[index] = entries[index] | {"uri": uri}
     images = {index: image for index, image in scene.images.items() if index not in uris}
     return replace(scene, document=scene.document | {"images": entries}, images=images)
+
+
+def _first_equal(images: Mapping[int, Image]) -> dict[int, int]:
+    """For each image that has the size of another, the first one with the same bytes."""
+    sizes, seen = Counter(len(image.data) for image in images.values()), dict[bytes, int]()
+    alike = (index for index in sorted(images) if sizes[len(images[index].data)] > 1)
+    return {index: seen.setdefault(bytes(images[index].data), index) for index in alike}
 
 
 def _showing(texture: Json, offered: list[int], images: Mapping[int, Image]) -> Json:
