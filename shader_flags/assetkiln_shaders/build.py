@@ -59,7 +59,8 @@ _Made = Compiled | SpirvProgram  # DXIL or DXBC, which is done; or SPIR-V, which
 def build(host: Host, path: str, settings: ShaderSettings) -> Shader:
     source = ShaderSource(host, path, settings.include_dirs)
     with closing(choose(source, settings, host.program)) as compiler:
-        host.doing(f"compiling with {compiler.title}")
+        way_out = " (DXC may succeed)" * (compiler.name == "slang")
+        host.doing(f"compiling with {compiler.title}{way_out}")
         worklist = Worklist(compiler)
         if isinstance(compiler, External):
             default = settings.defines | permutations.default_of(settings)

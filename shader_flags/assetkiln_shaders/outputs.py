@@ -12,6 +12,7 @@ from assetkiln.model import Context, Cooked
 from assetkiln_shaders import findings, permutations
 from assetkiln_shaders.build import Shader, build
 from assetkiln_shaders.details import ModuleRow, ShaderDetails
+from assetkiln_shaders.direct3d import container
 from assetkiln_shaders.facts import facts
 from assetkiln_shaders.flags import Flags
 from assetkiln_shaders.settings import LIBRARY_STAGES, ShaderSettings
@@ -89,7 +90,7 @@ def verify(context: Context, settings: ShaderSettings, cooked: Cooked) -> None:
     if [(v.entry, v.permutation) for v in variants] != [(r.entry, r.defines) for r in rows]:
         raise AssetError("its entry points or permutations are not those that were built.")
     for variant, row in zip(variants, rows, strict=True):
-        if cooked.read(row.file) != variant.code:
+        if container.repeatable(bytes(cooked.read(row.file))) != container.repeatable(variant.code):
             raise AssetError(f"'{row.file}' is not what {variant.entry} compiles to.")
 
 

@@ -163,3 +163,12 @@ def test_permutations_whose_declarations_differ_equal_those_compiled_alone(
         alone = cook(tmp_path, text, "lit.hlsl", entries={entry: row["stage"]}, defines=defines)
         assert built.text(entry, **defines) == alone.text(entry)
         assert built.reflection(entry, **defines) == alone.reflection(entry)
+
+
+def test_permutations_in_older_hlsl_still_compile_together(tmp_path, monkeypatch):
+    requests, compile_text = [], libslang.compile_text
+    monkeypatch.setattr(libslang, "compile_text", lambda *a: requests.append(a) or compile_text(*a))
+    text = "float4 main(float4 c : COLOR) : SV_Target { return c > K ? c : 1; }"
+    built = cook(tmp_path, text, compiler="slang", permutations={"K": [0, 1, 2, 3]})
+    assert "compiled as 2018" in built.said("advice")
+    assert (len(requests), len(built.record.outputs)) == (2, 4)

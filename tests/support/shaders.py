@@ -32,6 +32,8 @@ class Built:
 
 
 def cook(folder, text, name="test_ps.hlsl", **settings):
+    """With Slang unless another is named, even on a machine that has DXC."""
+    settings.setdefault("compiler", "auto" if "compiler_path" in settings else "slang")
     write(folder, {name: text})
     return Built(cooking.cook(STEP, folder / name, root=folder, **settings))
 

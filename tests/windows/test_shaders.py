@@ -123,6 +123,13 @@ def test_a_program_named_by_an_absolute_path_is_found(tmp_path):
     assert (tmp_path / "out/a_ps.hlsl.dxil").read_bytes()[:4] == b"DXBC"
 
 
+def test_dxbc_with_debug_information_verifies(tmp_path):
+    cooking.write(tmp_path, {"art/a_ps.hlsl": MORE["older_ps.hlsl"]})
+    given = tmp_path / "art", "-o", tmp_path / "out", "--profile", "d3d11,debug"
+    assert [windows.run(command, *given).returncode for command in ("build", "verify")] == [0, 0]
+    assert b"SPDB" in (tmp_path / "out/a_ps.hlsl.dxbc").read_bytes()
+
+
 def test_installing_dxc_rebuilds_what_slang_made(tmp_path):
     art = tmp_path / "art"
     art.mkdir()

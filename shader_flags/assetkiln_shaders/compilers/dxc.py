@@ -53,9 +53,8 @@ class Dxc(External):
         dialect = self._first_dialect(unit.stage)
         (reply, dialect), advice = self._climb(unit, dialect), []
         if not reply.ok and self.order.language == "auto":
-            older, dialect = self._climb(
-                unit, self._first_dialect(unit.stage)._replace(language="2018")
-            )
+            first = self._first_dialect(unit.stage)
+            older, dialect = self._climb(unit, first._replace(language="2018"))
             if older.ok:
                 advice.append(OLDER_HLSL)
             if older.ok or "short-circuit" in reply.report:
@@ -92,9 +91,8 @@ class Dxc(External):
         while not reply.ok and self.order.settings.shader_model == "auto":
             errors = "\n".join(re.findall(r"(?i)error.*|Function: .*", reply.report))
             hints = [minor for word, minor in _FEATURE_MINORS.items() if word in errors]
-            minor = max(
-                [int(dialect.model[2:]) + 1, *hints, *map(int, _NAMED_MINOR.findall(errors))]
-            )
+            hints += map(int, _NAMED_MINOR.findall(errors))
+            minor = max([int(dialect.model[2:]) + 1, *hints])
             if minor > _LAST_MINOR or not _NEEDS_MODEL.search(errors):
                 break
             dialect = dialect._replace(model=f"6_{minor}")
@@ -116,9 +114,9 @@ class Dxc(External):
             for heap, binding in HEAP_BINDINGS.items():
                 if not self.order.has_argument(f"fvk-bind-{heap}-heap"):
                     words += [f"-fvk-bind-{heap}-heap", str(binding), "0"]
-        lower = "\n".join(tokens).lower()
+        lower = " ".join(tokens).lower()
         wanted = [
-            o for pattern, o in _FOR_WORDS.items() if re.search(rf"(?m)^(?:{pattern})$", lower)
+            option for word, option in _FOR_WORDS.items() if re.search(rf"\b({word})\b", lower)
         ]
         lacking = ""
         while True:
@@ -137,12 +135,8 @@ class Dxc(External):
     ) -> list[str]:
         order = self.order
         words = direct3d_words(order, defines, "-")
-        words += [
-            "-T",
-            f"{stages.PREFIXES.get(stage, 'lib')}_{dialect.model}",
-            "-HV",
-            dialect.language,
-        ]
+        profile = f"{stages.PREFIXES.get(stage, 'lib')}_{dialect.model}"
+        words += ["-T", profile, "-HV", dialect.language]
         words += ["-enable-16bit-types"] * order.settings.enable_16bit_types
         if order.target == "dxil":
             return words + ["-Qembed_debug"] * order.debug + order.settings.arguments

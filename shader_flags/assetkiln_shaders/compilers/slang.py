@@ -7,7 +7,6 @@ units share a text where they can, and it leaves out the functions that they can
 import math
 import os
 from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from assetkiln.errors import AssetError, MachineError
@@ -102,7 +101,6 @@ class Slang(SlangCompiler):
         super().__init__(order)
         settings = order.settings
         self._is_2021 = order.language in ("auto", "2021", "202x")
-        self._draft = partial(Draft, order=order, is_2021=self._is_2021)
         self._is_optimized_spirv = order.target == "spirv" and settings.optimize and not order.debug
 
     def preprocess(self, defines: Mapping[str, str], stage: Stage | None) -> Preprocessed:
@@ -142,23 +140,22 @@ class Slang(SlangCompiler):
         return batches
 
     def compile_batch(self, units: Sequence[Unit]) -> list[Compiled] | None:
-        if len(units) < 2:
-            return None
+        return self._together(units, self._is_2021) if len(units) > 1 else None
+
+    def _together(self, units: Sequence[Unit], is_2021: bool) -> list[Compiled] | None:
         homes: dict[int, tuple[Draft, str]] = {}  # each unit's draft, and its name there
         drafts: list[Draft] = []
         for family in _families(units).values():
-            draft, names = self._merge([units[number] for number in family], len(drafts))
+            draft, names = self._merge([units[n] for n in family], len(drafts), is_2021)
             homes.update(zip(family, ((draft, name) for name in names), strict=True))
             drafts.append(draft)
         names = [name for draft in drafts for name in draft.entries]
         if len(set(names)) < len(names):  # An entry point that is declared ahead keeps its name.
             return None
         result = self._attempt(drafts, units[0])
-        if (
-            not result.ok
-            or self._is_older(*drafts)
-            or not is_plain(module := Module(result.output))
-        ):
+        if is_2021 and self._is_older(*drafts):
+            return self._together(units, is_2021=False)
+        if not result.ok or not is_plain(module := Module(result.output)):
             return None
         extractor = Extractor(module)
         reflected = {entry["name"]: entry for entry in result.entry_points()}
@@ -172,14 +169,15 @@ class Slang(SlangCompiler):
                 return None
         return compiled
 
-    def _merge(self, family: Sequence[Unit], number: int) -> tuple[Draft, list[str]]:
+    def _merge(self, family: Sequence[Unit], number: int, is_2021: bool) -> tuple[Draft, list[str]]:
         merged = merge([(unit.outline, unit.entry, unit.checks) for unit in family], number)
 
         def locate(at: int) -> Place:
             part, position = merged.origins[min(at, len(merged.origins) - 1)]
             return family[part].text.place(position)
 
-        return self._draft(merged.outline, merged.entries, family[0].stage, locate), merged.entries
+        outline, entries, stage = merged.outline, merged.entries, family[0].stage
+        return Draft(outline, entries, stage, locate, order=self.order, is_2021=is_2021), entries
 
     def compile(self, unit: Unit) -> Compiled:
         self.check_stage(unit)
@@ -191,21 +189,19 @@ class Slang(SlangCompiler):
             lines = lines[:MOST_ERRORS] or [f"{unit.place}: Slang failed, and gave no reason."]
             raise CompileError("\n".join([*lines, _WAY_OUT]))
         code = result.output
+        is_optimized = self._is_optimized_spirv and not _is_precise(unit)
         if self.order.debug:
-            code = self._run(
-                [draft], unit, draft.with_lines(), {unit.entry: unit.stage}, "-g1"
-            ).output
+            entries = {unit.entry: unit.stage}
+            code = self._run([draft], unit, draft.with_lines(), entries, "-g1").output
             if not code:
                 raise CompileError("Slang cannot add debug information. Unset `debug_info`.")
-        elif (
-            self._is_optimized_spirv and not _is_precise(unit) and is_plain(module := Module(code))
-        ):
+        elif is_optimized and is_plain(module := Module(code)):
             code = Extractor(module).extract(unit.entry, unit.entry)  # numbered as in a batch
         return self._compiled(code, draft, result.entry_points()[0], unit)
 
     def _try_alone(self, unit: Unit, is_2021: bool) -> tuple[Draft, SlangResult]:
-        outline = unit.outline
-        draft = self._draft(outline, [unit.entry], unit.stage, unit.text.place, is_2021=is_2021)
+        outline, place = unit.outline, unit.text.place
+        draft = Draft(outline, [unit.entry], unit.stage, place, order=self.order, is_2021=is_2021)
         draft.items = outline.needed_by({unit.entry, *unit.checks})
         result = self._attempt([draft], unit)
         if not result.ok and unit.checks and not _is_plainly_wrong(draft):
@@ -268,9 +264,8 @@ def _is_precise(unit: Unit) -> bool:
 
     So its optimizer is left out, and the driver is told to reorder no arithmetic at all.
     """
-    return (
-        "precise" in unit.outline.tokens and "precise" in unit.outline.essence(unit.entry).split()
-    )
+    outline = unit.outline
+    return "precise" in outline.tokens and "precise" in outline.essence(unit.entry).split()
 
 
 def _is_plainly_wrong(draft: Draft) -> bool:

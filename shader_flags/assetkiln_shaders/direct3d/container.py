@@ -19,6 +19,15 @@ def part_at(code: bytes, start: int) -> tuple[str, bytes]:
     return name.decode("latin-1"), code[start + 8 : start + 8 + size]
 
 
+def repeatable(code: bytes) -> bytes:
+    """The code without fxc's debug information, which has the time and the working folder."""
+    try:
+        found = parts(code) if b"SPDB" in code else {}
+    except struct.error:
+        return code
+    return assemble(found) if found.pop("SPDB", None) else code
+
+
 def is_unsigned(code: bytes) -> bool:
     return code[:20] == b"DXBC" + bytes(16)
 

@@ -29,27 +29,24 @@ def brace_list(outline: Outline, edited: list[str], opener: int) -> Question:
     leaves.sort(key=lambda span: span.start)
 
     def flatten(types: list[str]) -> None:
-        words = set(tokens[opener : outline.partners[opener]])
-        has_effects = not words.isdisjoint(
-            {"++", "--", *expressions.ASSIGNMENTS, *outline.functions}
-        )
+        effects = {"++", "--", *expressions.ASSIGNMENTS, *outline.functions}
+        has_effects = not effects.isdisjoint(tokens[opener : outline.partners[opener]])
         start = expressions.statement_start(outline, opener)
         is_alone = all(tokens[at] != "," for at in outline.level(start, opener))
-        if tokens[opener - 3 : opener - 1] == ["[", "]"] and set(types) == {tokens[opener - 5]}:
+        is_unsized = tokens[opener - 3 : opener - 1] == ["[", "]"]
+        if not any(map(shape_of, types)) or (is_unsized and set(types) == {tokens[opener - 5]}):
             return
         if not all(map(shape_of, types)) or (has_effects and not is_alone):
             edited[leaves[0].start] = f"{Refusal.BRACE_LIST.token} + {edited[leaves[0].start]}"
             return
         for brace in braces[1:]:
             edited[brace] = edited[outline.partners[brace]] = ""
-        ahead = ""
+        ahead, storage = "", "static " * ("static" in tokens[start:opener])
         for span, kind in zip(leaves, types, strict=True):
             value = f"({' '.join(edited[span.start : span.stop])})"
             if has_effects:  # They must happen once each, in order.
                 name = f"__element{span.start}"
-                ahead += (
-                    f"{'static ' * ('static' in tokens[start:opener])}{kind} {name} = {value}; "
-                )
+                ahead += f"{storage}{kind} {name} = {value}; "
                 value = name
             cells = product(*map(range, shape_of(kind))) if kind[-1].isdigit() else [()]
             numbers = ", ".join(value + "".join(f"[{n}]" for n in cell) for cell in cells)

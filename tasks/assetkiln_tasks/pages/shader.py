@@ -194,7 +194,7 @@ def signatures(subject: Subject) -> Section | None:
 
 def flags(subject: Subject) -> Section:
     details = subject.once(_details)
-    facts = {"Compiler": details.compiler, "Target": details.target}
+    facts = {"Compiled to": details.made_by}
     rows: list[Row] = [[tag(flag), code(DEFINES[flag]), _FLAGS[flag]] for flag in details.flags]
     if not rows:
         return Section("Flags", [{**facts, "Flags": "none; set them in shader.flags"}], wide=True)
