@@ -5,7 +5,6 @@ checked, or that came from here.
 """
 
 import ctypes
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ import numpy as np
 from assetkiln.kernels.vertex_cache import count_shaded
 from assetkiln.mesh.arrays import meshopt
 from assetkiln.mesh.arrays.batch import Runs
-from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.scene import Array, Floats, Indices
 
 GCN_CACHE = (14, 64, 128)  # cache entries, wave size, primitive group size
@@ -26,11 +24,6 @@ def address(array: Array) -> int:
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     except (TypeError, ValueError):  # read-only or empty
         return int(array.ctypes.data)
-
-
-def number_distinct(streams: Sequence[Array]) -> tuple[Indices, int]:
-    distinct = distinct_rows(streams)
-    return distinct.numbers, len(distinct.firsts)
 
 
 def order_for_cache(triangles: Indices, vertex_count: int) -> Indices:

@@ -12,8 +12,8 @@ from itertools import zip_longest
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.chunking.order import order_triangles
 from assetkiln.mesh.detail import extents
@@ -176,7 +176,8 @@ def _group(members: Sequence[_Member]) -> list[list[tuple[_Member, Chunk]]]:
 
 
 def _lock_shared_points(batches: list[_Batch]) -> None:
-    numbers, count = native.number_distinct([np.concatenate([b.points for b in batches]) + 0])
+    distinct = distinct_rows([np.concatenate([b.points for b in batches]) + 0])
+    numbers, count = distinct.numbers, len(distinct.firsts)
     runs = np.split(numbers, np.cumsum([len(batch.points) for batch in batches])[:-1])
     holders = np.zeros(count, np.uint32)
     for run in runs:

@@ -13,6 +13,7 @@ import numpy as np
 
 from assetkiln.mesh.arrays import meshopt, native
 from assetkiln.mesh.arrays.blocks import columns
+from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.chunking.chunks import Chunk
 from assetkiln.mesh.detail import extents
 from assetkiln.mesh.optimize import Geometry
@@ -96,10 +97,8 @@ class Surface:
         firsts = []
         for (geometry, chunk), start in zip(self._pieces, self._starts, strict=False):
             others = [s for s in geometry.streams if s.name not in ("NORMAL", "TANGENT")]
-            numbers, _ = native.number_distinct(
-                [s.data.take(chunk.vertices, axis=0) for s in others]
-            )
-            firsts.append(np.unique(numbers, return_index=True)[1][numbers] + start)
+            distinct = distinct_rows([s.data.take(chunk.vertices, axis=0) for s in others])
+            firsts.append(distinct.firsts[distinct.numbers] + start)
         first = np.concatenate(firsts).astype(np.uint32)
         counts = np.bincount(first, minlength=len(first))
         if not self._has_normals or counts.max() == 1:

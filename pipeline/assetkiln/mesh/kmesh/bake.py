@@ -9,9 +9,9 @@ from itertools import repeat
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.arrays import native
 from assetkiln.mesh.arrays.batch import Runs, batches
 from assetkiln.mesh.arrays.blocks import map_by_size
+from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.chunking.chunks import Chunk, make_chunks
 from assetkiln.mesh.chunking.order import order_triangles
 from assetkiln.mesh.detail import extents
@@ -184,12 +184,8 @@ def _lengths(vectors: Floats) -> Floats:
 def _depth_twins(baked: Baked, rows: Array) -> Array | None:
     """For each vertex, the first that a depth pass cannot tell from it. None if all differ."""
     read = [s for s in baked.geometry.repacked if s.name in baked.depth or s.name == "POSITION"]
-    numbers, count = native.number_distinct([s.data.take(rows, axis=0) for s in read])
-    if count == len(rows):
-        return None
-    first = np.empty(count, np.uint32)
-    first[numbers[::-1]] = np.arange(len(rows), dtype=np.uint32)[::-1]
-    return first[numbers]
+    distinct = distinct_rows([stream.data.take(rows, axis=0) for stream in read])
+    return distinct.firsts[distinct.numbers] if len(distinct.firsts) < len(rows) else None
 
 
 def _depth_indices(baked: Baked, chunk: Chunk, welded: Array, settings: MeshSettings) -> Array:
