@@ -14,16 +14,13 @@ from assetkiln.engine.steps import SHARED_CODE, SHARED_LIBRARIES, installed_step
 
 HARMLESS = (
     "assetkiln.parallel",  # results do not depend on threads
-    "blake3",  # a standard
+    "assetkiln.engine.files.digest_of",  # BLAKE3, a standard
+    "assetkiln_tasks.steps.STOCK_ENGINES",  # names of profiles, whose settings count
+    "blake3",
     "scipy",  # serves only `verify`
 )
 # A model that cooks an image asks for the texture settings, whose digest covers that step's code.
-BORROWED = {
-    "mesh": [
-        f"assetkiln.texture.{name}"
-        for name in ("asset", "choose", "containers", "details", "settings")
-    ]
-}
+BORROWED = {"mesh": ["assetkiln.texture", "imagecodecs"]}
 
 distributions = cache(packages_distributions)
 

@@ -62,6 +62,8 @@ STEP = Step(
         "assetkiln.patterns",
         "assetkiln.srgb",
         "assetkiln.texture.containers",
+        "assetkiln.texture.formats",
+        "assetkiln.texture.header",
         "assetkiln.texture.images",
         "assetkiln.texture.names",
         "assetkiln.texture.roles",
