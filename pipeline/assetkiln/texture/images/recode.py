@@ -12,7 +12,7 @@ from assetkiln.texture.details import Change
 from assetkiln.texture.images import WRITABLE, Format, is_in_format, pictures, probe
 from assetkiln.texture.images.basis import Basis
 from assetkiln.texture.images.pictures import LONGEST_WEBP_SIDE, Encoded, Picture
-from assetkiln.texture.quality import FLOOR, PSNR_SLACK
+from assetkiln.texture.quality import PSNR_SLACK
 from assetkiln.texture.read.decoded import Reserve
 from assetkiln.texture.request import Request
 from assetkiln.texture.settings import Role
@@ -20,6 +20,7 @@ from assetkiln.texture.source import TextureSource
 from assetkiln.texture.strips import Array
 
 _WEBP = ("webp", "smallest")
+_BASIS_FLOOR = 32  # dB. ETC1S has a few poor blocks in any picture, so only the mean counts.
 # The changes that are asked for. The others are not worth encoding an image again.
 _ASKED: set[Change] = {"resized", "green flipped", "premultiplied"}
 
@@ -104,8 +105,8 @@ def _basis(source: TextureSource, mips: list[Array], basis: Basis) -> Encoded:
         data = basis.encode(mips, uastc=uastc, srgb=srgb, alpha=alpha, effort=settings.effort)
         return Encoded(data, plain.loss(source, mips[0], basis.decode(data)))
 
-    floor = settings.min_psnr or FLOOR
-    if plan.role == "color" and (small := encode(False)).loss.is_within(floor):
+    floor = settings.min_psnr or _BASIS_FLOOR
+    if plan.role == "color" and (small := encode(False)).loss.psnr >= floor:
         return small
     fine = encode(True)
     if fine.loss.psnr < floor:
