@@ -136,6 +136,6 @@ def _with_red(texels: Array, other: Array | None) -> Array:
 
     def stretched(image: Array) -> Array:
         rows = image.take(np.arange(height) * len(image) // height, axis=0)
-        return rows.take(np.arange(width) * image.shape[1] // width, axis=1)
+        return np.asarray(rows.take(np.arange(width) * image.shape[1] // width, axis=1))
 
     return np.dstack([stretched(other)[:, :, :1], stretched(texels)[:, :, 1:]])
