@@ -309,7 +309,8 @@ class Plan:
                 if entry := state.entries.get(source) or state.surveys.get(source):
                     yield entry
             for source in self.consulted.get(other, ()):
-                if entry := self._informant(source, self.recipe(other, source)):
+                # `verify` surveys nothing, so it goes by what the build was told, however stale.
+                if entry := self._last_word(source, other):
                     yield entry
 
 

@@ -198,9 +198,9 @@ def _format(
 
 
 def _must_keep_size(request: Request, survey: Survey) -> bool:
-    """Whether whole blocks would stretch an image whose texels a game may count."""
+    """Whether whole blocks would stretch an image whose texels a game or a UV may count."""
     settings, size = request.settings, (survey.width, survey.height)
-    is_mapped = bool(request.uses) or settings.shape == "cube"
+    is_mapped = (bool(request.uses) and min(size) >= _SWATCH_SIDE) or settings.shape == "cube"
     return not is_mapped and max(size) <= settings.max_size and any(side % 4 for side in size)
 
 

@@ -19,7 +19,8 @@ from assetkiln.texture.strips import Array, Strips
 
 __all__ = ["Texture", "as_built", "compress", "is_good_enough", "load", "measure"]
 
-_UNSEEN = 36  # dB, in every block of the smaller mips of an exact image
+_UNSEEN = 36  # dB, in every block of a tile, and of the smaller mips of an exact image
+_TILE_TEXELS = 32 * 32  # with no material, so small an image is seen texel by texel
 _SMALL_TEXELS = 128 * 128
 
 Strip = tuple[bytes, Loss]
@@ -69,6 +70,9 @@ def is_good_enough(source: TextureSource, errors: list[Loss]) -> bool:
         return True
     if plan.exact:
         return not top.squared and min(mip.worst_block for mip in errors) >= _UNSEEN
+    is_tile = plan.role == "color" and plan.width * plan.height <= _TILE_TEXELS
+    if is_tile and not (source.request.uses or settings.min_psnr):
+        return top.worst_block >= _UNSEEN
     return top.is_within(min(settings.min_psnr or FLOOR, FLOOR))
 
 

@@ -13,6 +13,7 @@ from assetkiln.texture.settings import Role
 from assetkiln.texture.survey import Survey
 
 _SPRITE_TEXELS = 256 * 128  # a cut-out up to this size is drawn a texel to a pixel
+_STRIP_SIDE = 32  # no picture is so thin: it is a ramp, a bar, frames or a colour grade
 _SURFACE_TEXELS = 1024 * 1024  # past this size, plain colours are those of a surface or a sky
 
 
@@ -51,7 +52,7 @@ def _bears_out(request: Request, survey: Survey, named: Role) -> bool:
     if named == "normal":
         agrees = survey.could_be_normals
     else:
-        agrees = survey.is_wide or (not survey.has_alpha and (survey.is_grey or survey.is_packed))
+        agrees = not survey.has_clear_part and (survey.is_grey or survey.is_packed)
     return agrees or any(map(request.exists, names.siblings(request.name)))
 
 
@@ -70,13 +71,14 @@ def _is_unnamed_height_field(request: Request, survey: Survey) -> bool:
     """Grey in more than 8 bits, or at one of a terrain's sizes: 129, 257, 513 and so on."""
     if not (survey.is_wide or _is_grid(survey)) or survey.has_alpha or not survey.is_grey:
         return False
-    is_sky = survey.width == 2 * survey.height or request.settings.shape == "cube"
-    return not (is_sky or names.says(request.name, names.LIGHTS) or survey.is_flat)
+    # A planet's heights have a panorama's shape too, but a sky is saved as floats of RGB.
+    is_panorama = survey.is_float and survey.colors == 3 and survey.width == 2 * survey.height
+    is_sky = is_panorama or request.settings.shape == "cube"
+    return not (is_sky or names.is_light(request.name) or survey.is_flat)
 
 
 def _is_grid(survey: Survey) -> bool:
-    side: int = survey.width
-    return side == int(survey.height) > 128 and (side - 1).bit_count() == 1
+    return all(side > 128 and (side - 1).bit_count() == 1 for side in (survey.width, survey.height))
 
 
 def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
@@ -93,9 +95,12 @@ def exactness(request: Request, survey: Survey, role: Role) -> Exactness | None:
         return None
     if not request.uses:
         return _loose_art(request, survey, role)
-    if role == "color" and survey.width * survey.height <= _SURFACE_TEXELS:
-        return "swatches" if _has_palette(survey) or survey.patches.fill_share > 0.8 else None
-    return None
+    if role != "color":
+        return None
+    patches = survey.patches
+    if survey.width * survey.height <= _SURFACE_TEXELS:
+        return "swatches" if _has_palette(survey) or patches.fill_share > 0.8 else None
+    return "pixel art" if patches.edge_share > 0.25 and patches.has_few_colors else None
 
 
 def is_table(name: str, survey: Survey) -> bool:
@@ -117,7 +122,7 @@ def _field(request: Request, survey: Survey) -> Exactness | None:
         return "distance field"
     if names.says(name, names.HEIGHTS):
         return "height field"
-    if names.says(name, names.SURFACES):
+    if names.is_surface_map(name):
         return None
     if survey.is_wide or _is_grid(survey):
         return "height field" if survey.is_grey else "precise data"
@@ -134,7 +139,9 @@ def _loose_art(request: Request, survey: Survey, role: Role) -> Exactness | None
     if _has_palette(survey):
         return "pixel art"
     texels = survey.width * survey.height
-    is_sprite = survey.is_cut_out and texels <= _SPRITE_TEXELS
+    short, long = sorted((survey.width, survey.height))
+    is_strip = short <= _STRIP_SIDE and long >= 8 * short
+    is_sprite = is_strip or (survey.is_cut_out and texels <= _SPRITE_TEXELS)
     is_backdrop = texels > _SURFACE_TEXELS and not survey.has_alpha and patches.fine_share > 0.3
     least_fill = 0.8 if names.says(request.name, names.ALBEDOS) else 0.5
     is_text = patches.is_stencil and patches.fine_share < 0.2

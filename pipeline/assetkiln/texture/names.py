@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from assetkiln.texture.settings import Role, TextureSettings
 
@@ -16,7 +17,7 @@ def _set(words: str) -> frozenset[str]:
 ALBEDOS = _set("albedo basecolor basecolour diffuse diff")
 HEIGHTS = _set("height heightfield displacement disp depth bump elevation dem hgt")
 DISTANCES = _set("sdf msdf mtsdf psdf distancefield")
-LIGHTS = _set("sky skybox env environment light hdri probe studio ies furnace emission emissive")
+_LIGHTS = _set("sky skybox env environment light hdri probe studio ies furnace emission emissive")
 PALETTES = _set("palette swatch swatches")
 INTERFACE = _set("ui gui hud button buttons btn icon icons cursor checkbox font fonts menu")
 # Maps of a surface, which block compression is meant for however many bits they were saved with.
@@ -26,12 +27,19 @@ SURFACES = _set(
     "thickness"
 )
 _PACKED = _set("orm arm rma mra mrao mr flow splat lut")
+# Whether a normal map's Y points down, by a word of its own or by one like "normaldx".
+_Y_IS_DOWN = {
+    start + api: api in ("dx", "directx")
+    for start in ("", "normal", "normalmap", "nrm")
+    for api in ("dx", "directx", "gl", "ogl", "opengl")
+}
+_NORMAL_JARGON = _set("nrm nrml ddn ddna") | {word for word in _Y_IS_DOWN if word[0] == "n"}
 # These have no everyday meaning, so they need no second witness.
-_JARGON = _set("orm rma mra mrao lut nrm nrml ddn ddna normalgl normaldx heightfield") | DISTANCES
+_JARGON = _set("orm rma mra mrao lut heightfield") | _NORMAL_JARGON | DISTANCES
 
 _ROLE_WORDS: dict[Role, frozenset[str]] = {
     "color": ALBEDOS | _set("color colour col emissive emission"),
-    "normal": _set("normal normals normalgl normaldx nrm nrml nor norm ddn ddna"),
+    "normal": _set("normal normals nor norm") | _NORMAL_JARGON,
     "data": HEIGHTS | DISTANCES | SURFACES | _PACKED | {"data"},
 }
 _ROLE_OF_WORD = {word: role for role, words in _ROLE_WORDS.items() for word in words}
@@ -43,7 +51,7 @@ _ROLE_OF_ENDING: dict[str, Role] = {
 # These are as often the subject, so they do not count as the first of several: "rough_wood".
 _SUBJECTS = _set("rough metallic arm mask flow splat data depth gloss bump")
 _FILLER = _set("map tex texture gl dx ogl open opengl direct directx k png jpg udim")
-_SIBLING_WORDS = ("albedo", "basecolor", "base_color", "color", "col", "diffuse", "diff", "bc", "d")
+_SIBLING_WORDS = ("albedo", "basecolor", "base_color", "color", "col", "diffuse", "diff", "bc")
 
 
 def role_of_name(path: str) -> Role | None:
@@ -70,10 +78,20 @@ def says(path: str, any_of: frozenset[str]) -> bool:
 
 def is_beyond_doubt(path: str) -> bool:
     """Whether the role that it names cannot be its subject, as it can in "gas_mask"."""
-    found = words(path)
+    surfaces = SURFACES.intersection(words(path))
     is_called_map = bool(re.search(r"(height|flow|splat|mask)[-_ ]?map$", _stem(path).lower()))
-    is_list = len(SURFACES.intersection(found) - _SUBJECTS.difference(["rough", "metallic"])) > 1
+    is_list = len(surfaces) > 1 and not surfaces <= _SUBJECTS | {"metal"}  # not "rough_metal"
     return _deciding_word(path) in _JARGON or is_called_map or is_list
+
+
+def is_surface_map(path: str) -> bool:
+    """As "rock_rough" is, and "rough_terrain" is not."""
+    return _deciding_word(path) in SURFACES
+
+
+def is_light(path: str) -> bool:
+    """As "night_sky" is, and "env_terrain" is not."""
+    return not _LIGHTS.isdisjoint(words(path)[-1:])
 
 
 def is_packed(path: str) -> bool:
@@ -91,14 +109,18 @@ def flips_green(path: str, settings: TextureSettings) -> bool:
     if settings.flip_green is not None:
         return settings.flip_green
     found = [word for word, _ in _spans(_stem(path))]
-    return bool({"dx", "directx", "normaldx"} & {*found, *map(str.__add__, found, found[1:])})
+    # "OpenGL" and "DirectX" are cut at their capitals. The last counts: "dx7_normal_gl" is Y up.
+    joined = (each for a, b in pairwise(["", *found]) for each in (b, a + b))
+    return [False, *(_Y_IS_DOWN[each] for each in joined if each in _Y_IS_DOWN)][-1]
 
 
 def siblings(path: str) -> Iterator[str]:
     """What the colour map of its set would be called: "rock_albedo.png" for "rock_mask.png"."""
     stem, suffix = _stem(path), posixpath.splitext(path)[1]
-    start, stop = dict(_spans(stem)).get(_deciding_word(path) or "", (0, 0))
-    for word in _SIBLING_WORDS if stop else ():
+    own = _deciding_word(path) or ""
+    start, stop = dict(_spans(stem)).get(own, (0, 0))
+    others = _SIBLING_WORDS + ("d",) * (own != "n")  # "key_n" and "key_d" are of an alphabet
+    for word in others if stop else ():
         for each in dict.fromkeys((suffix, ".png", ".jpg")):
             yield posixpath.join(posixpath.dirname(path), stem[:start] + word + stem[stop:] + each)
 

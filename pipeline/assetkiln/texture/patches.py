@@ -59,13 +59,21 @@ class Patches:
         return _share(self._steps[0][self._visible[1:, 1:]] == 0)
 
     @cached_property
+    def _has_edge(self) -> Array:
+        has_edge: Array = self._steps[1].max(axis=(0, 1), initial=0) > _EDGE
+        return has_edge
+
+    @property
+    def edge_share(self) -> float:
+        """The share of patches that have an edge in them."""
+        return _share(self._has_edge)
+
+    @cached_property
     def fill_share(self) -> float:
-        """The same, but only beside edges, since a blank margin or a clear sky says nothing."""
-        least, most = self._steps
-        has_edge = most.max(axis=(0, 1), initial=0) > _EDGE
-        if _share(has_edge) < 0.02 and self.fine_share > 0.5:
+        """`run_share` beside edges alone, since a blank margin or a clear sky says nothing."""
+        if self.edge_share < 0.02 and self.fine_share > 0.5:
             return 0
-        return _share(least[self._visible[1:, 1:] & has_edge] == 0)
+        return _share(self._steps[0][self._visible[1:, 1:] & self._has_edge] == 0)
 
     @property
     def has_few_colors(self) -> bool:

@@ -52,6 +52,11 @@ class Survey:
     def has_soft_alpha(self) -> bool:
         return bool(np.mean(np.abs(self._sample[:, -1] - 0.5) < 0.4) > 0.1)
 
+    @property
+    def has_clear_part(self) -> bool:
+        """As a sprite has, and smoothness in alpha seldom does."""
+        return self.has_alpha and bool(np.mean(self._sample[:, -1] == 0) > 0.02)
+
     @cached_property
     def patches(self) -> Patches:
         return Patches(self.layers)
@@ -86,16 +91,21 @@ class Survey:
 
     @property
     def is_packed(self) -> bool:
-        """Whether its channels go their own ways, as those of a picture never do."""
+        """Whether it has a map in each channel. Of 8 bits, one of them is mostly off or on."""
         colors = self._sample[:, :3]
         at_ends = (np.abs(colors - 0.5) > 0.47).mean(axis=0).max()
         is_mix = np.mean(np.abs(colors.sum(axis=1) - 1) < 0.03) > 0.95  # as a splat map is
-        if self.patches.has_few_colors or not (at_ends > 0.8 or is_mix):
+        if not self.is_wide and (self.patches.has_few_colors or not (at_ends > 0.8 or is_mix)):
             return False
+        # A picture's channels rise and fall together, even if one is empty, as blue is in a flame.
         detail = np.diff(colors, axis=0).astype(np.float64)
+        detail = detail[:, detail.any(axis=0)]
+        if detail.shape[1] < 2:
+            return True
         products = detail.T @ detail
-        lengths = np.sqrt(products.diagonal()) + 1e-9
-        return bool((products / lengths / lengths[:, None]).min() < 0.3)
+        lengths = np.sqrt(products.diagonal())
+        likeness = (products / lengths / lengths[:, None]).min()
+        return bool(likeness < (0.3 if detail.shape[1] == 3 else 0.8))
 
     @cached_property
     def is_grey(self) -> bool:
@@ -144,17 +154,20 @@ class Survey:
         """In tangent space, with or without Z, or in object space."""
         if self.colors < 3 or self.is_grey:
             return False
-        if self.is_float:
+        if self.is_float and self.unit_share(signed=True, within=0.03) > 0.5:
             return True
-        if self.is_object_space(signed=False) and self.unit_share(signed=False, within=0.03) > 0.6:
-            return self.patches.colors > 64
         vectors = self._vectors(signed=False)
+        if self.is_object_space(signed=False) and self.unit_share(signed=False, within=0.03) > 0.6:
+            # One fill is a unit vector by chance, but they would point many ways.
+            spread = np.linalg.norm(vectors - np.median(vectors, axis=0), axis=1)
+            return bool(np.median(spread) > 0.1) and (self.is_float or self.patches.colors > 64)
         x, y, z = vectors.mean(axis=0)
         tilt = max(abs(x), abs(y))
         if self.lacks_blue:
             return bool(tilt < 0.15)
-        is_exact = self.unit_share(signed=False, within=0.02) > 0.9 and z > 0.3
-        return bool(is_exact or (tilt < 0.1 and z > 0.4 and np.mean(vectors[:, 2] > 0) > 0.8))
+        is_exact = self.unit_share(signed=False, within=0.02) > 0.99 and z > 0.3
+        is_level = tilt < 0.1 and z > 0.4 and np.mean(vectors[:, 2] > 0) > 0.8
+        return bool(is_exact or (is_level and np.linalg.norm(vectors, axis=1).mean() > 0.75))
 
     def is_object_space(self, signed: bool) -> bool:
         """Whether they are normals, and many point where those of tangent space cannot."""

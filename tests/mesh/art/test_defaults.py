@@ -183,12 +183,20 @@ def tiles(width, filter, inset=0, has_material=True):
     return build
 
 
+def tiles_of_an_extensions_image(model):
+    tiles(1200, None)(model)
+    texture = model.json["textures"][0]
+    texture["extensions"] = {"EXT_texture_webp": {"source": texture.pop("source")}}
+    model.use("EXT_texture_webp")
+
+
 @pytest.mark.parametrize(
     ("source", "width"),
     [
         ("atlas-uv/a.glb", 2048),
         (tiles(1200, NEAREST, inset=0.01), 1200),
         (tiles(1200, None), 1200),
+        (tiles_of_an_extensions_image, 1200),
         (tiles(2048, LINEAR, inset=0.5), 2048),
         (tiles(2048, None, has_material=False), 2048),
     ],

@@ -7,7 +7,7 @@ from msgspec import Struct
 from assetkiln.image_types import image_size
 from assetkiln.mesh.document.hierarchy import channels
 from assetkiln.mesh.document.materials import is_nearest, material_slots
-from assetkiln.mesh.document.schema import convert, index_into
+from assetkiln.mesh.document.schema import convert, index_into, indices_at
 from assetkiln.mesh.scene import Json, Scene
 
 ASSUMED_SIDE = 4096  # of an image whose size cannot be told, or that game code will assign
@@ -68,8 +68,9 @@ def looks_of(scene: Scene) -> list[Look]:
         for name, slot in material_slots(material):
             texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
             u, v = (max(abs(each), peaks.get(str(index), 0)) for each in slot.scale)
-            size, sharp = size_of(texture.get("source")), is_nearest(document, texture)
-            samplings.append(Sampling(f"TEXCOORD_{slot.uv_set}", size, (u, v), sharp))
+            images = sorted(indices_at(texture, ["source", "extensions/*/source"])) or [None]
+            uv_set, sharp = f"TEXCOORD_{slot.uv_set}", is_nearest(document, texture)
+            samplings += [Sampling(uv_set, size_of(image), (u, v), sharp) for image in images]
         return Look(0 if str(index) in polished else _least_roughness(material), (*samplings,))
 
     return [look(*each) for each in enumerate(document.get("materials", ()))]

@@ -7,7 +7,7 @@ there, and are packed into the channels that glTF reads.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +15,9 @@ from msgspec.structs import replace
 
 from assetkiln.mesh.importers.textures import Picture, Textures, as_png
 from assetkiln.mesh.scene import Json
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Pixels
 
 T = TypeVar("T")
 Color = tuple[float, float, float]
@@ -150,10 +153,10 @@ def _pack_opacity(
     if color is opacity:
         return opacity, mode
     base = (color and textures.decode(color)) or PIL.Image.new("RGB", alpha.size, "white")
-    size = max(base.size, alpha.size)
-    packed = base.convert("RGB").resize(size)
-    packed.putalpha(alpha.resize(size))
-    return Picture(as_png(packed), _joint_name(color, opacity)), mode
+    name = _joint_name(color, opacity)
+    packed, alpha = _at_one_size(textures, name, [base.convert("RGB"), alpha])
+    packed.putalpha(alpha)
+    return Picture(as_png(packed), name), mode
 
 
 def _metallic_roughness(textures: Textures, maps: dict[str, Map]) -> Map | None:
@@ -175,9 +178,20 @@ def _pack_metallic_roughness(
     layers = [textures.decode(picture) if picture else white for picture in (roughness, metallic)]
     if not all(layers):
         return None
-    size = max(layer.size for layer in layers if layer)
-    channels = [layer.convert("L").resize(size) for layer in (white, *layers) if layer]
-    return Picture(as_png(PIL.Image.merge("RGB", channels)), _joint_name(roughness, metallic))
+    name = _joint_name(roughness, metallic)
+    channels = [layer.convert("L") for layer in (white, *layers) if layer]
+    return Picture(as_png(PIL.Image.merge("RGB", _at_one_size(textures, name, channels))), name)
+
+
+def _at_one_size(textures: Textures, name: str, layers: "list[Pixels]") -> "list[Pixels]":
+    """As wide as the widest and as tall as the tallest, so that none loses a texel."""
+    size = max(layer.width for layer in layers), max(layer.height for layer in layers)
+    for width, height in sorted({layer.size for layer in layers} - {size, (1, 1)}):
+        textures.context.advise(
+            f"A map of {width}x{height} was resized to {size[0]}x{size[1]}, to be packed into "
+            f"'{name}'. Save them at one size."
+        )
+    return [layer.resize(size) for layer in layers]
 
 
 def _bump_as_normal(textures: Textures, phong: Phong) -> Map | None:
@@ -199,8 +213,8 @@ def _is_normal_map(textures: Textures, picture: Picture) -> bool:
     return False
 
 
-def _area(pixels: Any) -> int:
-    return int(pixels.width * pixels.height)
+def _area(pixels: "Pixels") -> int:
+    return pixels.width * pixels.height
 
 
 def _joint_name(*pictures: Picture | None) -> str:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image as Pixels
 
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "DDS", "PSD", "PPM", "TGA")
+_WHITES = {"I;16": 65535, "I;16B": 65535, "F": 1}  # by Pillow's mode
 _CLAMP_TO_EDGE = 33071
 _LONGEST_SIDE = 32768
 
@@ -140,9 +141,12 @@ class Textures:
         try:
             with warnings.catch_warnings(action="ignore"):
                 pixels: Pixels = PIL.Image.open(io.BytesIO(picture.data), formats=_DECODERS)
-                if pixels.mode.startswith("I;16"):  # `convert` would clip these
-                    pixels = pixels.convert("I").point(lambda value: value / 257)
-                return pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
+                if white := _WHITES.get(pixels.mode):  # `convert` would clip these
+                    pixels = pixels.convert("F").point(lambda value: value * (255 / white) + 0.5)
+                is_padded = pixels.format in ("TGA", "BMP") and pixels.mode == "RGBA"
+                is_padded = is_padded and not pixels.getbbox()  # alpha is zero throughout
+                has_alpha = pixels.has_transparency_data and not is_padded
+                return pixels.convert("RGBA" if has_alpha else "RGB")
         except Exception:
             self._warn_of_damage(picture)
             return None
