@@ -20,9 +20,8 @@ def centred(
     axes, place = world[:, :3], world[:, 3]
     middle = far_middle(positions, float(np.abs(axes).max()), tolerance)
     if middle is None and np.abs(place).max() * 2**-24 > tolerance / 2:
-        middle = np.zeros(
-            3
-        )  # its node is far, so the vertices take what float32 would lose of that
+        # Its node is far, so the vertices take what float32 would lose of that.
+        middle = np.zeros(3)
     if middle is None or not 0 < abs(np.linalg.det(axes)) < np.inf:
         return positions, np.zeros(3)
     # At whole metres in the world, which a .kmesh's float32 matrices hold exactly.
