@@ -17,6 +17,7 @@ from assetkiln_shaders.spirv.module import Module, StorageClass
 from assetkiln_shaders.spirv.resources import (
     check_distinct,
     check_ranges,
+    move_far_registers,
     resources,
     separate_counters,
 )
@@ -54,6 +55,7 @@ class SpirvProgram:
         edit.bind(module, compiled.bindings)
         if not order.has_own_bindings:
             separate_counters(module)
+            move_far_registers(module, self._placed)
         self._inputs = self._bind(StorageClass.Input, inputs, by_location)
         self._outputs = self._bind(StorageClass.Output, outputs, by_location)
         if unit.stage == "vertex" and by_location and not any(item.pinned for item in inputs):

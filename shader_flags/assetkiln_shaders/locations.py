@@ -15,6 +15,7 @@ from assetkiln_shaders.reflection import Varying, spell_semantic
 
 # Each class of register has its own range of bindings, from here up to the next.
 BINDINGS = {"b": 0, "t": 100, "s": 400, "u": 500}
+FAR_BINDINGS = {"b": 2000, "s": 3000, "t": 4000}  # for the registers below 1000 that are past that
 COUNTER_SHIFT = 200  # a UAV's hidden counter is this far above it
 HEAP_BINDINGS = {"resource": 1000, "sampler": 1001, "counter": 1002}  # in set 0
 

@@ -185,21 +185,18 @@ def test_a_method_may_change_its_struct(tmp_path):
     assert shade(cook(tmp_path, text).code()) == [1] * 4
 
 
-@pytest.mark.parametrize(
-    ("declaration", "register"),
-    [
-        ("Texture2D r", "t300"),
-        ("RWTexture2D<float4> r", "u200"),
-        ("ConstantBuffer<S> s", "b100"),
-    ],
-)
-def test_a_register_in_the_bindings_of_another_class_is_refused(tmp_path, declaration, register):
-    read = "s.a" if "S>" in declaration else "r[uint2(0, 0)]"
-    text = f"""struct S {{ float4 a; }}; %s {declaration} : register({register});
-        float4 main() : SV_Target {{ return {read}; }}"""
-    with pytest.raises(AssetError, match=f"is at register {register}"):
-        cook(tmp_path, text % "")
-    assert "Binding 7" in cook(tmp_path, text % "[[vk::binding(7)]]").text()
+def test_a_high_register_stays_out_of_the_bindings_of_another_class(tmp_path):
+    text = """struct S { float4 a; }; ConstantBuffer<S> c : register(b100);
+        Texture2D t : register(t300); SamplerState s : register(s100);
+        %s RWTexture2D<float4> u : register(u%d);
+        float4 main() : SV_Target { return c.a + t.Sample(s, 0) + u[uint2(0, 0)]; }"""
+    built = cook(tmp_path, text % ("", 0))
+    bindings = {each["register"]: each["binding"] for each in built.reflection()["resources"]}
+    assert bindings == {"u0": 500, "b100": 2100, "s100": 3100, "t300": 4300}
+    assert all(f"Binding {binding}\n" in built.text() for binding in bindings.values())
+    with pytest.raises(AssetError, match="is at register u200"):
+        cook(tmp_path, text % ("", 200))
+    assert "Binding 7" in cook(tmp_path, text % ("[[vk::binding(7)]]", 200)).text()
 
 
 def test_an_integer_is_updated_in_floats(tmp_path):

@@ -92,6 +92,8 @@ def test_reflection_is_the_bytecodes_own(tmp_path, profile):
     assert inputs == [("NORMAL0", 1, False), ("TEXCOORD0", 2, False), ("COLOR0", 3, True)]
     assert pixel["preserves_inputs"]
     assert "keeps every input in its signature anyway" in faults.said("registers/pair.hlsl")
+    assert faults.is_built("signed_ps.hlsl")
+    assert "pragma" not in faults.said("signed_ps.hlsl")
     assert faults.entries("stages/patches.hlsl") == STAGES["stages/patches.hlsl"]
     if profile != "d3d12":
         assert b"RDEF" not in faults.code("registers/noreg_ps.hlsl")

@@ -8,6 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from blake3 import blake3
+
 from assetkiln import paths
 from assetkiln.errors import MachineError
 from assetkiln_shaders.compilers.base import MOST_ERRORS, Compiled, Compiler, Order, Unit
@@ -22,6 +24,7 @@ _HIDDEN = re.compile(r"#\s*define\s+__XBOX_|__SHADER_TARGET_M(IN|AJ)OR|__HLSL_VE
 _ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once", re.M)
 _QUOTED_LINE = re.compile(r"^.*\n[ \t~]*\^[~ ]*$(\n +\S.*$)?", re.M)
 _PLACE = re.compile(r"^.+:\d+:", re.M)
+_ASIDE = re.compile(r"(^|: )(warning|note)\b[\w ]*:|^In file included")
 _WARNING = re.compile(r"^.+:\d+: warning\b.*", re.M)  # those with a place in the source
 # Ordinary in Direct3D's HLSL, so they must not fail a strict build.
 _MILD = re.compile(
@@ -58,20 +61,19 @@ class Tool:
         pass
 
 
-class Includes:
-    """The files that a library asks for in one run."""
+def text_for_library(source: ShaderSource, path: str) -> bytes | None:
+    """A file, under a line that names it as the build does.
 
-    def __init__(self, source: ShaderSource):
-        self._source = source
-        self._spellings: dict[str, str] = {}
-
-    def load(self, path: str) -> bytes | None:
-        text = self._source.text(path)
-        if text is None:
-            return None
-        is_respelled = self._spellings.setdefault(paths.fold(path), path) != path
-        # The compiler would take two spellings for two files.
-        return b"\n" if is_respelled and _ONCE.search(self._source.code(path)) else text.encode()
+    `#pragma once` becomes a guard, since DXC takes two spellings for two files and the
+    d3dcompiler of Windows 8 does not know the pragma.
+    """
+    if (text := source.text(path)) is None:
+        return None
+    named = f'#line 1 "{path}"\n'
+    if not _ONCE.search(source.code(path)):
+        return (named + text).encode()
+    guard = f"__ONCE_{blake3(paths.fold(path).encode()).hexdigest(8)}"
+    return f"#ifndef {guard}\n#define {guard}\n{named}{_ONCE.sub('', text)}\n\n#endif\n".encode()
 
 
 class External(Compiler):
@@ -122,7 +124,7 @@ class External(Compiler):
         if reply.ok:
             raise MachineError(f"{self.title} reported success but wrote no code. {reply.report}")
         lines = _tidy(reply.report).splitlines()
-        errors = [line for line in lines if not re.search(r"\bwarning\b.*:|^In file incl", line)]
+        errors = [line for line in lines if not _ASIDE.search(line)]
         report = "\n".join(list(filter(str.strip, errors or lines))[:MOST_ERRORS])
         raise CompileError(report or f"{self.title} failed, and gave no reason.")
 

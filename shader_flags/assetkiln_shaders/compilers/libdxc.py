@@ -15,7 +15,7 @@ from typing import Any
 from assetkiln import paths
 from assetkiln.errors import MachineError
 from assetkiln_shaders.compilers import com
-from assetkiln_shaders.compilers.external import Includes, Reply, Tool
+from assetkiln_shaders.compilers.external import Reply, Tool, text_for_library
 
 _COMPILER_CLASS = com.guid("73e22d93-e6ce-47f3-b5bf-f0664f39c1b0")
 _UTILITIES_CLASS = com.guid("6245d6af-66e0-48fd-80b4-4d271796748c")
@@ -63,10 +63,10 @@ class DxcLibrary(Tool):
         return (text.value or b"").decode()
 
     def run(self, words: Sequence[str], outputs: Sequence[str]) -> Reply:
-        source, includes = self.source, Includes(self.source)
+        source = self.source
         name = source.path if source.path[0].isalnum() else f"./{source.path}"
         words = [*words, *(word for folder in source.folders for word in ("-I", folder)), name]
-        text = includes.load(source.path) or b"\n"
+        text = text_for_library(source, source.path) or b"\n"
         with (
             com.callbacks() as guarded,
             self._create(_COMPILER_CLASS, _COMPILER) as compiler,
@@ -75,7 +75,7 @@ class DxcLibrary(Tool):
         ):
 
             def load_source(_: int, path: str, blob: Any) -> int:
-                content = includes.load(paths.join("", path))
+                content = text_for_library(source, paths.join("", path))
                 if content is None:
                     return com.NOT_FOUND
                 return int(com.call(utilities, _CREATE_BLOB, content, len(content), _UTF8, blob))

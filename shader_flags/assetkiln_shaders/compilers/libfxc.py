@@ -11,7 +11,7 @@ from typing import Any
 
 from assetkiln.errors import AssetError, MachineError
 from assetkiln_shaders.compilers import com
-from assetkiln_shaders.compilers.external import Includes, Reply, Tool
+from assetkiln_shaders.compilers.external import Reply, Tool, text_for_library
 
 # The bit of each D3DCOMPILE flag, and of each D3DCOMPILER_STRIP flag.
 _FLAGS = {
@@ -75,12 +75,10 @@ class FxcLibrary(Tool):
 
     def run(self, words: Sequence[str], outputs: Sequence[str]) -> Reply:
         library, options, source = _library(self.path), _Options(words), self.source
-        includes = Includes(source)
         served: dict[int | None, tuple[list[str], bytes]] = {}  # by address, with its includers
 
         def serve(chain: list[str]) -> tuple[int | None, bytes]:
-            """With a line that names the file, or messages would have it as the include does."""
-            text = f'#line 1 "{chain[-1]}"\n'.encode() + (includes.load(chain[-1]) or b"")
+            text = text_for_library(source, chain[-1]) or b"\n"
             served[address := ctypes.cast(c_char_p(text), c_void_p).value] = chain, text
             return address, text
 

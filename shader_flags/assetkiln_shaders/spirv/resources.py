@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
 
 from assetkiln.errors import AssetError
-from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT, HEAP_BINDINGS
+from assetkiln_shaders.locations import BINDINGS, COUNTER_SHIFT, FAR_BINDINGS, HEAP_BINDINGS
 from assetkiln_shaders.reflection import Resource
 from assetkiln_shaders.spirv.module import (
     BOUND,
@@ -28,7 +28,8 @@ _REGISTERS = {
     "rw-texel-buffer": "u",
     "rw-buffer": "u",
 }
-_REGISTER_COUNTS = {"b": 100, "t": 300, "s": 100, "u": COUNTER_SHIFT}
+_REGISTER_COUNTS = {"b": 1000, "s": 1000, "u": COUNTER_SHIFT}  # t has no end
+_FAR = {"b": range(100, 1000), "s": range(100, 1000), "t": range(300, 800)}
 _COUNTER = re.compile(r"[._@]count(er)?$|^counter\.var\.")  # as we, Slang, glslc and dxc name one
 _BUFFER_DIMENSION, _WRITABLE_IMAGE = 5, 2
 
@@ -41,6 +42,24 @@ def separate_counters(module: Module) -> None:
             counter = module.decoration(item[3], Decoration.Binding)
             if counter and owner is not None:
                 counter[-1] = owner + COUNTER_SHIFT
+
+
+def move_far_registers(module: Module, placed: Container[str]) -> None:
+    """Engines keep static samplers at s100 and the like, which would be a UAV's binding."""
+    for variable in module.variables(*BOUND):
+        item, decoration = (
+            _resource(module, variable),
+            module.decoration(variable, Decoration.Binding),
+        )
+        letter = _REGISTERS.get(item.kind, "u")
+        number = item.binding - BINDINGS[letter]
+        if (
+            decoration
+            and item.register
+            and item.name not in placed
+            and number in _FAR.get(letter, ())
+        ):
+            decoration[-1] = FAR_BINDINGS[letter] + number
 
 
 def resources(module: Module, used: Container[int]) -> tuple[Resource, ...]:
@@ -66,9 +85,8 @@ def check_ranges(found: Iterable[Resource]) -> None:
     """A register past its range would share a binding with another class's, in any stage."""
     for item in found:
         letter = _REGISTERS.get(item.kind, "u")
-        number, limit = item.binding - BINDINGS[letter], _REGISTER_COUNTS[letter]
-        is_past_all = letter == "t" and item.binding >= BINDINGS["u"] + 2 * COUNTER_SHIFT
-        if number >= limit and item.kind != "counter" and not is_past_all:
+        number, limit = int((item.register or "u0")[1:]), _REGISTER_COUNTS.get(letter)
+        if limit and number >= limit:
             raise AssetError(
                 f"'{item.name}' is at register {letter}{number}, and Vulkan's bindings have room "
                 f"for {letter}0 to {letter}{limit - 1} in a space. Move it to another space, or "
@@ -84,7 +102,8 @@ def _resource(module: Module, variable: int) -> Resource:
     sort = _sort(module, variable, kind)
     binding = module.number(variable, Decoration.Binding) or 0
     letter = _REGISTERS[sort]
-    number = binding - BINDINGS[letter]
+    far = binding - FAR_BINDINGS.get(letter, 0)
+    number = far if far in _FAR.get(letter, ()) else binding - BINDINGS[letter]
     name = module.names.get(variable) or module.names.get(kind[1], "")
     is_counter = letter == "u" and number >= COUNTER_SHIFT and _COUNTER.search(name) is not None
     has_register = number >= 0 and not (count == 0 and binding in HEAP_BINDINGS.values())
