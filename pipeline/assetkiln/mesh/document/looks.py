@@ -68,9 +68,10 @@ def looks_of(scene: Scene) -> list[Look]:
         for name, slot in material_slots(material):
             texture = textures[index_into(len(textures), slot.index, f"a material's {name}")]
             u, v = (max(abs(each), peaks.get(str(index), 0)) for each in slot.scale)
-            images = sorted(indices_at(texture, ["source", "extensions/*/source"])) or [None]
+            images = sorted(indices_at(texture, ["source", "extensions/*/source"]))
             uv_set, sharp = f"TEXCOORD_{slot.uv_set}", is_nearest(document, texture)
-            samplings += [Sampling(uv_set, size_of(image), (u, v), sharp) for image in images]
+            sizes = [*map(size_of, images)] or [size_of(None)]
+            samplings += [Sampling(uv_set, size, (u, v), sharp) for size in sizes]
         return Look(0 if str(index) in polished else _least_roughness(material), (*samplings,))
 
     return [look(*each) for each in enumerate(document.get("materials", ()))]
