@@ -7,6 +7,7 @@ import struct
 
 import numpy as np
 import pytest
+import trimesh
 from selenium.webdriver.common.keys import Keys
 
 from assetkiln.engine.files import digest_of
@@ -81,10 +82,11 @@ def rig():
     return model
 
 
-def tilted(green):
+def tilted(green, name="bumps"):
     """A ball whose normal map leans every normal the same way."""
     model = textured(np.full((8, 8, 3), (150, green, 215), np.uint8), 16)
     del model.json["meshes"][0]["primitives"][0]["attributes"]["TANGENT"]
+    model.json["images"][0]["name"] = name
     model.json["materials"][0] = {
         "normalTexture": {"index": 0},
         "pbrMetallicRoughness": {"metallicFactor": 0, "baseColorFactor": [0.5, 0.5, 0.5, 1]},
@@ -141,6 +143,7 @@ def out(tmp_path_factory):
         "up": tilted(215),
         "bare": tilted(215),
         "down": tilted(40),
+        "directx": tilted(40, "bumps_dx"),
     }.items():
         model.save(art / f"{name}.glb")
     noise = np.random.default_rng(0).integers(0, 256, (640, 640, 3), np.uint8)
@@ -211,6 +214,8 @@ def test_a_normal_map_lights_alike_without_tangents_and_from_an_sdkmesh(tab, out
 
     expected = result("up.glb")
     assert differing(expected, result("down.glb")) > 0.3
+    assert differing(expected, result("directx.glb")) < 0.02  # which the build flips back
+    assert differing(*tab.panes("model")) < 0.02
     assert differing(expected, result("bare.glb")) < 0.1
     assert differing(expected, result("up.glb", "model.output=1")) < 0.02
 
@@ -220,6 +225,19 @@ def test_the_distance_from_the_source_is_measured(tab, out):
     assert "Every vertex lies on" in tab.texts("[data-kind=model] .status")[0]
     tab.visit(out, "position.glb", "model.view=distance")
     assert "farthest vertex is 20 mm" in tab.texts("[data-kind=model] .status")[0]
+
+
+def test_the_nearest_triangle_is_the_one_that_trimesh_finds(tab, out):
+    tab.visit(out, "whole.glb")
+    script = """(async () => {
+        const { source } = JSON.parse(document.querySelector("[data-kind=model] script").text);
+        const surface = new Surface(flatten(new Model(await openParcel(source.parcel)).pose()));
+        return %s.map((point) => Math.sqrt(surface.nearest(...point)));
+    })()"""
+    points = np.random.default_rng(0).normal(size=(200, 3))
+    _, expected, _ = trimesh.proximity.closest_point_naive(trimesh.Trimesh(*ball(16)[:2]), points)
+    found = tab.run("window.eval(arguments[0])", script % points.tolist())
+    assert np.allclose(found, expected, atol=1e-5)
 
 
 def test_one_camera_moves_both_sides_and_every_output_and_level_can_be_chosen(tab, out):

@@ -56,53 +56,82 @@ class Surface {
       })
       .sort();
 
-    this.leaves = 2 ** Math.ceil(Math.log2(Math.max(count / LEAF, 1)));
     this.corners = new Float32Array(count * 9);
-    this.low = new Float32Array(6 * this.leaves).fill(Infinity);
-    this.high = new Float32Array(6 * this.leaves).fill(-Infinity);
-    const grow = (at, least, most) => {
-      this.low[at] = Math.min(this.low[at], least);
-      this.high[at] = Math.max(this.high[at], most);
-    };
+    this.codes = new Int32Array(count);
     keys.forEach((key, at) => {
-      const [from, leaf] = [9 * (key % MOST_MEASURED), 3 * (this.leaves + ((at / LEAF) | 0))];
-      for (let k = 0; k < 9; k++) {
-        this.corners[9 * at + k] = loose[from + k];
-        grow(leaf + (k % 3), loose[from + k], loose[from + k]);
-      }
+      this.codes[at] = key / MOST_MEASURED;
+      const from = 9 * (key % MOST_MEASURED);
+      for (let k = 0; k < 9; k++) this.corners[9 * at + k] = loose[from + k];
     });
-    for (let at = 6 * this.leaves - 1; at >= 6; at--) {
-      grow(3 * ((at / 6) | 0) + (at % 3), this.low[at], this.high[at]);
-    }
+    // Each node has a box of six numbers, and two links: its children, or its triangles negated.
+    this.boxes = new Float32Array(12 * count + 6);
+    this.links = new Int32Array(4 * count + 2);
+    this.nodes = 0;
+    this.build(0, count);
   }
 
-  distance(x, y, z) {
-    const { low, high, leaves, corners } = this;
-    const toBox = (node) => {
-      const at = 3 * node;
-      return (
-        Math.max(low[at] - x, 0, x - high[at]) ** 2 +
-        Math.max(low[at + 1] - y, 0, y - high[at + 1]) ** 2 +
-        Math.max(low[at + 2] - z, 0, z - high[at + 2]) ** 2
-      );
-    };
-    let best = Infinity;
-    const visit = (node) => {
-      if (node >= leaves) {
-        const first = (node - leaves) * LEAF * 9;
-        for (let at = first; at < Math.min(first + LEAF * 9, corners.length); at += 9) {
-          best = Math.min(best, toTriangle(corners, at, x, y, z));
-        }
-        return;
-      }
-      const left = toBox(2 * node);
-      const right = toBox(2 * node + 1);
-      if (Math.min(left, right) < best) visit(2 * node + (right < left));
-      if (Math.max(left, right) < best) visit(2 * node + (right >= left));
-    };
-    visit(1);
-    return Math.sqrt(best);
+  // Splits where the first bit of the codes changes, which is a plane in space.
+  build(first, end) {
+    const { boxes, codes, corners, links } = this;
+    const node = this.nodes++;
+    boxes.fill(Infinity, 6 * node, 6 * node + 3).fill(-Infinity, 6 * node + 3, 6 * node + 6);
+    if (end - first <= LEAF) {
+      for (let at = 9 * first; at < 9 * end; at++) this.grow(node, at % 3, corners[at]);
+      [links[2 * node], links[2 * node + 1]] = [-first, -end];
+      return node;
+    }
+    const shift = 31 - Math.clz32(codes[first] ^ codes[end - 1]);
+    let [low, split] = [first, shift < 0 ? (first + end) >> 1 : end - 1];
+    while (shift >= 0 && split - low > 1) {
+      const half = (low + split) >> 1;
+      if ((codes[half] >> shift) & 1) split = half;
+      else low = half;
+    }
+    for (let side = 0; side < 2; side++) {
+      const child = (links[2 * node + side] = side
+        ? this.build(split, end)
+        : this.build(first, split));
+      for (let k = 0; k < 6; k++) this.grow(node, k % 3, boxes[6 * child + k]);
+    }
+    return node;
   }
+
+  grow(node, axis, value) {
+    const at = 6 * node + axis;
+    if (value < this.boxes[at]) this.boxes[at] = value;
+    if (value > this.boxes[at + 3]) this.boxes[at + 3] = value;
+  }
+
+  toBox(node, x, y, z) {
+    const { boxes } = this;
+    const dx = Math.max(boxes[6 * node] - x, 0, x - boxes[6 * node + 3]);
+    const dy = Math.max(boxes[6 * node + 1] - y, 0, y - boxes[6 * node + 4]);
+    const dz = Math.max(boxes[6 * node + 2] - z, 0, z - boxes[6 * node + 5]);
+    return squared(dx, dy, dz);
+  }
+
+  // The squared distance to the nearest triangle under a node, or `best` if that is nearer.
+  nearest(x, y, z, node = 0, best = Infinity) {
+    const left = this.links[2 * node];
+    const right = this.links[2 * node + 1];
+    if (right <= 0) {
+      for (let at = -left; at < -right && best; at++) {
+        best = Math.min(best, toTriangle(this.corners, 9 * at, x, y, z));
+      }
+      return best;
+    }
+    const toLeft = this.toBox(left, x, y, z);
+    const toRight = this.toBox(right, x, y, z);
+    if (Math.min(toLeft, toRight) < best)
+      best = this.nearest(x, y, z, toLeft <= toRight ? left : right, best);
+    if (Math.max(toLeft, toRight) < best)
+      best = this.nearest(x, y, z, toLeft <= toRight ? right : left, best);
+    return best;
+  }
+}
+
+function squared(x, y, z) {
+  return x * x + y * y + z * z;
 }
 
 // The squared distance: to the plane if the point is over the triangle, or else to an edge.
@@ -128,15 +157,12 @@ function toTriangle(c, at, x, y, z) {
     const px = x - c[a],
       py = y - c[a + 1],
       pz = z - c[a + 2];
-    const t = Math.min(
-      Math.max((px * ex + py * ey + pz * ez) / (ex * ex + ey * ey + ez * ez) || 0, 0),
-      1,
-    );
-    best = Math.min(best, (px - t * ex) ** 2 + (py - t * ey) ** 2 + (pz - t * ez) ** 2);
+    const t = Math.min(Math.max((px * ex + py * ey + pz * ez) / squared(ex, ey, ez) || 0, 0), 1);
+    best = Math.min(best, squared(px - t * ex, py - t * ey, pz - t * ez));
     isOver &&= nx * (ey * pz - ez * py) + ny * (ez * px - ex * pz) + nz * (ex * py - ey * px) > 0;
     height = nx * px + ny * py + nz * pz;
   }
-  return isOver ? Math.min(best, height ** 2 / (nx * nx + ny * ny + nz * nz)) : best;
+  return isOver ? Math.min(best, (height * height) / squared(nx, ny, nz)) : best;
 }
 
 // Gives each flat draw a DISTANCE from `other` for the vertices that it uses. Returns the largest.
@@ -151,7 +177,9 @@ function measureDistances(flat, other) {
     });
     for (const at of part.indices) {
       if (found[at] >= 0) continue;
-      found[at] = surface.distance(points[3 * at], points[3 * at + 1], points[3 * at + 2]);
+      found[at] = Math.sqrt(
+        surface.nearest(points[3 * at], points[3 * at + 1], points[3 * at + 2]),
+      );
       largest = Math.max(largest, found[at]);
     }
     attributes.DISTANCE = found;

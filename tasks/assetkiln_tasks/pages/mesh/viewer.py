@@ -12,6 +12,7 @@ from assetkiln.mesh.scene import Json, Scene
 from assetkiln.model import Bytes, Context
 from assetkiln.report.parcels import Parcel
 from assetkiln.report.sections import Gallery, Picture, Section, Subject, Viewer
+from assetkiln.texture.names import flips_green
 from assetkiln_tasks.pages.mesh import picture
 from assetkiln_tasks.pages.mesh.export import (
     MAPS,
@@ -22,6 +23,7 @@ from assetkiln_tasks.pages.mesh.export import (
     stored_bytes,
 )
 from assetkiln_tasks.pages.mesh.scenes import Written, collision_scene, source_scene, written
+from assetkiln_tasks.steps.mesh.slots import name_of, slots_of
 
 MOST_BYTES = 96 << 20  # of one scene's arrays: about three million triangles
 _LIGHT_BYTES = 1 << 20  # as in static/viewer.js, which opens less than this at once
@@ -48,7 +50,8 @@ def model(subject: Subject) -> Section | None:
     is_crowded = drawn_items(outputs[0].scene) > _LIGHT_ITEMS
     data = {
         "crowded": is_crowded,
-        "source": source and images.side(Written("Source", source)),
+        "source": source
+        and images.side(Written("Source", source, sampling=_directx_maps(subject, source))),
         "outputs": [images.side(each) for each in outputs],
         "collision": shapes and images.side(Written("Collision", shapes)),
     }
@@ -59,6 +62,17 @@ def model(subject: Subject) -> Section | None:
     note = " ".join([_HOW, *images.notes])
     icon = drawn and picture.icon(drawn[0])
     return Section("Source and result", [viewer], note, wide=True, icon=icon, explains=_EXPLAINED)
+
+
+def _directx_maps(subject: Subject, source: Scene) -> Images:
+    """The source is drawn as the artist's tool drew it, where the build flips green by a name."""
+    found: Images = {}
+    for use in slots_of(source) if source.images else ():
+        own = subject.context.settings_of("texture", source.images[use.image].path)
+        is_named = own and own.flip_green is None and flips_green(name_of(source, use.image), own)
+        if use.slot == "normalTexture" and is_named:
+            found[use.material, use.slot] = {"greenDown": True}
+    return found
 
 
 def _still_only(scene: Scene) -> Section | None:
