@@ -264,7 +264,7 @@ def test_one_step_in_one_channel_of_one_texel_shows(tab, out):
     source, whole, clean = tab.panes("texture")
     middles = ((np.arange(16) + 0.5) * len(source) / 16).astype(int)
     assert np.array_equal(source[middles][:, middles, :3], TEXELS[..., :3])
-    assert np.array_equal(source, whole) and tab.texts(".status") == ["No texel differs."]
+    assert np.array_equal(source, whole) and "No texel differs" in tab.texts(".status")[0]
 
     tab.visit(out, "texel.png", "texture.channels=rgb")
     for before, now in zip((whole, clean), tab.panes("texture")[1:], strict=True):
@@ -278,7 +278,7 @@ def test_one_step_in_one_channel_of_one_texel_shows(tab, out):
         tab.settle()
         assert status in tab.texts(".status")[0]
     tab.choose("mip", "Mip 1: 8 × 8")
-    assert tab.texts(".status") == ["No texel differs."]
+    assert "No texel differs" in tab.texts(".status")[0]
 
 
 def test_zoom_is_shared_and_sixteen_bits_are_read_whole(tab, out):

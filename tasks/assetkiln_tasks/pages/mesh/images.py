@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
+
 from assetkiln.errors import AssetError
 from assetkiln.mesh.scene import Scene
 from assetkiln.model import Bytes
@@ -17,10 +19,13 @@ from assetkiln.report.sections import (
     link,
     number,
 )
+from assetkiln.texture import asset
 from assetkiln.texture.details import TextureDetails
 from assetkiln.texture.quality import LOSSLESS
 from assetkiln.texture.request import Request
 from assetkiln_tasks.pages.mesh.scenes import details_of, output_scene, source_scene
+from assetkiln_tasks.pages.texture import viewer
+from assetkiln_tasks.pages.texture.comparison import Original, compare
 from assetkiln_tasks.steps.mesh.images import wishes_of
 from assetkiln_tasks.steps.mesh.slots import label_of, name_of, slots_of, uses_by_image
 
@@ -30,12 +35,13 @@ _MOST_COMPARED = 64
 _HEAD = ["Image", "Stored", "Format", "Size", "File", "GPU bytes", "PSNR"]
 
 
-class _Pair:
-    """Something written, and the image and request that it was made from."""
+class _Pair(Struct):
+    """Something written, and what it was made from if that is here."""
 
-    def __init__(self, name: str, written: Bytes, entry: TextureDetails | None = None):
-        self.name, self.written, self.entry = name, written, entry
-        self.original: tuple[Bytes, Request] | None = None
+    name: str
+    written: Bytes
+    entry: TextureDetails | None = None
+    original: Original | None = None
 
 
 def images(subject: Subject) -> Section | None:
@@ -45,20 +51,18 @@ def images(subject: Subject) -> Section | None:
     source = subject.once(source_scene)
     blocks: list[Block] = [Table(_HEAD, list(_rows(subject, source)))]
     notes = ["An image that is an asset of its own has its texture file on its own page."]
-    if pairs := [*_in_glb(subject, source), *_in_files(subject, source)]:
-        from assetkiln_tasks.pages.texture import comparison, viewer
-
-        shown = []
-        for pair in pairs[:_MOST_COMPARED]:
-            original = comparison.Original(*pair.original) if pair.original else None
-            try:
-                found = comparison.compare(subject.context, pair.written, original, pair.entry)
-                shown.append(viewer.data(subject, pair.name, found))
-            except AssetError as error:
-                notes.append(f"{pair.name}: {error}")
-        blocks[:0] = [Viewer("texture", shown)] * bool(shown)
-        notes[:0] = [viewer.HOW] * bool(shown)
-        notes += [f"The first {_MOST_COMPARED} are compared."] * (len(pairs) > _MOST_COMPARED)
+    pairs, shown = [*_in_glb(subject, source), *_in_files(subject, source)], []
+    for pair in pairs[:_MOST_COMPARED]:
+        try:
+            found = compare(subject.context, pair.written, pair.original, pair.entry)
+            shown.append(viewer.data(subject, pair.name, found))
+        except AssetError as error:
+            notes.append(f"{pair.name}: {error}")
+    if shown:
+        blocks.insert(0, Viewer("texture", shown))
+        notes.insert(0, viewer.HOW)
+    if len(pairs) > _MOST_COMPARED:
+        notes.append(f"The first {_MOST_COMPARED} are compared.")
     explains = "texture_bytes", "texture_size"
     return Section("Images", blocks, " ".join(notes), wide=True, explains=explains)
 
@@ -102,16 +106,15 @@ def _in_glb(subject: Subject, source: Scene | None) -> Iterator[_Pair]:
     for entry in (entry for entry in entries if entry.image in written):
         pair = _Pair(f"{_label(source, entry.image)} in the GLB", written[entry.image].data)
         if source and entry.image in wishes:
-            pair.original = source.images[entry.image].data, wishes[entry.image].request
-        if pair.original[0] != pair.written if pair.original else entry.psnr:
+            pair.original = Original(source.images[entry.image].data, wishes[entry.image].request)
+        is_changed = pair.original.data != pair.written if pair.original else entry.psnr
+        if is_changed:
             yield pair
 
 
 def _in_files(subject: Subject, source: Scene | None) -> Iterator[_Pair]:
     entries, requests = subject.once(details_of).textures, {}
     if entries and source and (settings := subject.context.settings_of("texture")):
-        from assetkiln.texture import asset
-
         for index, uses in uses_by_image(source, slots_of(source)).items():
             whole = Request(name_of(source, index), settings, uses)
             requests[index] = [request for _, request in asset.requests(whole)]
@@ -119,7 +122,7 @@ def _in_files(subject: Subject, source: Scene | None) -> Iterator[_Pair]:
         index, suffix = entry.image or 0, entry.file.rpartition(".")[2].upper()
         pair = _Pair(f"{_label(source, index)} as {suffix}", subject.read(entry.file), entry)
         if source and requests.get(index):  # An image's files come in the order of its requests.
-            pair.original = source.images[index].data, requests[index].pop(0)
+            pair.original = Original(source.images[index].data, requests[index].pop(0))
         yield pair
 
 

@@ -11,7 +11,12 @@ from assetkiln_tasks.pages.mesh.scenes import details_of
 _SMALLEST_TRIED = 32 << 10  # bytes of geometry and keys; many small props are not cooked again
 _TOLERANCE = "0.05%"
 # Leaves images as the source has them, since encoding them is most of a build.
-_NO_IMAGES = {"texture": None, "mesh.image_format": "source", "mesh.images": "shared"}
+_NO_IMAGES = {
+    "texture": None,
+    "mesh.texture_files": False,
+    "mesh.image_format": "source",
+    "mesh.images": "shared",
+}
 
 
 def savings(subject: Subject, least: float) -> Iterator[Saving]:
@@ -102,10 +107,8 @@ def _on_disk(subject: Subject) -> Iterator[str]:
         yield f"Its images are also written as texture files, which take {show(textures, 'bytes')}."
     if (more := sum(image.bytes - image.source_bytes for image in details.images)) > 0:
         yield f"The GLB's images take {show(more, 'bytes')} more in their new format."
-    geometry, source = (
-        details.uploads[0].geometry_bytes if details.uploads else 0,
-        subject.record.metrics["bytes"].before or 0,
-    )
+    geometry = details.uploads[0].geometry_bytes if details.uploads else 0
+    source = subject.record.metrics["bytes"].before or 0
     if geometry > source - sum(image.source_bytes for image in details.images):
         yield (
             f"Its vertices and indices take {show(geometry, 'bytes')} as a GPU reads them, which "
