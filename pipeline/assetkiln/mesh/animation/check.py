@@ -4,12 +4,13 @@ Without a tolerance, every track must play as it did. With one, both scenes are 
 vertices are compared: those that lie furthest out from each joint, and that morph the most.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.animation.play import posed, sample
+from assetkiln.mesh.animation.play import Pose, Stage, sample
 from assetkiln.mesh.animation.tracks import Clip, Track, read_clips, rest_of
 from assetkiln.mesh.document.accessors import content_of
 from assetkiln.mesh.document.hierarchy import inverse_binds
@@ -27,15 +28,19 @@ _DIRECTIONS = np.array([*np.eye(3), (1, 1, 1), (1, 1, -1), (1, -1, 1), (-1, 1, 1
 def differences(before: Scene, after: Scene, settings: MeshSettings) -> Iterator[str]:
     document, sources, results = before.document, read_clips(before), read_clips(after)
     metres, share = settings.animation_limit
-    probes = _probes(before) if metres or share else []
-    limit = metres + share * _size(before, probes) if share else metres
+    stage, probes = Stage(document), _probes(before) if metres or share else []
+    limit = share * _size(before, stage.rest, probes) if share else metres
+    carried: dict[int, list[_Probe]] = defaultdict(list)
+    for probe in probes:
+        for node in {probe.node, *probe.joints.ravel().tolist()}:
+            carried[node].append(probe)
     moved = {t.pointer for clip in results for t in clip.tracks if not _rests(document, t, clip)}
     for index, (was, now) in enumerate(zip(sources, results, strict=True)):
         label = f"in animation {was.animation.get('name', index)!r}"
         if fault := _track_fault(document, was, now, moved, is_exact=not (metres or share)):
             yield f"{label}, {fault}"
         elif (metres or share) and was.is_sound:
-            stray, moment = _furthest(document, probes, was, now, _MOST_WORK // len(sources))
+            stray, moment = _furthest(stage, carried, was, now, _MOST_WORK // len(sources))
             if not stray <= limit:
                 yield (
                     f"{label}, a vertex or a node is {stray:.3g} m off at {moment:.3f} s, "
@@ -99,7 +104,7 @@ def _moments(tracks: list[Track]) -> Array:
     return np.union1d(keys, between)
 
 
-class _Probe(Struct):
+class _Probe(Struct, eq=False):
     """Some of the vertices that one node draws."""
 
     node: int
@@ -110,15 +115,15 @@ class _Probe(Struct):
     binds: Array  # (vertices, influences, 4, 4), each times its weight
     whole: tuple[Primitive, Json] | None  # if it is skinned: what they are from, and the skin
 
-    def placed(self, worlds: Array, tracks: list[Track], moments: Array) -> Array:
+    def placed(self, pose: Pose) -> Array:
         """(vertices, moments, 3)"""
         points = self.points[:, None]
         if len(self.moves):
-            own = [t for t in tracks if (t.node, t.path) == (self.node, "weights")]
-            weights = sample(own[0], moments) if own else self.rest_weights[None]
+            own = [t for t in pose.tracks if (t.node, t.path) == (self.node, "weights")]
+            weights = sample(own[0], pose.moments) if own else self.rest_weights[None]
             points = points + np.einsum("mt,tvc->vmc", weights[:, : len(self.moves)], self.moves)
         bound = points[:, None] @ self.binds[..., :3].mT + self.binds[:, :, None, :, 3]
-        placed: Array = np.einsum("vimrc,vimc->vmr", worlds[self.joints, :, :3], bound)
+        placed: Array = np.einsum("vimrc,vimc->vmr", pose.of(self.joints)[..., :3, :], bound)
         return placed
 
 
@@ -164,9 +169,9 @@ def _outermost(points: Array) -> list[int]:
     return [*along.argmin(axis=1), *along.argmax(axis=1)]
 
 
-def _size(scene: Scene, probes: list[_Probe]) -> float:
+def _size(scene: Scene, worlds: Array, probes: list[_Probe]) -> float:
     """The longest side of the model's bounds at rest, before any morph."""
-    worlds, points = posed(scene.document, [], np.zeros(1))[:, 0], []
+    points = []
     for probe in probes:
         if probe.whole:
             primitive, skin = probe.whole
@@ -182,22 +187,18 @@ def _size(scene: Scene, probes: list[_Probe]) -> float:
 
 
 def _furthest(
-    document: Json, probes: list[_Probe], was: Clip, now: Clip, work: int
+    stage: Stage, carried: dict[int, list[_Probe]], was: Clip, now: Clip, work: int
 ) -> tuple[float, float]:
     """How far anything strays, and when."""
-    cost = len(document.get("nodes", ())) + sum(probe.joints.size for probe in probes) // 4 + 1
-    moments = _moments(was.tracks + now.tracks)
+    nodes = stage.below(was.tracks) + [t.node for t in was.tracks if t.path == "weights"]
+    probes = {probe: None for node in nodes for probe in carried[node]}
+    cost = len(nodes) + sum(probe.joints.size for probe in probes) // 4 + 1
+    moments, worst = _moments(was.tracks + now.tracks), []
     moments = moments[:: len(moments) // max(work // cost, 16) | 1]
-    morphed, worst = {t.node for t in was.tracks if t.path == "weights"}, []
     for block in np.array_split(moments, min(len(moments) * cost // _BLOCK + 1, len(moments))):
-        exact, near = (posed(document, clip.tracks, block) for clip in (was, now))
-        strays = np.linalg.norm((exact - near)[..., :3, 3], axis=2).max(axis=0, initial=0)
-        differ = (exact != near).any(axis=(1, 2, 3))
-        for probe in probes:
-            if probe.node in morphed or differ[probe.joints].any():
-                apart = probe.placed(exact, was.tracks, block) - probe.placed(
-                    near, now.tracks, block
-                )
-                strays = np.maximum(strays, np.linalg.norm(apart, axis=2).max(axis=0))
+        exact, near = (Pose(stage, clip.tracks, block) for clip in (was, now))
+        origins = (exact.of(rows := np.array(nodes, np.intp)) - near.of(rows))[..., :3, 3]
+        apart = np.concatenate([origins, *(p.placed(exact) - p.placed(near) for p in probes)])
+        strays = np.linalg.norm(apart, axis=2).max(axis=0, initial=0)
         worst.append((float(np.nan_to_num(strays.max(), nan=np.inf)), block[strays.argmax()]))
     return max(worst)

@@ -35,6 +35,7 @@ class _Skinned(Struct):
     weights: Array
 
 
+@np.errstate(all="ignore")
 def round_skin_weights(scene: Scene, settings: MeshSettings) -> Scene:
     if not (settings.quantize and settings.weight_share and (drawn := _skinned(scene))):
         return scene
@@ -92,7 +93,7 @@ def _spreads(each: _Skinned) -> Array:
 
 
 def _skinned(scene: Scene) -> list[_Skinned]:
-    from assetkiln.mesh.animation.play import posed
+    from assetkiln.mesh.animation.play import Pose, Stage
     from assetkiln.mesh.animation.tracks import read_clips
 
     document = scene.document
@@ -103,9 +104,10 @@ def _skinned(scene: Scene) -> list[_Skinned]:
         return []
     clips = document.get("animations", [])
     some = replace(scene, document=document | {"animations": clips[:: len(clips) // _CLIPS + 1]})
-    poses = [posed(document, [], np.zeros(1))]
+    stage, every = Stage(document), np.arange(len(document["nodes"]))
+    poses = [stage.rest[:, None]]
     for clip in (clip for clip in read_clips(some) if clip.is_sound):
-        poses.append(posed(document, clip.tracks, np.linspace(*clip.span, _MOMENTS)))
+        poses.append(Pose(stage, clip.tracks, np.linspace(*clip.span, _MOMENTS)).of(every))
     worlds, found = np.concatenate(poses, axis=1), []
     for mesh, index in sorted(uses):
         skin = document["skins"][index]
