@@ -105,8 +105,8 @@ def _overdraw(mesh: list[Primitive]) -> tuple[int, int]:
     positions, triangles = joined(mesh)
     positions = np.ascontiguousarray(positions)
     extent = max(float(np.ptp(axis)) for axis in positions.T)
-    sample = positions[triangles[:: len(triangles) // 1000 + 1]]
-    x, y, z = np.ptp(sample, axis=1).T.astype(np.float64) * _VIEWPORT / (extent or 1)
+    sample = positions.take(triangles[:: len(triangles) // 1000 + 1].T, axis=0)
+    x, y, z = np.ptp(sample, axis=0).T.astype(np.float64) * _VIEWPORT / (extent or 1)
     if not extent or (x * y + y * z + z * x).mean() * len(triangles) > _MOST_PIXELS:
         return 0, 0
     found = meshopt.analyze_overdraw(

@@ -19,7 +19,7 @@ from assetkiln_tasks.pages.mesh.raster import NEAREST, Canvas
 
 Size = tuple[int, int]
 LARGE = 900, 600  # pages show it smaller, which smooths its edges
-SMALL = 225, 150
+SMALL = 180, 120
 _MARGIN = 0.02
 _HUES = (22, 186, 46, 262, 104, 338, 214, 150)
 _SHADES = 31  # of each hue; with the clear colour they fit one palette
