@@ -14,7 +14,7 @@ from assetkiln.mesh.scene import Scene
 def write_data(store: Store, scene: Scene) -> None:
     """Like data goes together, since a codec stores each row as its difference from the last."""
     roles: dict[int, tuple[str, int]] = {}  # what it is for, and the rows that make one key
-    times, targets = set(), dict[int, str]()
+    times, targets = set[int](), dict[int, str]()
     for pointer, _, sampler in channels(scene):
         keys, rows = (len(scene.accessors[sampler[end]].values) for end in ("input", "output"))
         roles[sampler["output"]] = pointer.rpartition("/")[2], 1 if rows % keys else rows // keys

@@ -94,7 +94,7 @@ def _morph_step(
         if primitive.targets
     ]
     coarsest = min((grid.step for _, grid, _ in morphing), default=0)
-    for step in (coarsest / 2**finer for finer in range(12 if settings.compress else 1)):
+    for step in (math.ldexp(coarsest, -finer) for finer in range(12 if settings.compress else 1)):
         if all(
             _worst_error(primitive, grid, placement, step) * placement.scale
             <= 0.9 * settings.position_tolerance  # the rest is for skin weights
