@@ -59,13 +59,12 @@ def run(bench: Bench) -> None:
         if bench.quick:
             continue
         ours, seconds = _matched(bench, art, models, theirs)
+        wins = 0
         for model, a, b in zip(models, ours, theirs, strict=True):
-            if a.download >= b.download:
-                note(
-                    f"Larger: {model.name}",
-                    f"{a.download:,} bytes at {a.psnr} dB, beside {b.download:,} at {b.psnr}",
-                )
-        wins = sum(a.download < b.download for a, b in zip(ours, theirs, strict=True))
+            wins += (is_win := a.download < b.download and a.psnr >= b.psnr)
+            if not is_win:
+                sizes = f"{a.download:,} bytes at {a.psnr} dB, beside {b.download:,} at {b.psnr}"
+                note(f"No better: {model.name}", sizes)
         _row(f"`web` at that PSNR for each model (smaller in {wins})", ours, seconds)
     _props(bench, models[0])
     return None
@@ -101,11 +100,13 @@ def _matched(
     spare = np.array([weight.psnr for weight in first]) - wanted
     if not spare.any():
         return first, seconds
-    second, _ = under((wanted - spare.clip(0, 6)).tolist())
-    pairs = zip(first, second, wanted, strict=True)
-    return [
-        b if b.psnr >= floor and b.download < a.download else a for a, b, floor in pairs
-    ], seconds
+    # One with alpha can measure less here, since `min_psnr` counts its exact alpha too.
+    second, _ = under((wanted - np.where(spare < 0, 2 * spare - 0.5, spare.clip(0, 6))).tolist())
+    best = [
+        min(tries, key=lambda each: (each.psnr < floor, each.download))
+        for *tries, floor in zip(first, second, wanted, strict=True)
+    ]
+    return best, seconds
 
 
 def _ours(bench: Bench, art: Path, models: list[Path], rules: str) -> tuple[list[Weight], float]:
