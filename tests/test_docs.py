@@ -61,7 +61,8 @@ def test_the_listed_api_exists_and_holds_all_that_the_manual_imports():
     rows = re.findall(r"^\| `([\w.]+)` \|(.*?)\|", (REPOSITORY / "docs/api.md").read_text(), re.M)
     listed = {(module, name) for module, names in rows for name in re.findall(r"\w+", names)}
     assert [pair for pair in listed if not hasattr(import_module(pair[0]), pair[1])] == []
-    code = "".join(example.values[0] for example in examples("python"))
+    for_users = [each for each in examples("python") if not each.id.startswith("developing")]
+    code = "".join(example.values[0] for example in for_users)
     imports = re.findall(r"^from (assetkiln[\w.]*) import (.*)", code, re.M)
     assert {(module, name) for module, names in imports for name in names.split(", ")} <= listed
 

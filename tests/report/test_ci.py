@@ -70,7 +70,7 @@ def schema(capsys):
         ('exclude = "wip/"\nbuild.memory = "8 GiB"\nnote.footer = "a.txt"', True),
         ('[[profile.low.rule]]\nmatch = ["a", "b"]\nbudget.letters = 3', True),
         ("note.uper = true", False),
-        ("mesh.max_vertices = 70000", False),
+        ("mesh.max_vertices = 2", False),
         ('texture.format = "bc9"', False),
         ("[[rule]]\nmesh.quantize = false", False),
         ('exclude = ["!a"]', False),

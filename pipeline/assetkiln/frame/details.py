@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class TargetDetails(Struct, frozen=True):
+class TargetDetails(Struct, frozen=True, omit_defaults=True):
     format: str
     was: str | None  # the format that the engine uses today
     reason: str
