@@ -42,11 +42,20 @@ def test_every_key_is_listed(schema, folder):
     ] == []
 
 
+def holds(found, wanted):
+    """Equal, but for keys that a later release added."""
+    if isinstance(wanted, dict):
+        return all(key in found and holds(found[key], value) for key, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(found) == len(wanted) and all(map(holds, found, wanted))
+    return found == wanted
+
+
 def test_each_kinds_struct_holds_its_entry_whole(folder):
     for record in read_manifest(folder).records:
         struct = resolve_name(installed_steps()[record.kind].details)
         again = json.loads(msgspec.json.encode(record.details_as(struct)))
-        assert again == record.details, record.source
+        assert holds(again, record.details), record.source
 
 
 @pytest.mark.parametrize(
