@@ -124,6 +124,9 @@ class Dxc(External):
             if "OpImageTexelPointer" in reply.report and _ANY_FORMAT in wanted:
                 wanted.remove(_ANY_FORMAT)  # Atomics need the format that DXC would infer.
                 continue
+            if "RelaxedPrecision multiple times" in reply.report and "-Vd" not in wanted:
+                wanted.append("-Vd")  # Linking drops what its optimizer repeated, then validates.
+                continue
             unknown = _UNKNOWN_OPTION.search(reply.report)
             if reply.ok or not unknown or unknown[1] not in wanted:
                 return reply._replace(report=reply.report + lacking * reply.ok)

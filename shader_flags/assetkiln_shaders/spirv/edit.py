@@ -189,6 +189,9 @@ def strip_names(module: Module, *, keep_global: bool) -> None:
 def make_portable(module: Module) -> None:
     """Remove what was asked for only to reflect: a device without its extensions refuses it."""
     module.head = [item for item in module.head if not _only_reflects(item)]
+    # DXC's optimizer can repeat a decoration, which is invalid.
+    unique = {tuple(i) if i[0] == Op.Decorate else at: i for at, i in enumerate(module.head)}
+    module.head = list(unique.values())
     for item in module.find(Op.Source):
         item[1] = _HLSL  # Slang names itself, with a number that older tools reject
     _mend_capabilities(module)
