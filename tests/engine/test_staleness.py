@@ -152,6 +152,7 @@ def test_facts_told_before_a_failure_stand(studio):
     assert studio.text("all.digest.txt") == "a"
 
 
+@pytest.mark.not_under_wine  # where a rename of letter case alone does nothing
 def test_a_file_renamed_in_letter_case_does_not_clash_with_itself(studio):
     build(studio.write({"A.note": ""}).art / "A.note", studio.out)
     renamed = (studio.art / "A.note").rename(studio.art / "a.note")
