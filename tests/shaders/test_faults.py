@@ -72,6 +72,7 @@ def program(above, body):
         ("#define P (2654435761)", "uint x = I[3]; O[0] = (x * P) >> 28;", 13),
         ("", "O[0] = I[2] * 1073741824 / (1 << 31);", 1),
         ("", "int x = I[3]; O[0] = x << 33;", 6),
+        ("", "int2 n = I[3]; O[0] = (!!n).y + (!n).x;", 1),
         ("", "uint x = I[3]; O[0] = abs(x - 5) >> 28;", 15),
         ("float Next() { static float n; return ++n; }", "Next(); O[0] = Next();", 2),
         (

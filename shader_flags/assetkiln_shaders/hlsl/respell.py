@@ -139,11 +139,12 @@ def _single_turn(outline: Outline, edited: list[str], at: int) -> None:
                 edited[here] = Refusal.SINGLE_TURN.token
 
 
-def _complement(outline: Outline, edited: list[str], at: int) -> None:
-    """Direct3D makes a `bool` an integer first."""
+def _negation(outline: Outline, edited: list[str], at: int) -> None:
+    """`~` gives an integer and `!` a `bool` in Direct3D. In Slang they keep the operand's type."""
     operand = after_cast(outline, at)
-    if operand and not outline.tokens[at + 1][0].isdigit():
-        edited[at] += "(0 |"
+    is_cut_short = outline.tokens[operand.stop - 1 : operand.stop + 1] == ["Load", "<"]
+    if operand and not is_cut_short and not outline.tokens[at + 1][0].isdigit():
+        edited[at] = "~(0 |" if outline.tokens[at] == "~" else "(false =="
         edited[operand.stop - 1] += ")"
 
 
@@ -189,7 +190,8 @@ def _interpolation(outline: Outline, edited: list[str], at: int) -> None:
 
 _IN_CONTEXT = {
     **dict.fromkeys(_INTERPOLATIONS, _interpolation),
-    "~": _complement,
+    "~": _negation,
+    "!": _negation,
     "static": _static,
     "}": _declarator,
     "do": _single_turn,
