@@ -23,6 +23,9 @@ _TYPES = {
     "HDR": ("image/vnd.radiance", rb"#\?"),
     "TGA": ("image/x-tga", rb".[\0\1][\1\2\3\x09-\x0b].{13}[\1\x08\x0f\x10\x18\x20]"),
 }
+_SIGNATURES = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), sign) for name, (_, sign) in _TYPES.items()), re.S
+)
 # Pillow's name for each. `Image.open` would refuse a large image before we could see its size.
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -37,8 +40,8 @@ _PLUGINS = {
 
 def image_type(data: Bytes) -> str | None:
     """The usual name of the kind of image that `data` is, such as "PNG", if it is one."""
-    head = bytes(data[:20])
-    return next((name for name, (_, sign) in _TYPES.items() if re.match(sign, head, re.S)), None)
+    found = _SIGNATURES.match(bytes(data[:20]))
+    return found.lastgroup if found else None
 
 
 def media_type(data: Bytes) -> str | None:

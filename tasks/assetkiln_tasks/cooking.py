@@ -1,10 +1,8 @@
 """The part of a build that changes things. It hands out jobs, and publishes their results."""
 
-import importlib
 import os
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 from msgspec import structs
@@ -42,7 +40,7 @@ class Cooking:
 
     def start_workers(self, kind: str, count: int) -> None:
         modules = () if self._runner.cache else self.session.steps[kind].preload
-        self.session.pool.start(count, partial(_import_all, modules))
+        self.session.pool.start(count, modules)
 
     def cook_kind(self, kind: str, jobs: list[Job]) -> None:
         self._announce(jobs)
@@ -228,9 +226,4 @@ def warm_up(session: Session) -> None:
     for step in session.steps.values():
         running_version(step, session.folder.sources)
     modules = [module for step in session.steps.values() for module in step.preload]
-    session.pool.start(session.pool.size, partial(_import_all, modules))
-
-
-def _import_all(modules: Sequence[str]) -> None:
-    for module in modules:
-        importlib.import_module(module)
+    session.pool.start(session.pool.size, modules)

@@ -46,10 +46,10 @@ class WorkerPool:
         self._idle: list[_Worker] = []
         self._busy: dict[Connection, _Worker] = {}
 
-    def start(self, count: int, warm_up: Callable[[], object] | None = None) -> None:
+    def start(self, count: int, preload: Sequence[str] = ()) -> None:
         """Start workers early: they can import NumPy while the parent imports Luigi."""
         while len(self._idle) < min(count, self.size):
-            self._idle.append(_Worker(warm_up))
+            self._idle.append(_Worker(preload))
 
     def run(
         self,
@@ -156,11 +156,11 @@ class _Worker:
 
     job: Job
 
-    def __init__(self, warm_up: Callable[[], object] | None = None):
+    def __init__(self, preload: Sequence[str] = ()):
         context: Any = multiprocessing.get_context(os.environ.get(START_METHOD))
         self._is_fork = context.get_start_method() == "fork"
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(theirs, warm_up), daemon=True)
+        self.process = context.Process(target=serve, args=(theirs, preload), daemon=True)
         with _stops_held(context.get_start_method()):
             self.process.start()
         lifeline.tie(self.process)

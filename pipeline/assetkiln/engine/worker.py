@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -16,6 +17,7 @@ from assetkiln.parallel import set_threads
 
 STOPS = {signal.SIGINT, signal.SIGTERM}
 _SMALL = 32 << 20  # a reservation that is not worth asking about
+_MANY_OBJECTS = 200_000  # left over from earlier jobs, and perhaps in cycles
 
 
 class _Parent(RestOfBuild):
@@ -54,7 +56,7 @@ class _Parent(RestOfBuild):
             self._pipe.send(("read", {path: digest}))
 
 
-def serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
+def serve(pipe: Connection, preload: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent decides what Ctrl-C means.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if sys.platform != "win32":
@@ -66,12 +68,15 @@ def serve(pipe: Connection, warm_up: Callable[[], object] | None) -> None:
     # Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it hands
     # each array back to the system, and every page of the next one faults.
     bytes(30 << 20)
-    gc.set_threshold(200_000)  # A spawned worker inherits none, and a model is many small objects.
-    if warm_up:
-        with suppress(Exception):  # The first job meets the same error, and reports it.
-            warm_up()
+    gc.disable()  # A model is many small objects, which it would go through again and again.
+    to_import = list(reversed(preload))
     with suppress(EOFError, ConnectionError):
         while True:
+            while to_import and not pipe.poll():  # A job that is waiting may not need them.
+                with suppress(Exception):  # One that does meets the same error, and reports it.
+                    import_module(to_import.pop())
             work, job, threads = pipe.recv()
             set_threads(threads)
             pipe.send(("done", work(job, _Parent(pipe))))
+            if gc.get_count()[0] > _MANY_OBJECTS:
+                gc.collect()
