@@ -1,3 +1,3 @@
 """The assetkiln library: algorithms, file formats and the build engine."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -61,7 +61,8 @@ def build(shop, materials, meshes, nodes):
     for number, parts in enumerate(meshes):
         primitives = []
         for material, side, is_colored in parts:
-            points, faces = grid(side, side, seed=number)
+            # Equal parts would share the range of indices that tells them apart.
+            points, faces = grid(side, side, seed=3 * number + len(primitives))
             more = {"material": material} if material >= 0 else {}
             more |= {"COLOR_0": np.abs(points)} if is_colored else {}
             primitives.append(

@@ -164,9 +164,16 @@ byId("search").onkeydown = (event) => {
 byId("folder").onclick = () => filter({ folder: "" });
 byId("clear").onclick = () => filter(Object.fromEntries(FILTERS.map((name) => [name, ""])));
 byId("more").onclick = drawMore;
-new IntersectionObserver(([seen]) => seen.isIntersecting && drawMore(), {
-  rootMargin: "600px",
-}).observe(byId("more"));
+new IntersectionObserver(
+  (sightings, observer) => {
+    if (!sightings.at(-1).isIntersecting) return;
+    drawMore();
+    // A quick scroll can keep the button in view, which would not count as a change.
+    observer.disconnect();
+    observer.observe(byId("more"));
+  },
+  { rootMargin: "600px" },
+).observe(byId("more"));
 
 for (const name of ["click", "auxclick", "contextmenu"]) {
   addEventListener(name, (event) => {
