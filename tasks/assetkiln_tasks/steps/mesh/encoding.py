@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec import Struct
+
 from assetkiln.engine.files import digest_of
 from assetkiln.model import Bytes, Context
 from assetkiln.parallel import thread_count
@@ -13,7 +15,7 @@ from assetkiln.texture.request import Request
 if TYPE_CHECKING:
     from assetkiln.texture.images.recode import Recoded
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Struct)
 
 _BYTES_PER_TEXEL = 24
 
