@@ -42,6 +42,7 @@ def import_luigi() -> None:
 def run_privately(make_task: Callable[[], "Task"]) -> None:
     """Run a task and all that it requires in this process, with a scheduler of its own."""
     import logging
+    from queue import SimpleQueue
 
     from luigi.scheduler import Scheduler
     from luigi.worker import Worker
@@ -51,6 +52,9 @@ def run_privately(make_task: Callable[[], "Task"]) -> None:
     try:
         with _own_configuration():
             worker = Worker(Scheduler(), **_IN_THIS_PROCESS)
+            # Its own queue has a thread, which a Ctrl-C at the wrong moment leaves waiting for
+            # ever, so that the process cannot end.
+            worker._task_result_queue = SimpleQueue()  # type: ignore[assignment]
             if not worker.add(make_task()):
                 raise RuntimeError("Luigi could not schedule the build. Set ASSETKILN_TRACEBACK=1.")
             worker.run()

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+import threading
 
 import luigi
 import pytest
 
 from assetkiln.errors import KilnError
+from assetkiln_tasks.luigi_setup import run_privately
 from assetkiln_tasks.plugin import CookAsset, CookKind, CookTree, WriteManifest
 from assetkiln_tasks.session import Options, Session
 from support.studio import logged
@@ -136,3 +138,21 @@ def test_cooking_one_asset_leaves_another_complete_and_verifiable(studio):
     with Session.reopen(Options(source=str(studio.art), out=str(studio.out))) as session:
         plan = session.plan(session.configure(), print)
     assert plan.answer("all.digest", "digest", "facts:words")[0] == ["a"]
+
+
+def test_the_commands_tasks_start_no_thread_that_could_keep_it_from_ending():
+    class Look(luigi.Task):
+        step = luigi.IntParameter()
+
+        def requires(self):
+            return [Look(step=0)] * self.step
+
+        def complete(self):
+            return self.step < len(seen)
+
+        def run(self):
+            seen.append(set(threading.enumerate()))
+
+    seen = []
+    run_privately(lambda: Look(step=1))
+    assert len(seen) == 2 and seen[1] <= seen[0]
