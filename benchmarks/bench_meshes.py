@@ -27,6 +27,7 @@ def run(bench: Bench) -> None:
         _one_file(bench, "5M triangles, a terrain", model(shapes.terrain(5_000_000, seed)))
         if scans := os.environ.get("ASSETKILN_SCANS"):
             _one_file(bench, "5M triangles, scans", model(shapes.scans(Path(scans), 5_000_000)))
+            _needing_tangents(bench, shapes.scans(Path(scans), 5_000_000))
     _one_file(bench, "1M triangles", model(million))
     _one_file(bench, "1M triangles, shuffled", model(shapes.shuffled(million, seed)))
     _one_file(bench, "1M triangles, unindexed", model(shapes.soup(million), indexed=False))
@@ -107,6 +108,16 @@ def _one_file(bench: Bench, work: str, model: Builder) -> None:
         f"{theirs.stat().st_size / 1e6:.1f}, {repeated:.1%} of vertices duplicated"
     )
     compare(work, timings["ours"], version_of("gltfpack", "-v"), timings["peer"], quality)
+
+
+def _needing_tangents(bench: Bench, shape: shapes.Shape) -> None:
+    """gltfpack makes none, so the peer is an earlier release."""
+    builder = model(shape)
+    builder.json["materials"][0] = {"normalTexture": {"index": 0}}
+    if bench.earlier:
+        ours = bench.build(builder.save(bench.folder / "model.glb"))
+        timings = bench.race({"ours": ours, "earlier": [bench.earlier, *ours[1:]]})
+        compare("5M triangles that need tangents", timings["ours"], "earlier", timings["earlier"])
 
 
 def _many_files(bench: Bench, count: int) -> None:
