@@ -5,7 +5,7 @@ Vectors are of doubles, so that neither a micron nor a planet overflows when it 
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, const_float, const_int, const_uint, double
+from cython import Py_ssize_t, const_float, const_int, const_uint, double, uint
 from cython.cimports.libc.math import fabs, sqrt
 
 Vector = cython.struct(x=double, y=double, z=double)
@@ -93,16 +93,20 @@ def mean_tangents(
     corners: const_uint[::1],
     faces: const_float[:, :],
     fans: const_uint[::1],
-    count: Py_ssize_t,
+    first: uint,
+    count: uint,
 ) -> np.ndarray:
-    """A tangent and a sign for each fan. All is measured in the plane of the vertex's normal."""
+    """A tangent and a sign for `count` fans from `first`, in the plane of each one's normal."""
     result = np.zeros((count, 4), np.float32)
     tangents: cython.float[:, ::1] = result
-    vertex_of: cython.uint[::1] = np.zeros(count, np.uint32)
+    vertex_of: uint[::1] = np.zeros(count, np.uint32)
     with cython.nogil:
         for face in range(faces.shape[0]):
             for k in range(3):
-                vertex, fan = corners[3 * face + k], fans[3 * face + k]
+                vertex = corners[3 * face + k]
+                fan: uint = fans[3 * face + k] - first  # One before `first` wraps around.
+                if fan >= count:
+                    continue
                 here, normal = _row(positions, vertex), _unit(_row(normals, vertex))
                 onward = _minus(_row(positions, corners[3 * face + (k + 1) % 3]), here)
                 back = _minus(_row(positions, corners[3 * face + (k + 2) % 3]), here)

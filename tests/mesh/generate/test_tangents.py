@@ -5,6 +5,7 @@ import numpy as np
 
 from assetkiln.mesh.generate.normals import corner_normals
 from assetkiln.mesh.generate.tangents import corner_tangents
+from assetkiln.parallel import set_threads
 from benchmarks.shapes import rock, shuffled, soup
 from support import needs
 
@@ -47,3 +48,11 @@ def test_collapsed_uvs_and_triangles_still_get_valid_tangents():
     np.testing.assert_allclose(np.linalg.norm(found[:, :3], axis=1), 1, atol=1e-5)
     assert np.abs((found[:, :3] * shape.normals[triangles.ravel()]).sum(axis=1)).max() < 1e-4
     assert set(found[:, 3]) <= {-1, 1}
+
+
+def test_tangents_are_the_same_on_any_number_of_threads():
+    shape, found = rock(150_000, seed=5), []
+    for threads in (1, 3, 0):
+        set_threads(threads)
+        found.append(corner_tangents(shape.positions, shape.normals, shape.uvs, shape.triangles)[0])
+    assert np.array_equal(found[0], found[1])

@@ -10,9 +10,11 @@ import numpy as np
 
 from assetkiln.kernels.directions import face_tangents, mean_tangents
 from assetkiln.kernels.fans import number_fans
+from assetkiln.mesh.arrays.blocks import BLOCK, map_blocks
 from assetkiln.mesh.arrays.indices import look_up
 from assetkiln.mesh.generate.weld import weld_rows, with_owners
 from assetkiln.mesh.scene import Array, Floats, Indices
+from assetkiln.parallel import thread_count
 
 
 def corner_tangents(
@@ -20,7 +22,7 @@ def corner_tangents(
 ) -> tuple[Floats, Indices]:
     """glTF tangents (x, y, z, sign), and which of them each corner has. UVs have V down."""
     ids, rows = weld_rows(with_owners(np.concatenate([positions, normals, uvs], axis=1), owners))
-    corners = look_up(rows, look_up(ids, triangles)).ravel()
+    corners = look_up(look_up(rows, ids), triangles).ravel()
     faces = face_tangents(positions, uvs, corners)
 
     # A triangle with no direction of its own sides with a neighbour that has one.
@@ -31,13 +33,20 @@ def corner_tangents(
     every = np.ones(len(positions), np.uint8)
     fans, count = number_fans(corners, every, signs.reshape(-1, 3), faces, -1)
     fans[undecided] = fans[guides]
-    return mean_tangents(positions, normals, corners, faces, fans, count), fans
+    share = max(count // thread_count() + 1, BLOCK)  # Each thread looks through all the corners.
+
+    def mean(some: slice) -> Floats:
+        size = min(some.stop, count) - some.start
+        return mean_tangents(positions, normals, corners, faces, fans, some.start, size)
+
+    return np.concatenate(map_blocks(mean, count, share)), fans
 
 
 def _guides(corners: Indices, signs: Array, undecided: Array, count: int) -> Array:
     """For each undecided corner, one at the same vertex, which has a sign if any there has."""
-    guide, wanted = np.empty(count, np.intp), np.zeros(count, bool)
+    guide, wanted = np.empty(count, np.intp), np.zeros(count, np.uint32)
     guide[corners[undecided]], wanted[corners[undecided]] = undecided, True
-    decided = np.flatnonzero(wanted.take(corners) & (signs != 0))
+    beside = np.flatnonzero(look_up(wanted, corners) != 0)
+    decided = beside[signs[beside] != 0]
     guide[corners[decided]] = decided
     return guide.take(corners[undecided])
