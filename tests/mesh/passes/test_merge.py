@@ -220,7 +220,7 @@ def test_no_node_is_renumbered_where_an_unknown_extension_may_name_one(model, co
     ("owner", "name", "fault", "message"),
     [
         (bake, "determinants", lambda matrices: np.ones(len(matrices)), "wound the other way"),
-        (bake, "_rotations", lambda matrices: np.eye(4)[[3] * len(matrices)], "has moved"),
+        (bake, "quaternions_of", lambda matrices: np.eye(4)[[3] * len(matrices)], "has moved"),
         (pieces.Pieces, "_kept_nodes", lambda self: set(), "'chest' is gone"),
         (pieces.Pieces, "_may_move", lambda self, primitive: True, "is blended"),
         (pieces, "look_of", lambda document, material: b"", "another material"),

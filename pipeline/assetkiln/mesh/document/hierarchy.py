@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.scene import Floats, Json, Scene
+from assetkiln.mesh.scene import Array, Floats, Json, Scene
 
 INSTANCING = "EXT_mesh_gpu_instancing"
 POINTER = "KHR_animation_pointer"
@@ -181,3 +181,22 @@ def _skin_scale(scene: Scene, skin: Json, scales: list[float]) -> float:
     linear = inverse_binds(scene, skin)[:, :3, :3].astype(np.float64)
     norms = np.linalg.norm(linear, ord=2, axis=(1, 2)).tolist()
     return float(max(scales[joint] * n for joint, n in zip(skin["joints"], norms, strict=True)))
+
+
+def quaternions_of(turns: Array) -> Array:
+    """The quaternion of each 3x3 rotation matrix.
+
+    Each row of `products` is the quaternion times one of its components. The longest is surest.
+    """
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turns.transpose(1, 2, 0)
+    products = np.array(
+        [
+            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
+            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
+            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
+            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
+        ]
+    )
+    longest = products[products.diagonal().argmax(axis=1), :, np.arange(len(turns))]
+    quaternions: Array = longest / np.sqrt((longest * longest).sum(axis=1, keepdims=True))
+    return quaternions

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from assetkiln.mesh.document.hierarchy import quaternions_of
 from assetkiln.mesh.document.transforms import AT_REST, rest_values, trs_matrices
 from assetkiln.mesh.kmesh import format as fmt
 from assetkiln.mesh.kmesh.tables import Tables, narrowing
@@ -35,25 +36,9 @@ def _take_apart(matrices: Array, records: Array, rows: list[int]) -> None:
     linear = matrices[:, :, :3]
     scales = np.sqrt((linear * linear).sum(axis=1))
     scales[np.linalg.det(linear) < 0, 0] *= -1
-    rotations = _quaternions(linear / np.where(scales, scales, 1)[:, None])
+    rotations = quaternions_of(linear / np.where(scales, scales, 1)[:, None])
     parts = matrices[:, :, 3], rotations, scales
     for key, values in zip(AT_REST, parts, strict=True):
         records[key][rows] = values
     errors = np.abs(trs_matrices(*parts)[:, :3, :3] - linear).max(axis=1)
     records["flags"][rows] = fmt.KEEPS_MATRIX * (errors > 1e-5 * np.abs(scales)).any(axis=1)
-
-
-def _quaternions(turns: Array) -> Array:
-    """Each row of `products` is the quaternion times one of its components. Take the longest."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = turns.transpose(1, 2, 0)
-    products = np.array(
-        [
-            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
-            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
-            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
-            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
-        ]
-    )
-    longest = products[products.diagonal().argmax(axis=1), :, np.arange(len(turns))]
-    quaternions: Array = longest / np.sqrt((longest * longest).sum(axis=1, keepdims=True))
-    return quaternions

@@ -3,6 +3,7 @@
 import numpy as np
 
 from assetkiln.mesh.arrays.batch import Runs, format_of
+from assetkiln.mesh.document.hierarchy import quaternions_of
 from assetkiln.mesh.document.transforms import AT_REST
 from assetkiln.mesh.merging.pieces import Piece, determinants
 from assetkiln.mesh.scene import Accessor, Array, Primitive
@@ -69,24 +70,9 @@ def are_square(matrices: Array) -> Array:
 def instance_attributes(matrices: Array) -> dict[str, Accessor]:
     """For matrices that are square and do not mirror. Those that say nothing are left out."""
     scales = np.linalg.norm(matrices[:, :3, :3], axis=1)
-    parts = matrices[:, :3, 3], _rotations(matrices[:, :3, :3] / scales[:, None]), scales
+    parts = matrices[:, :3, 3], quaternions_of(matrices[:, :3, :3] / scales[:, None]), scales
     return {
         path.upper(): Accessor(values.astype(np.float32) + 0)
         for (path, rest), values in zip(AT_REST.items(), parts, strict=True)
         if path == "translation" or np.abs(values - rest).max() > 2.0**-22
     }
-
-
-def _rotations(matrices: Array) -> Array:
-    """Each row of this table is the quaternion times one of its components. The largest is best."""
-    (a, b, c), (d, e, f), (g, h, i) = matrices.transpose(1, 2, 0)
-    table = np.array(
-        [
-            [1 + a - e - i, b + d, c + g, h - f],
-            [b + d, 1 - a + e - i, f + h, c - g],
-            [c + g, f + h, 1 - a - e + i, d - b],
-            [h - f, c - g, d - b, 1 + a + e + i],
-        ]
-    )
-    best = table[range(4), range(4)].argmax(axis=0)
-    return _unit(table[best, :, range(len(best))].T).T
