@@ -1,6 +1,7 @@
 """Compiles pipeline/assetkiln/kernels when a wheel is built. Run it to compile them in place."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,31 @@ from setuptools import Distribution, Extension
 ROOT = Path(__file__).parent
 SOURCES = ROOT / "pipeline"
 PACKAGE = "assetkiln.kernels"
+HELPERS = re.compile(r"^from assetkiln\.kernels\.(_\w+) import (?:\([^)]*\)|.*)", re.MULTILINE)
 # Fused multiply-adds would make results depend on the processor. MSVC makes none by default.
 GCC_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-g0"]
+
+
+def with_helpers(kernel: Path, scratch: Path) -> str:
+    """A copy, with the helpers that it imports at its end, so that the C compiler can inline them.
+
+    Cython's own way to share them is a .pxd file, which is not Python.
+    """
+    text = kernel.read_text("utf-8")
+    helpers = [kernel.with_name(f"{name}.py").read_text("utf-8") for name in HELPERS.findall(text)]
+    text = "\n".join([HELPERS.sub(lambda found: "\n" * found[0].count("\n"), text), *helpers])
+    copy = scratch / "joined" / kernel.name
+    if not copy.exists() or copy.read_text("utf-8") != text:  # its time says when to compile it
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(text, "utf-8")
+    return os.path.relpath(copy)
 
 
 def translate(scratch: Path, *, checked: bool = False) -> list[Extension]:
     """Write each kernel as C. With `checked`, an index out of bounds raises an error."""
     flags = [] if sys.platform == "win32" else [*GCC_FLAGS, "-O1" if checked else "-O3"]
     files = sorted(SOURCES.joinpath(*PACKAGE.split(".")).glob("[!_]*.py"))
-    modules = {"_runtime": [], **{file.stem: [os.path.relpath(file)] for file in files}}
+    modules = {"_runtime": [], **{file.stem: [with_helpers(file, scratch)] for file in files}}
     extensions: list[Extension] = cythonize(
         [Extension(f"{PACKAGE}.{n}", s, extra_compile_args=flags) for n, s in modules.items()],
         build_dir=str(scratch),

@@ -4,6 +4,8 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, const_float, const_int, const_uchar, const_uint, uint
 
+from assetkiln.kernels._corners import onward
+
 _NONE = cython.declare(uint, 0xFFFFFFFF)
 _MOST_ACROSS = cython.declare(cython.int, 3)  # faces tried across an edge; a two-sided sheet has 2
 
@@ -60,15 +62,15 @@ def number_fans(
             start = first[vertex]
             size: Py_ssize_t = first[vertex + 1] - start
             for own in range(size):
-                arrives[corners[_onward(around[start + own], 1)]] = _NONE
-                arrives[corners[_onward(around[start + own], 2)]] = _NONE
+                arrives[corners[onward(around[start + own], 1)]] = _NONE
+                arrives[corners[onward(around[start + own], 2)]] = _NONE
             for own in range(size - 1, -1, -1):
-                behind = corners[_onward(around[start + own], 2)]
+                behind = corners[onward(around[start + own], 2)]
                 also[own], arrives[behind], leader[own] = arrives[behind], own, own
 
             for own in range(size):
                 a = around[start + own]
-                other = arrives[corners[_onward(a, 1)]]
+                other = arrives[corners[onward(a, 1)]]
                 for _ in range(_MOST_ACROSS):
                     if other == _NONE:
                         break
@@ -87,13 +89,6 @@ def number_fans(
                 else:
                     fans[around[start + own]] = fans[around[start + leader[own]]]
     return result, count
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _onward(corner: uint, steps: uint) -> uint:
-    return corner - corner % 3 + (corner % 3 + steps) % 3
 
 
 @cython.cfunc

@@ -316,6 +316,10 @@ class MeshSettings(Settings, frozen=True):
         return self.quantize and self.positions == "packed"
 
     @property
+    def orders_for_codec(self) -> bool:
+        return self.compress and not self.overdraw
+
+    @property
     def coarsest_step(self) -> float:
         """The largest step whose cells have no point beyond the tolerance from a corner."""
         return power_of_two(self.position_tolerance * 1.15)  # just under 2 / sqrt(3)

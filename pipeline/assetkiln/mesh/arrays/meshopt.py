@@ -51,8 +51,6 @@ optimize_overdraw = _function("optimizeOverdraw", None, _P, _P, _N, _P, _N, _N, 
 analyze_vertex_fetch = _function("analyzeVertexFetch", _Fetch, _P, _N, _N, _N)
 analyze_overdraw = _function("analyzeOverdraw", _Overdraw, _P, _N, _P, _N, _N)
 
-encode_vertex_buffer = _function("encodeVertexBuffer", _N, _P, _N, _P, _N, _N)
-encode_vertex_buffer_bound = _function("encodeVertexBufferBound", _N, _N, _N)
 encode_index_buffer = _function("encodeIndexBuffer", _N, _P, _N, _P, _N)
 encode_index_buffer_bound = _function("encodeIndexBufferBound", _N, _N, _N)
 encode_index_sequence = _function("encodeIndexSequence", _N, _P, _N, _P, _N)

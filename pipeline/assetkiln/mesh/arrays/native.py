@@ -26,6 +26,12 @@ def address(array: Array) -> int:
         return int(array.ctypes.data)
 
 
+def is_crowded(triangles: Indices) -> bool:
+    """The next two take time with the square of the triangles at a vertex."""
+    valences = np.bincount(triangles.ravel())
+    return bool(valences @ valences > 1000 * len(triangles) + 10**7)
+
+
 def order_for_cache(triangles: Indices, vertex_count: int) -> Indices:
     return _reordered(meshopt.optimize_vertex_cache, triangles, vertex_count)
 

@@ -46,7 +46,7 @@ def make_chunks(
     hashes: list[Array] = []
 
     def finish(piece: Piece) -> Chunk:
-        (chunk,) = _finish(piece, Runs([len(piece.indices)]), data[0], settings, keep_order)
+        (chunk,) = _finish(piece, Runs([len(piece.indices)]), streams, settings, keep_order)
         if len(piece.indices) < len(indices) and indices.shape[1] > 1:
             is_whole = len(piece.hashes) == len(chunk.vertices)
             own = piece.hashes if is_whole else hash_rows(take_rows(data, chunk.vertices))
@@ -68,11 +68,11 @@ def chunk_each(
     # With its owner as one more stream, no vertex is welded to another member's.
     data = [stream.data for stream in streams]
     piece = weld([*data, owners], batch.indices)
-    return [[chunk] for chunk in _finish(piece, batch.faces, data[0], settings, keep_order)]
+    return [[chunk] for chunk in _finish(piece, batch.faces, streams, settings, keep_order)]
 
 
 def _finish(
-    piece: Piece, runs: Runs, positions: Array, settings: MeshSettings, keep_order: bool
+    piece: Piece, runs: Runs, streams: Sequence[Stream], settings: MeshSettings, keep_order: bool
 ) -> list[Chunk]:
     """A chunk for each run of faces, less the triangles that have one vertex twice.
 
@@ -82,7 +82,7 @@ def _finish(
     if piece.indices.shape[1] == 3 and len(flat := flat_triangles(piece.indices.ravel())):
         piece = replace(piece, indices=np.delete(piece.indices, flat, axis=0))
         kept = kept - np.bincount(runs.ends.searchsorted(flat, "right"), minlength=len(runs))
-    made = _ordered(piece, Runs(kept[kept > 0]), positions, settings, keep_order)
+    made = _ordered(piece, Runs(kept[kept > 0]), streams, settings, keep_order)
     chunks = []
     for count, dropped in zip(kept.tolist(), (runs.counts - kept).tolist(), strict=True):
         chunks.append(next(made) if count else Chunk(_NO_TRIANGLES, piece.vertices[:0]))
@@ -91,12 +91,17 @@ def _finish(
 
 
 def _ordered(
-    piece: Piece, runs: Runs, positions: Array, settings: MeshSettings, keep_order: bool
+    piece: Piece, runs: Runs, streams: Sequence[Stream], settings: MeshSettings, keep_order: bool
 ) -> Iterator[Chunk]:
     """Nothing is done until a chunk is asked for, so there may be no runs."""
     indices, corners = piece.indices, piece.indices.shape[1]
     if corners == 3 and not keep_order:
-        indices = order_runs(indices, runs, piece.vertices, positions, settings)
+        if settings.orders_for_codec:
+            from assetkiln.mesh.chunking.codec_order import order_for_codec
+
+            indices = order_for_codec(indices, runs, piece.vertices, streams)
+        else:
+            indices = order_runs(indices, runs, piece.vertices, streams[0].data, settings)
         require(_checksum(indices) == _checksum(piece.indices), "ordering changed triangles")
     used, indices = used_vertices(indices)
     costs = native.transformed_in_runs(indices, runs) if corners == 3 else repeat(0)

@@ -20,17 +20,16 @@ _OVERDRAW_ALLOWANCE = 1.05
 def order_triangles(
     triangles: Indices, vertices: Indices, positions: Array, settings: MeshSettings
 ) -> Indices:
-    """`triangles` point into `vertices`, which are rows of `positions`."""
+    """For vertices whose own order is settled. `triangles` point into those rows of `positions`."""
+    if settings.orders_for_codec and not native.is_crowded(triangles):
+        return native.order_for_strips(triangles, len(vertices))
     return order_runs(triangles, Runs([len(triangles)]), vertices, positions, settings)
 
 
 def order_runs(
     triangles: Indices, runs: Runs, vertices: Indices, positions: Array, settings: MeshSettings
 ) -> Indices:
-    """`order_triangles` for each run. Their vertices are separate, and in the runs' order."""
-    if settings.compress and not settings.overdraw and not _is_crowded(triangles):
-        # Long strips compress best. It finishes what is connected, so the runs stay apart.
-        return native.order_for_strips(triangles, len(vertices))
+    """For the GPU's caches, run by run. Their vertices are separate, and in the runs' order."""
     ordered: Indices = order_fans(triangles.ravel(), runs.ends, len(vertices), _scores())
     ordered = ordered.reshape(-1, 3)
     if settings.effort == "max" or settings.overdraw:
@@ -55,17 +54,11 @@ def _best_order(triangles: Indices, by_fans: Indices, count: int) -> Indices:
         for start in starts:
             yield native.order_for_fifo(start, count, _FIFO_ENTRIES)
             yield native.order_for_fifo(start, count, _FIFO_ENTRIES - 1)
-        if not _is_crowded(triangles):
+        if not native.is_crowded(triangles):
             yield native.order_for_strips(triangles, count)
             yield from (native.order_for_cache(start, count) for start in starts)
 
     return min(candidates(), key=native.transformed_vertices)
-
-
-def _is_crowded(triangles: Indices) -> bool:
-    """meshoptimizer's main optimizer takes time with the square of the triangles at a vertex."""
-    valences = np.bincount(triangles.ravel())
-    return bool(valences @ valences > 1000 * len(triangles) + 10**7)
 
 
 def read_ranks() -> Array:

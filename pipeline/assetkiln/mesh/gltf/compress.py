@@ -60,7 +60,7 @@ class CompressedStore(Store):
 
     def finish(self, document: Json) -> tuple[list[Bytes], int]:
         def encode(index: int) -> Array:
-            return codec.encode(b"".join(self._parts[index]), *self._modes[index])
+            return codec.encode_for_download(b"".join(self._parts[index]), *self._modes[index])
 
         sizes = {index: self._views.items[index]["byteLength"] for index in self._modes}
         for index, packed in zip(sizes, parallel_map(encode, sizes), strict=True):
