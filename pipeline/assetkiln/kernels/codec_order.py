@@ -46,7 +46,7 @@ class Walk:
         self.first, self.around = corners_around(corners, len(rows))
         self.left = np.diff(self.first)
         places, steps = np.empty(len(rows), np.uint32), np.arange(len(rows) + 2, dtype=np.uint32)
-        places[nearby] = steps[1:-1]
+        places[nearby] = steps[1 : len(rows) + 1]
         self.places, self.skips = places, np.stack([steps, steps])
         self.done = np.zeros(len(corners) // 3, np.uint8)
         self.fronts = np.empty(len(corners), np.int64)

@@ -9,17 +9,27 @@ Times ascend. No rotation is zero.
 import cython
 import numpy as np
 from cython import Py_ssize_t, bint, const_double, const_float, const_longlong, double, uchar
-from cython.cimports.libc.math import fabs, rint, sqrt, sqrtf
+from cython.cimports.libc.math import fabs, rint, sqrt
 
-# Kinds, by how an error is measured: as a distance, as an angle, or in the worst component.
-TRANSLATION = cython.declare(cython.int, 0)
-ROTATION = cython.declare(cython.int, 1)
-SCALE = cython.declare(cython.int, 2)
+from assetkiln.kernels._keys import (
+    NEVER,
+    ROTATION,
+    TRANSLATION,
+    WIDEST_TURN,
+    bits_of,
+    coarsest,
+    dot,
+    finer,
+    largest_of,
+    mix,
+    normalize,
+    one_of,
+    step_of,
+    unfilter,
+    whole_steps,
+)
 
-NEVER = cython.declare(double, 1e300)
 FLOAT32 = cython.declare(double, 2.0**-23)
-# Keys are not joined across more than 60 degrees, since some engines only approximate a slerp.
-WIDEST_TURN = cython.declare(double, 0.866)
 LINES = cython.declare(Py_ssize_t, 12)  # how many of the latest time lines a track tries to share
 
 
@@ -79,8 +89,8 @@ class Fitter:
         """The cheapest form of each track that is within its budget.
 
         `budgets` has, for each track, the error allowed and a finer one to round a constant to.
-        `rests` has a key for each. `choices` precisions are tried, and with 0 nothing is
-        rounded. A key costs `key_cost` bits, and as many more as it takes to say how far it moved.
+        `rests` has a key for each, or is empty. `choices` precisions are tried, and with 0
+        nothing is rounded. A key costs `key_cost` bits, and more to say how far it moved.
 
         Returns which keys stay, their stored values, the new curves at all the old times, and for
         each track its precision, its error and its cost. A precision is the bits of a rotation,
@@ -106,13 +116,14 @@ class Fitter:
                 bulge: double = self._set_budget(budgets[track, 0])
                 best: double = NEVER
                 is_new: bint = False
-                for i in range(self.width):
+                has_rest: bint = rest < rests.shape[0]
+                for i in range(self.width * has_rest):
                     self.near[i] = rests[rest + i]
-                if self.kind == ROTATION:
-                    _normalize(cython.address(self.near[0]))
+                if self.kind == ROTATION and has_rest:
+                    normalize(cython.address(self.near[0]))
                 rest += self.width
                 chosen: double = -1
-                if self._still_error() == NEVER:
+                if not has_rest or self._still_error() == NEVER:
                     chosen = self._round_still(budgets[track, 1] if choices else 0)
                 if self._still_error() != NEVER:
                     keep[self.first], best = 1, 0 if chosen < 0 else 80
@@ -154,7 +165,7 @@ class Fitter:
                         tried += 1
                     if level == 0 or tried == choices:
                         break
-                    level = self._finer(level)
+                    level = finer(self.kind, level)
 
                 if is_new and self.table[track, 6] >= 0:
                     lenders[lent] = track
@@ -176,7 +187,7 @@ class Fitter:
             self.exact[i] = self.values[self.base + i]
         if self.kind == ROTATION and self.budget >= 0:
             for key in range(self.count):
-                _normalize(cython.address(self.exact[4 * key]))
+                normalize(cython.address(self.exact[4 * key]))
 
     @cython.cfunc
     @cython.nogil
@@ -186,7 +197,7 @@ class Fitter:
         if self.kind == ROTATION and not self.steps:
             for key in range(self.count - 1):
                 at = cython.address(self.exact[4 * key])
-                least = min(least, fabs(_dot(at, at + 4)))
+                least = min(least, fabs(dot(at, at + 4)))
             budget = min(budget, least / 2)  # or half a turn could come to go the other way round
         bulge: double = sqrt(2 / (1 + least))
         self.budget = budget / bulge
@@ -195,24 +206,9 @@ class Fitter:
     @cython.cfunc
     @cython.nogil
     def _coarsest(self, budget: double) -> double:
-        level: double = 4 if self.kind == ROTATION else 2.0**-4 if self.kind else 2.0**20
-        while level and self._step(level) > 4 * budget:
-            level = self._finer(level)
-        return level
-
-    @cython.cfunc
-    @cython.nogil
-    def _finer(self, level: double) -> double:
-        if self.kind == ROTATION:
-            return level + 1 if level < 16 else 0
-        return level / 2 if level > 2.0**-60 else 0
-
-    @cython.cfunc
-    @cython.nogil
-    def _step(self, level: double) -> double:
-        """In the units of the error."""
-        if self.kind == ROTATION:
-            return 1.4142 / ((1 << (cython.cast(cython.int, level) - 1)) - 1)
+        level: double = coarsest(self.kind)
+        while level and step_of(self.kind, level) > 4 * budget:
+            level = finer(self.kind, level)
         return level
 
     @cython.cfunc
@@ -221,7 +217,7 @@ class Fitter:
         budget = min(budget, self.budget / 2)
         level: double = self._coarsest(budget / 4)
         while not self._round(level, 1, budget):
-            level = self._finer(level)
+            level = finer(self.kind, level)
         return level
 
     @cython.cfunc
@@ -232,17 +228,15 @@ class Fitter:
         for key in range(count):
             at = key * self.width
             if level and self.kind == ROTATION:
-                self._round_rotation(at, cython.cast(cython.int, level))
+                self._round_rotation(at, level)
             else:
                 for i in range(at, at + self.width):
                     self.near[i] = self.exact[i]
                     if level:
-                        whole = rint(self.exact[i] / level)
+                        whole = whole_steps(self.kind, self.exact[i] / level)
                         if fabs(whole) >= 2**23:
                             return False
-                        if whole == 0 and self.kind == SCALE and self.exact[i] != 0:
-                            whole = 1 if self.exact[i] > 0 else -1  # its matrix keeps an inverse
-                        self.near[i] = whole * level + 0.0
+                        self.near[i] = whole * level
                     self.coded[i] = self.near[i]
             if level and self._error(cython.address(self.near[at]), key) > budget:
                 return False
@@ -250,27 +244,12 @@ class Fitter:
 
     @cython.cfunc
     @cython.nogil
-    def _round_rotation(self, at: Py_ssize_t, bits: cython.int) -> cython.void:
-        """To three components and the place of the largest; and back, as a decoder would."""
-        largest: Py_ssize_t = 0
-        for i in range(1, 4):
-            if fabs(self.exact[at + i]) > fabs(self.exact[at + largest]):
-                largest = i
-        one: cython.int = (1 << (bits - 1)) - 1
-        factor: double = one * (sqrt(2.0) if self.exact[at + largest] > 0 else -sqrt(2.0))
-        unit: cython.float = cython.cast(cython.float, sqrt(0.5)) / one
-        part = cython.declare(cython.float[4])
+    def _round_rotation(self, at: Py_ssize_t, bits: double) -> cython.void:
+        largest = largest_of(cython.address(self.exact[at]))
+        factor: double = one_of(bits) * (sqrt(2.0) if self.exact[at + largest] > 0 else -sqrt(2.0))
         for i in range(3):
             self.coded[at + i] = rint(self.exact[at + ((largest + 1 + i) & 3)] * factor)
-            part[i] = self.coded[at + i] * unit
-        self.coded[at + 3] = (one & ~3) | largest
-        left: cython.float = part[0] * part[0] + (part[1] * part[1] + part[2] * part[2])
-        left = 1 - left
-        part[3] = sqrtf(left) if left > 0 else 0
-        for i in range(4):
-            part[i] *= 32767
-            self.near[at + ((largest + 1 + i) & 3)] = rint(part[i])
-        _normalize(cython.address(self.near[at]))
+        unfilter(cython.address(self.coded[at]), largest, bits, cython.address(self.near[at]))
 
     @cython.cfunc
     @cython.nogil
@@ -279,7 +258,7 @@ class Fitter:
         source = cython.address(self.exact[key * self.width])
         total: double = 0
         if self.kind == ROTATION:  # the furthest that it moves a point at a distance of one
-            sign: double = 1 if _dot(value, source) >= 0 else -1
+            sign: double = 1 if dot(value, source) >= 0 else -1
             for i in range(4):
                 total += (sign * value[i] - source[i]) * (sign * value[i] - source[i])
             return 2 * sqrt(total)
@@ -314,13 +293,8 @@ class Fitter:
         share: double = 0
         if not self.steps:
             share = (self.times[self.first + key] - early) / (self.times[self.first + end] - early)
-        from_a: double = 1 - share
-        if self.kind == ROTATION and self.budget >= 0:
-            cosine: double = _dot(a, b)
-            from_a, share = _sine_ratio(from_a, fabs(cosine)), _sine_ratio(share, fabs(cosine))
-            share = share if cosine >= 0 else -share
-        for i in range(self.width):
-            self.blend[i] = from_a * a[i] + share * b[i]
+        turns: bint = self.kind == ROTATION and self.budget >= 0
+        mix(a, b, share, self.width, turns, cython.address(self.blend[0]))
 
     @cython.cfunc
     @cython.nogil
@@ -329,7 +303,7 @@ class Fitter:
         a = cython.address(self.near[start * self.width])
         b = cython.address(self.near[end * self.width])
         turns: bint = self.kind == ROTATION and not self.steps
-        if turns and self.budget >= 0 and end > start + 1 and fabs(_dot(a, b)) < WIDEST_TURN:
+        if turns and self.budget >= 0 and end > start + 1 and fabs(dot(a, b)) < WIDEST_TURN:
             return False
         for key in range(start + 1, end):
             self._mix(start, end, key)
@@ -393,7 +367,7 @@ class Fitter:
                 for i in range(self.width):
                     move: double = self.coded[key * self.width + i]
                     move -= self.coded[last * self.width + i]
-                    total += _bits(fabs(move) * per_step) if level else 24
+                    total += bits_of(move * per_step) if level else 24
                 last = key
         return total
 
@@ -417,94 +391,3 @@ class Fitter:
             for i in range(self.width):
                 curve[self.base + key * self.width + i] = value[i]
         return worst
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _bits(steps: double) -> double:
-    """Roughly the entropy of a difference of that size."""
-    bits: double = 0.5
-    steps = 1 + 2.5 * steps
-    while steps >= 2:
-        steps *= 0.5
-        bits += 1
-    return bits + steps - 1
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _dot(a: cython.p_double, b: cython.p_double) -> double:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _normalize(rotation: cython.p_double) -> cython.void:
-    factor: double = 1 / sqrt(_dot(rotation, rotation))
-    for i in range(4):
-        rotation[i] *= factor
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _sine_ratio(share: double, cosine: double) -> double:
-    """A slerp's weight, sin(share * angle) / sin(angle), as a series in the angle's cosine."""
-    term: double = share
-    total: double = share
-    n: double = 1
-    while fabs(term) > 1e-9:
-        term *= (share * share - n * n) * (cosine - 1) / (n * (2 * n + 1))
-        total += term
-        n += 1
-    return total
-
-
-def sample(
-    table: const_longlong[:, ::1],
-    times: const_float[::1],
-    values: const_float[::1],
-    moments: const_double[::1],
-) -> np.ndarray:
-    """(moments, tracks, 4): tracks of up to four numbers, at moments that ascend."""
-    result = np.empty((moments.shape[0], table.shape[0], 4))
-    out: double[:, :, ::1] = result
-    a = cython.declare(double[4])
-    b = cython.declare(double[4])
-    with cython.nogil:
-        for track in range(table.shape[0]):
-            first, last, width = table[track, 2], table[track, 3] - 1, table[track, 5]
-            key: Py_ssize_t = 0
-            beyond: Py_ssize_t = last + 1
-            while beyond > key + 1:
-                if times[first + (key + beyond) // 2] <= moments[0]:
-                    key = (key + beyond) // 2
-                else:
-                    beyond = (key + beyond) // 2
-            for row in range(moments.shape[0]):
-                while key < last and times[first + key + 1] <= moments[row]:
-                    key += 1
-                at = table[track, 4] + key * width
-                for i in range(width):
-                    a[i] = values[at + i]
-                if table[track, 0] == ROTATION:
-                    _normalize(a)
-                share: double = moments[row] - times[first + key]
-                if share > 0 and key < last and not table[track, 1]:
-                    share /= cython.cast(double, times[first + key + 1]) - times[first + key]
-                    from_a: double = 1 - share
-                    for i in range(width):
-                        b[i] = values[at + width + i]
-                    if table[track, 0] == ROTATION:
-                        _normalize(b)
-                        cosine: double = _dot(a, b)
-                        from_a = _sine_ratio(from_a, fabs(cosine))
-                        share = _sine_ratio(share, fabs(cosine)) * (1 if cosine >= 0 else -1)
-                    for i in range(width):
-                        a[i] = from_a * a[i] + share * b[i]
-                for i in range(width):
-                    out[row, track, i] = a[i]
-    return result

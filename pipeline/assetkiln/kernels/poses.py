@@ -7,8 +7,53 @@ has its matrix there instead.
 
 import cython
 import numpy as np
-from cython import Py_ssize_t, const_double, const_longlong, double, p_const_double, p_double
+from cython import Py_ssize_t, const_double, const_float, const_longlong, double, p_const_double
 from cython.cimports.libc.math import sqrt
+
+from assetkiln.kernels._keys import ROTATION, mix, normalize
+from assetkiln.kernels._matrices import compose, furthest_corner, multiply
+
+
+def sample(
+    table: const_longlong[:, ::1],
+    times: const_float[::1],
+    values: const_float[::1],
+    moments: const_double[::1],
+) -> np.ndarray:
+    """(moments, tracks, 4): tracks as keyframes.py takes them, at moments that ascend."""
+    result = np.zeros((moments.shape[0], table.shape[0], 4))
+    out: double[:, :, ::1] = result
+    a = cython.declare(double[4])
+    b = cython.declare(double[4])
+    with cython.nogil:
+        for track in range(table.shape[0]):
+            first, last, width = table[track, 2], table[track, 3] - 1, table[track, 5]
+            key: Py_ssize_t = 0
+            beyond: Py_ssize_t = last + 1
+            while beyond > key + 1:
+                if times[first + (key + beyond) // 2] <= moments[0]:
+                    key = (key + beyond) // 2
+                else:
+                    beyond = (key + beyond) // 2
+            for row in range(moments.shape[0]):
+                while key < last and times[first + key + 1] <= moments[row]:
+                    key += 1
+                at = table[track, 4] + key * width
+                for i in range(width):
+                    a[i] = values[at + i]
+                if table[track, 0] == ROTATION:
+                    normalize(a)
+                share: double = moments[row] - times[first + key]
+                if share > 0 and key < last and not table[track, 1]:
+                    share /= cython.cast(double, times[first + key + 1]) - times[first + key]
+                    for i in range(width):
+                        b[i] = values[at + width + i]
+                    if table[track, 0] == ROTATION:
+                        normalize(b)
+                    mix(a, b, share, width, table[track, 0] == ROTATION, a)
+                for i in range(width):
+                    out[row, track, i] = a[i]
+    return result
 
 
 def strays(
@@ -24,7 +69,6 @@ def strays(
     worst: double[::1] = result
     worlds: double[:, :, ::1] = np.empty((parents.shape[0], 2, 12))
     local = cython.declare(double[12])
-    apart = cython.declare(double[12])  # its columns: what each half side adds, and the centre
     parts = cython.declare(p_const_double[3])
     node: Py_ssize_t
     with cython.nogil:
@@ -43,29 +87,17 @@ def strays(
                         for i in range(12):
                             local[i] = parts[0][i]
                     else:
-                        _compose(parts[0], parts[1], parts[2], local)
+                        compose(parts[0], parts[1], parts[2], local)
                     world = cython.address(worlds[node, side, 0])
                     if parents[node] < 0:
                         for i in range(12):
                             world[i] = local[i]
                     else:
-                        _multiply(cython.address(worlds[parents[node], side, 0]), local, world)
+                        multiply(cython.address(worlds[parents[node], side, 0]), local, world)
 
-                for i in range(12):
-                    apart[i] = worlds[node, 1, i] - worlds[node, 0, i]
-                for row in range(3):
-                    for i in range(3):
-                        apart[4 * row + 3] += apart[4 * row + i] * boxes[node, 0, i]
-                        apart[4 * row + i] *= boxes[node, 1, i]
-                for corner in range(8):
-                    squared: double = 0
-                    for row in range(3):
-                        off: double = apart[4 * row + 3]
-                        for i in range(3):
-                            off += apart[4 * row + i] if corner >> i & 1 else -apart[4 * row + i]
-                        squared += off * off
-                    worst[node] = max(worst[node], squared)
-    return np.sqrt(result)
+                was, box = cython.address(worlds[node, 0, 0]), cython.address(boxes[node, 0, 0])
+                worst[node] = max(worst[node], furthest_corner(was, was + 12, box))
+    return result
 
 
 def travels(
@@ -100,30 +132,3 @@ def travels(
                             chain[node] += sqrt(less) / spans[node, kind]
                 most[moment] = max(most[moment], chain[node])
     return result
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _compose(
-    move: p_const_double, turn: p_const_double, scale: p_const_double, out: p_double
-) -> cython.void:
-    x, y, z, w = turn[0], turn[1], turn[2], turn[3]
-    out[0], out[1], out[2] = 1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)
-    out[4], out[5], out[6] = 2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)
-    out[8], out[9], out[10] = 2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)
-    for row in range(3):
-        for i in range(3):
-            out[4 * row + i] *= scale[i]
-        out[4 * row + 3] = move[row]
-
-
-@cython.cfunc
-@cython.nogil
-@cython.inline
-def _multiply(a: p_double, b: p_double, out: p_double) -> cython.void:
-    for row in range(3):
-        x, y, z = a[4 * row], a[4 * row + 1], a[4 * row + 2]
-        for i in range(4):
-            out[4 * row + i] = x * b[i] + y * b[4 + i] + z * b[8 + i]
-        out[4 * row + 3] += a[4 * row + 3]

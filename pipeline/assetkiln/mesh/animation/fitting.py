@@ -4,13 +4,15 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.kernels.keyframes import Fitter
-from assetkiln.mesh.animation.tracks import Track, flattened, rest_of
+from assetkiln.mesh.animation.tracks import KINDS, Track, flattened
 from assetkiln.mesh.arrays import filters
-from assetkiln.mesh.scene import Accessor, Array, Floats, Json
+from assetkiln.mesh.scene import Accessor, Array, Floats
 from assetkiln.mesh.settings import MeshSettings
 
 _PLAIN_KEY_BITS = 64  # without compression, it is the number of keys that counts
 _MANY_NUMBERS = 2**22  # above this, only the coarsest precision is tried
+
+Rests = dict[str, Accessor]  # by pointer: the one key of a track that stays at rest
 
 
 class Fit(Struct):
@@ -23,34 +25,53 @@ class Fit(Struct):
 
 
 class Fitting:
-    def __init__(self, document: Json, tracks: list[Track], settings: MeshSettings) -> None:
+    def __init__(self, rests: Rests, tracks: list[Track], settings: MeshSettings) -> None:
         self._tracks, self.flat = tracks, flattened(tracks)
         self._fitter = Fitter(*self.flat)
-        self._rests = [np.array(rest_of(document, track), np.float32) for track in tracks]
-        self._key_bits = 0 if settings.compress else _PLAIN_KEY_BITS
+        self._rests = [rests[track.pointer] for track in tracks] if rests else []
+        self._at_rest = np.concatenate(
+            [self.flat[2][:0], *(r.floats().ravel() for r in self._rests)]
+        )
+        self.key_bits = 0 if settings.compress else _PLAIN_KEY_BITS
+        self.rounds = settings.quantize
         self._choices = settings.quantize * (1 if len(self.flat[2]) > _MANY_NUMBERS else 2)
 
     def fit(self, budgets: Array, for_constants: Array) -> Fit:
         limits = np.stack([budgets, for_constants], axis=1)
-        rests = np.concatenate(self._rests)
-        *curves, results = self._fitter.fit(limits, rests, self._key_bits, self._choices)
+        *curves, results = self._fitter.fit(limits, self._at_rest, self.key_bits, self._choices)
         return Fit(*curves, *results.T)
+
+    def keys(self, kept: Array) -> Array:
+        """How many each track has."""
+        counts: Array = np.add.reduceat(kept, self.flat[0][:, 2], dtype=int)
+        return counts
+
+    def rests_of(self, tracks: Array) -> Array:
+        """A row of four for each of those, which drive transforms."""
+        widths = self.flat[0][:, 5]
+        places = (widths.cumsum() - widths)[tracks, None] + np.arange(4)
+        rows = self._at_rest.take(places, mode="clip").astype(float)
+        turns = self.flat[0][tracks, 0] == KINDS["rotation"]
+        rows[turns] /= np.linalg.norm(rows[turns], axis=1, keepdims=True)
+        return rows
 
     def tracks(self, fit: Fit) -> list[Track]:
         table = self.flat[0]
         made = []
-        for track, rest, precision, (first, count, base, width) in zip(
-            self._tracks, self._rests, fit.precisions.tolist(), table[:, 2:6].tolist(), strict=True
+        for number, (track, precision, (first, count, base, width)) in enumerate(
+            zip(self._tracks, fit.precisions.tolist(), table[:, 2:6].tolist(), strict=True)
         ):
             keys = fit.kept[first : first + count]
             if precision == 0:
                 made.append(track.keeping(keys))
                 continue
-            rows = fit.stored[base : base + count * width].reshape(count, width)[keys]
-            if precision > 0 and track.path == "rotation":
-                values = filters.from_quaternions(rows.astype(np.int16))
+            if precision < 0:
+                values = self._rests[number]
             else:
-                rows = rest if precision < 0 else rows
-                values = Accessor(rows.reshape(-1, track.output.values.shape[1]))
+                rows = fit.stored[base : base + count * width].reshape(count, width)[keys]
+                if track.path == "rotation":
+                    values = filters.from_quaternions(rows.astype(np.int16))
+                else:
+                    values = Accessor(rows.reshape(-1, track.output.values.shape[1]))
             made.append(track.with_keys(Accessor(track.input.values[keys]), values))
         return made

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from assetkiln.kernels import keyframes, poses
+from assetkiln.kernels import poses
 from assetkiln.mesh.animation.rig import Rig
 from assetkiln.mesh.animation.tracks import KINDS, Track
 from assetkiln.mesh.scene import Array, Floats
@@ -10,7 +10,7 @@ from assetkiln.parallel import parallel_map
 
 MOST_POSES = 2**24  # of single nodes, in one measurement
 _BLOCK = 2**14
-_SLACK = 0.008  # to aim for
+_SLACKS = 0.002, 1.0  # to aim for, in measuring and in fitting
 _MOST_PIECES = 64
 
 
@@ -22,57 +22,60 @@ class Limbs:
         self.nodes = _involved(rig, {track.node for track in tracks})
         places = {node: place for place, node in enumerate(self.nodes)}
         self._parents = [places.get(parent, -1) for parent in rig.parents[self.nodes].tolist()]
+        self.depths = rig.depths[self.nodes]
         self.owners = np.array([places[track.node] for track in tracks])
         columns = np.full((len(places), 3), -1, np.int64)
         columns[self.owners, [KINDS[track.path] for track in tracks]] = range(len(tracks))
         is_still = columns.max(axis=1)[:, None, None] < 0
         rest = np.where(is_still, rig.local[self.nodes, :3], rig.rest[self.nodes])
-        self._frame = np.array(self._parents, np.int64), columns
-        self._shape = np.ascontiguousarray(rest), rig.boxes[self.nodes]
+        self.parents, self.columns = np.array(self._parents, np.int64), columns
+        self.rest, self.boxes = np.ascontiguousarray(rest), rig.boxes[self.nodes]
         self._spans = rig.spans[self.nodes]
         self.table, self.times, self.values = flat
 
         moments = np.unique(np.concatenate([*{t.input: t.times for t in tracks}.values()]))
         steps = [t.times[1:] for t in tracks if t.interpolation == "STEP"]
         before = np.nextafter(np.concatenate([*steps, moments[:0]], dtype=float), -np.inf)
-        self.at_keys = np.union1d(moments, before)  # and on both sides of every step
+        at_keys = np.union1d(moments, before)  # and on both sides of every step
+        (self._dense, self.slack), (self.sparse, _) = self._between(at_keys)
 
-    def between_keys(self) -> tuple[Array, float]:
-        """Moments to measure at, and the slack that covers all other times.
+    def _between(self, moments: Array) -> list[tuple[Array, float]]:
+        """For each of `_SLACKS`: those moments and more, and the slack that covers all other times.
 
         Between two keys each track's error runs straight, but the limbs that carry it turn. If
         they turn by `a`, and the span is cut in `n`, the error exceeds the worst that is measured
         by at most (a / 2 + a * a / 8) / n ** 2 times the sum of the tracks' errors along the chain.
         """
-        moments, room = self.at_keys, MOST_POSES // len(self.nodes)
+        room = MOST_POSES // len(self.nodes)
         if len(moments) > room:
-            return moments[:: -(-len(moments) // room)].copy(), 1
+            return [(moments[:: -(-len(moments) // room)].copy(), 1)] * 2
+        frame = self.parents, self.columns, self._spans
+        blocks = self._blocks(moments)
         travel = np.concatenate(
-            [
-                poses.travels(*self._frame, self._spans, self._sample(self.values, block))
-                for block in self._blocks(moments)
-            ]
+            [poses.travels(*frame, self._sample(self.values, b)) for b in blocks]
         )
         travel[np.nextafter(moments[:-1], np.inf) == moments[1:]] = 0
-        bend = travel / 2 + travel * travel / 8
-        pieces = np.ceil(np.sqrt(bend / _SLACK)).clip(1, _MOST_PIECES)
-        pieces = np.ceil(pieces * min(1, room / (pieces.sum() + 1))).astype(np.intp)
-        starts = np.concatenate([[0], pieces.cumsum()])
-        dense = np.interp(np.arange(starts[-1] + 1), starts, moments)
-        return dense, min(1, float((bend / pieces / pieces).max(initial=0)))
+        bend, found = travel / 2 + travel * travel / 8, []
+        for aim in _SLACKS:
+            pieces = np.ceil(np.sqrt(bend / aim)).clip(1, _MOST_PIECES)
+            pieces = np.ceil(pieces * min(1, room / (pieces.sum() + 1))).astype(np.intp)
+            starts = np.concatenate([[0], pieces.cumsum()])
+            dense = np.interp(np.arange(starts[-1] + 1), starts, moments)
+            found.append((dense, min(1, float((bend / pieces / pieces).max(initial=0)))))
+        return found
 
-    def strays(self, played: Floats, moments: Array) -> Array:
-        """How far each node's box is ever off at those moments, with `played` for `values`."""
+    def strays(self, played: Floats) -> Array:
+        """How far each node's box is measured to be off, with `played` for `values`."""
 
         def in_block(block: Array) -> Array:
             exact, near = self._sample(self.values, block), self._sample(played, block)
-            return poses.strays(*self._frame, *self._shape, exact, near)
+            return poses.strays(self.parents, self.columns, self.rest, self.boxes, exact, near)
 
-        worst: Array = np.max(parallel_map(in_block, self._blocks(moments)), axis=0)
+        worst: Array = np.max(parallel_map(in_block, self._blocks(self._dense)), axis=0)
         return worst
 
     def _sample(self, values: Floats, moments: Array) -> Array:
-        return keyframes.sample(self.table, self.times, values, moments)
+        return poses.sample(self.table, self.times, values, moments)
 
     def _blocks(self, moments: Array) -> list[Array]:
         """Each ends where the next begins."""

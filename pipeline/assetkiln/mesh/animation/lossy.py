@@ -2,38 +2,68 @@
 
 A track's error moves what hangs below it by at most that error times its lever. It is safe in any
 pose to split the tolerance so that these add up to no more along any chain. But errors seldom line
-up. So larger shares are tried: the clip is posed, each track's share changes by what its limbs
-have to spare, and the smallest result that is measured to hold is kept.
+up, and can be made to cancel. So closer fits are tried, and the first that is measured to hold is
+kept. They come from tuning.py, and then, as for a clip that is too long for it, from larger shares.
 """
+
+from collections import defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
 from assetkiln.mesh.animation.cubic import straightened
-from assetkiln.mesh.animation.fitting import Fit, Fitting
-from assetkiln.mesh.animation.limbs import MOST_POSES, Limbs
+from assetkiln.mesh.animation.fitting import Fit, Fitting, Rests
+from assetkiln.mesh.animation.limbs import Limbs
 from assetkiln.mesh.animation.rig import Rig
-from assetkiln.mesh.animation.tracks import CUBIC, KINDS, Track
-from assetkiln.mesh.scene import Array, Json
+from assetkiln.mesh.animation.tracks import CUBIC, KINDS, Track, rest_of
+from assetkiln.mesh.animation.tuning import MOST_POSES, Tuning
+from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 from assetkiln.mesh.settings import MeshSettings
 
 # Shares of the tolerance.
 _USABLE = 0.98  # the rest is for the float32 of engines
 _FOR_CURVES = 0.08  # to redraw cubic tracks with straight lines
 _FOR_MORPHS = 0.3  # in a clip that also moves nodes
-_FOR_A_CONSTANT = 1 / 8
+_FOR_A_CONSTANT = 1 / 5
 
 _MOST_WEIGHT_ERROR = 1 / 128  # a morph target may change normals or colours, and move nothing
 _CUBIC_BITS = 24  # for each number of a cubic track that is not zero
-_FIRST_GUESS = 3  # times the safe shares
-_ROUNDS = 3
-_AIM = 0.95  # of the tolerance, since the next fit will not land exactly where it is sent
+_MOST_SLACK = 0.1  # above it, the joints turn too wildly for a measurement to say much
+_BOLDER = 3, 1.7  # times the safe shares
 
 
 class Reducer:
-    def __init__(self, document: Json, rig: Rig, settings: MeshSettings) -> None:
-        self._document, self._rig, self._settings = document, rig, settings
+    def __init__(self, scene: Scene, tracks: list[Track], settings: MeshSettings) -> None:
+        """`tracks` are those of all clips that drive nodes."""
+        self._rig = rig = Rig(scene, tracks)
+        self._settings = settings
         metres, share = settings.animation_limit
         self._tolerances = (_USABLE * (metres + share * rig.sizes)).clip(1e-30)
+        self._rests = self._rest_keys(scene.document, tracks)
+
+    def _rest_keys(self, document: Json, tracks: list[Track]) -> Rests:
+        """Exact, so that their tracks can go. But rounded for what some clip must move."""
+        driving: dict[str, list[Track]] = defaultdict(list)
+        for track in tracks:
+            driving[track.pointer].append(track)
+        budgets = self._whole_budgets([own[0] for own in driving.values()])[1]
+        rests, moved = {}, []
+        for (pointer, own), budget in zip(driving.items(), budgets.tolist(), strict=True):
+            rest = np.array(rest_of(document, own[0]), np.float32)
+            rests[pointer] = Accessor(rest.reshape(-1, own[0].output.values.shape[1]))
+            values = np.concatenate([t.values[t.parts // 2 :: t.parts] for t in own])
+            apart = np.abs(values - rest).max(axis=1)
+            if own[0].path == "rotation":
+                apart = np.minimum(apart, np.abs(values + rest).max(axis=1))
+            if apart.max() > budget and own[0].path in KINDS:
+                moved.append(
+                    own[0].with_keys(Accessor(own[0].input.values[:1]), rests[pointer], "STEP")
+                )
+        if moved:
+            fitting, budgets = Fitting({}, moved, self._settings), self._whole_budgets(moved)[1]
+            fit = fitting.fit(budgets * _FOR_A_CONSTANT, budgets * _FOR_A_CONSTANT)
+            rests |= {track.pointer: track.output for track in fitting.tracks(fit)}
+        return rests
 
     def reduce(self, tracks: list[Track]) -> tuple[list[Track], float]:
         """One clip's tracks, and the furthest that they were measured to take anything."""
@@ -67,7 +97,7 @@ class Reducer:
                 budgets, [_MOST_WEIGHT_ERROR if t.path == "weights" else np.inf for t in curves]
             )
             lines, are_near = zip(*map(straightened, curves, budgets * _FOR_CURVES), strict=True)
-            bits = Fitting(self._document, list(lines), self._settings).fit(budgets, budgets).bits
+            bits = Fitting(self._rests, list(lines), self._settings).fit(budgets, budgets).bits
             own = [_CUBIC_BITS * np.count_nonzero(track.output.values) for track in curves]
             stays[places] = ~np.array(are_near) | (bits > own)
             for place, line in zip(places, lines, strict=True):
@@ -80,46 +110,45 @@ class Reducer:
         """Also returns the share of the tolerance that is spent, and the worst error."""
         levers, whole = self._whole_budgets(tracks)
         budgets = np.minimum(whole * share, _MOST_WEIGHT_ERROR) * free
-        fitting = Fitting(self._document, tracks, self._settings)
+        fitting = Fitting(self._rests, tracks, self._settings)
         fit = fitting.fit(budgets, budgets)
         return fitting.tracks(fit), (fit.errors / whole).max(), (fit.errors * levers).max()
 
     def _reduce_moves(
         self, tracks: list[Track], share: float, free: Array
     ) -> tuple[list[Track], float, float]:
-        fitting = Fitting(self._document, tracks, self._settings)
+        fitting = Fitting(self._rests, tracks, self._settings)
         limbs = Limbs(self._rig, tracks, fitting.flat)
         levers, whole = self._whole_budgets(tracks)
         whole *= share * free
         tolerances = share * self._tolerances[limbs.nodes]
         parts = np.array([1 if track.keys > 1 else _FOR_A_CONSTANT for track in tracks])
         safe = whole * parts / limbs.worst_below(limbs.down(parts))
-        moments, slack = limbs.between_keys()
+        for_constants, aims = whole * _FOR_A_CONSTANT, tolerances.copy()
 
-        def loads(fit: Fit, strays: Array) -> Array:
-            """For each node, the share of its tolerance that it can be off by at any time."""
+        def hopefuls() -> Iterator[Fit]:
+            if limbs.slack > _MOST_SLACK:
+                return
+            if len(limbs.sparse) * len(limbs.nodes) <= MOST_POSES:
+                first = fitting.fit(np.where(parts < 1, for_constants, safe), for_constants)
+                if (moves := free & (fitting.keys(first.kept) > 1)).any():
+                    yield from Tuning(fitting, limbs, first, moves).fits(aims, whole, levers)
+                else:
+                    yield first
+            for times in _BOLDER:
+                yield fitting.fit(np.minimum(safe * times, whole), for_constants)
+
+        def measured(fit: Fit) -> tuple[Array, float]:
+            """The share of its tolerance that each node can be off by, and the worst error."""
             if_lined_up = limbs.down(fit.errors * levers)
-            load: Array = np.minimum(if_lined_up, strays + slack * if_lined_up) / tolerances
-            return load
+            strays = np.minimum(limbs.strays(fit.played), if_lined_up)
+            bounds = np.minimum(strays + limbs.slack * if_lined_up, if_lined_up)
+            return bounds / tolerances, strays.max()
 
-        hopefuls, budgets = [], np.minimum(safe * _FIRST_GUESS, whole)
-        rounds = min(_ROUNDS, MOST_POSES // (len(limbs.at_keys) * len(limbs.nodes)))
-        for turn in range(1, 3 * rounds + 1) if slack * _FIRST_GUESS < 1 else ():
-            fit = fitting.fit(budgets, whole * _FOR_A_CONSTANT)
-            load = limbs.worst_below(loads(fit, limbs.strays(fit.played, limbs.at_keys)))
-            if load.max() <= 1:  # at the keys, which are quicker to measure
-                hopefuls.append(fit)
-                if turn >= rounds:
-                    break
-            if turn < rounds:
-                budgets = np.minimum(budgets * _AIM / load.clip(1 / 4), whole)
-            else:  # from here on only tighten, so as to end
-                budgets = budgets * np.where(load > 1, 0.9 / load, 1)
-
-        for fit in sorted(hopefuls, key=lambda fit: fit.bits.sum()):
-            if loads(fit, strays := limbs.strays(fit.played, moments)).max() <= 1:
-                break
-        else:
-            fit = fitting.fit(safe, whole * _FOR_A_CONSTANT)
-            strays = limbs.strays(fit.played, moments)
-        return fitting.tracks(fit), share, strays.max()
+        for fit in hopefuls():
+            loads, worst = measured(fit)
+            if loads.max() <= 1:
+                return fitting.tracks(fit), share, worst
+            aims /= np.where(loads > 1, loads.clip(max=1.5) * 1.03, 1)
+        fit = fitting.fit(safe, for_constants)
+        return fitting.tracks(fit), share, measured(fit)[1]

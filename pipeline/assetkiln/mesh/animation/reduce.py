@@ -31,10 +31,8 @@ def _spend_tolerance(
 ) -> dict[int, float]:
     """Replaces the tracks in `lean`, and returns each clip's error."""
     from assetkiln.mesh.animation.lossy import Reducer
-    from assetkiln.mesh.animation.rig import Rig
 
-    rig = Rig(scene, [track for track in lean.values() if track.path])
-    reducer = Reducer(scene.document, rig, settings)
+    reducer = Reducer(scene, [track for track in lean.values() if track.path], settings)
 
     def spend(clip: Clip) -> float:
         if not clip.is_sound:

@@ -1,16 +1,17 @@
 """What an error in each node's transform costs: the geometry that it carries, and how far away.
 
 A skinned vertex is a weighted mean of where its joints put it, so it strays no further than the
-worst of them. Each node therefore has a box, in its own space, around all that it helps to place.
+worst of them. So each node has a box and a ball, in its own space, around all that it places.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import product as combinations
 
 import numpy as np
 
 from assetkiln.mesh.animation.tracks import CUBIC, KINDS, Track
-from assetkiln.mesh.document.hierarchy import inverse_binds, parents_first, place_meshes
+from assetkiln.mesh.document.hierarchy import instances, inverse_binds, parents_first, place_meshes
 from assetkiln.mesh.document.transforms import (
     AT_REST,
     instance_matrices,
@@ -50,14 +51,14 @@ class Rig:
         for node, parent in family:
             if parent is not None:
                 above[node], depths[node] = above[parent] * scales[parent], depths[parent] + 1
-        self.depth = max(depths)
+        self.depth, self.depths = max(depths), np.array(depths) - 1
 
         self._low, self._high = np.zeros((2, count, 3))
-        self._morphs = np.zeros(count)
+        self._morphs, self._radii = np.zeros((2, count))
         self.sizes, self.size = self._add_geometry({track.node for track in tracks})
         self._add_margins(offsets * above, (above * scales).clip(1e-30))
         self.boxes = np.stack([self._high + self._low, self._high - self._low], axis=1) / 2
-        reach = np.linalg.norm(np.maximum(self._high, -self._low), axis=1)
+        reach = self._radii
         for node, parent in reversed(family):
             if parent is not None:
                 reach[parent] = max(reach[parent], offsets[node] + scales[node] * reach[node])
@@ -107,7 +108,11 @@ class Rig:
                     points = self._add_skinned(primitive, shape, skin, worlds)
                 else:
                     copies = instance_matrices(scene, node)[:, None]
-                    self._enclose(index, transformed(copies, shape.corners).reshape(-1, 3))
+                    corners = transformed(copies, shape.corners).reshape(-1, 3)
+                    is_instanced = bool(instances(scene, node))
+                    self._enclose(
+                        index, corners, _radius(corners) if is_instanced else shape.radius
+                    )
                     points = transformed(worlds[index], transformed(copies, shape.outline))
                 outlines.setdefault(objects[index], []).append(points.reshape(-1, 3))
 
@@ -142,10 +147,15 @@ class Rig:
             node, points = skin["joints"][joint], transformed(binds[joint], shape.points[rows])
             np.add.at(posed, rows, weights[:, None] * transformed(worlds[node], points))
             spread = 0 if shape.spread is None else shape.spread[rows] @ abs(binds[joint, :3, :3]).T
-            self._enclose(node, np.concatenate([points - spread, points + spread]))
+            self._enclose(
+                node,
+                np.concatenate([points - spread, points + spread]),
+                _radius(abs(points) + spread),
+            )
         return np.array([posed.min(axis=0), posed.max(axis=0)])
 
-    def _enclose(self, node: int, points: Array) -> None:
+    def _enclose(self, node: int, points: Array, radius: float) -> None:
+        self._radii[node] = max(self._radii[node], radius)
         self._low[node] = np.minimum(self._low[node], points.min(axis=0))
         self._high[node] = np.maximum(self._high[node], points.max(axis=0))
 
@@ -156,6 +166,7 @@ class Rig:
             if "camera" in node or "KHR_lights_punctual" in node.get("extensions", ()):
                 radii[index] = self.size  # it may be aimed at anything
         sides = (radii / units)[:, None]
+        self._radii = np.maximum(self._radii, sides[:, 0])
         self._low, self._high = np.minimum(self._low, -sides), np.maximum(self._high, sides)
 
 
@@ -174,6 +185,14 @@ class _Shape:
             self.spread, self.morph = total * weight, float(np.linalg.norm(total, axis=1).max())
             low, high = (points - self.spread).min(axis=0), (points + self.spread).max(axis=0)
         self.corners = np.where(_SIGNS < 0, low, high)
+
+    @cached_property
+    def radius(self) -> float:
+        return _radius(self.points if self.spread is None else abs(self.points) + self.spread)
+
+
+def _radius(points: Array) -> float:
+    return float(np.sqrt(np.einsum("ij,ij->i", points, points, dtype=float).max()))
 
 
 def _by_joint(primitive: Primitive) -> Iterator[tuple[int, Array, Array]]:

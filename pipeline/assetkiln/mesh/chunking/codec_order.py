@@ -71,5 +71,7 @@ def _by_place(points: Array, runs: Runs) -> Indices:
 
 def _cost(triangles: Indices, coded: Array) -> float:
     used, indices = used_vertices(triangles)
-    parts = (take_rows([coded], used)[0], "ATTRIBUTES", ROW), (indices, "TRIANGLES", 4)
-    return sum(codec.download_cost(codec.encode(data.tobytes(), *how)) for data, *how in parts)
+    vertices = codec.encode(take_rows([coded], used)[0].tobytes(), "ATTRIBUTES", ROW)
+    return sum(
+        map(codec.download_cost, (vertices, codec.encode(indices.tobytes(), "TRIANGLES", 4)))
+    )

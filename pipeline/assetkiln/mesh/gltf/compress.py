@@ -15,6 +15,7 @@ from assetkiln.model import Bytes
 from assetkiln.parallel import parallel_map
 
 EXTENSION = "EXT_meshopt_compression"
+_WORTH_A_VIEW = 16  # rows
 
 
 class CompressedStore(Store):
@@ -33,7 +34,10 @@ class CompressedStore(Store):
             return self._append_filtered(group, rows, properties)
         steps = filters.grid_steps(rows.data, rows.runs.starts)
         places = np.empty(len(steps), object)
-        if (on_grid := steps > 0).any():
+        on_grid = steps > 0
+        if not on_grid.all() and rows.runs.counts[on_grid].sum() < _WORTH_A_VIEW:
+            on_grid[:] = False
+        if on_grid.any():
             own = rows.only(on_grid)
             coded = filters.as_exponential(own.data, own.runs.spread(steps[on_grid])[:, None])
             own = Rows(own.data, own.runs, "EXPONENTIAL", coded)
