@@ -7,6 +7,7 @@ measured by the tests' own sampler, on files that npm's meshopt decoder has unpa
 import copy
 import json
 import os
+import re
 import statistics
 import subprocess
 import zlib
@@ -24,7 +25,8 @@ from tests.support.gltf import PIXEL, Builder, Glb
 NODE = Path(__file__).parents[1] / "tests" / "node"
 GLTFPACK = str(NODE / "node_modules" / ".bin" / "gltfpack")
 WEB = PROFILES["web"] | {"image_format": "source"}
-CLIPS, MOMENTS, VERTICES = 12, 24, 1500  # the most that are sampled, of a model and of a clip
+CLIPS, MOMENTS, VERTICES = 40, 60, 1500  # the most that are sampled, of a model and of a clip
+LOOSEST = 0.01  # of the size. Where the peer strays further, matching it would only flatter us.
 
 
 def run(bench: Bench) -> None:
@@ -35,8 +37,9 @@ def run(bench: Bench) -> None:
         ratios = [compare(bench, path) for path in sorted(Path(folder).rglob(f"{kind}/*.glb"))]
         for name in ratios[0] if ratios else ():
             own = [each[name] for each in ratios]
-            mean = statistics.geometric_mean(own)
-            note(f"**{name}**", f"{mean:.2f}x on average, from {min(own):.2f} to {max(own):.2f}")
+            mean, median = statistics.geometric_mean(own), statistics.median(own)
+            spread = f"the median is {median:.2f}, and the range {min(own):.2f} to {max(own):.2f}"
+            note(f"**{name}**", f"{mean:.2f}x on average; {spread}")
     return None
 
 
@@ -51,14 +54,14 @@ def _character(bench: Bench, path: Path) -> dict[str, float]:
         "strays {:.3%} and {:.3%}".format(*strays),
     )
 
-    error = _clip_error(source, _unpacked(bench, theirs))
+    error = min(_clip_error(source, _unpacked(bench, theirs)), LOOSEST * float(size))
     matched = _cooked(path, WEB | {"animation_tolerance": error})
     clips = [_zipped(glb) - _zipped(glb, clips=False) for glb in (matched, theirs)]
     keys = [len(zlib.compress(_binary(glb, _clip_views(glb.json)))) for glb in (matched, theirs)]
     _row(
         "its clips, with their JSON",
         *clips,
-        f"at the peer's error of {error / size:.3%}; the keys alone {keys[0] / keys[1]:.2f}x",
+        f"within {error / size:.3%}; the keys alone {keys[0] / keys[1]:.2f}x",
     )
     return {
         "Characters": _zipped(ours) / _zipped(theirs),
@@ -71,19 +74,26 @@ def _scene(bench: Bench, path: Path) -> dict[str, float]:
     theirs, merged = _packed(bench, path, "-cc -mi"), WEB | {"merge": True, "positions": "packed"}
     step = _peers_step(theirs)
     fine = _cooked(path, merged)
-    ours = _cooked(path, merged | {"position_tolerance": max(step * 3**0.5 / 2, 0.001)})
-    finding = f"{_draws(ours)} and {_draws(theirs)} draws; the peer's step is {step * 1000:.2f} mm"
-    _row(
-        path.name,
-        _zipped(ours),
-        _zipped(theirs),
-        f"{finding}; within 1 mm {_zipped(fine) / _zipped(theirs):.2f}x",
-    )
+    alike = _cooked(path, merged | _peers_errors(theirs, step))
+    ratio = _zipped(alike) / _zipped(theirs)
+    draws = f"{_draws(fine)} and {_draws(theirs)} draws"
+    finding = f"{draws}; the peer's step is {step * 1000:.2f} mm, and at its error {ratio:.2f}x"
+    _row(path.name, _zipped(fine), _zipped(theirs), finding)
     return {
-        "Scenes at the peer's error": _zipped(ours) / _zipped(theirs),
         "Scenes within 1 mm": _zipped(fine) / _zipped(theirs),
-        "Draws": _draws(ours) / _draws(theirs),
+        "Scenes at the peer's error": ratio,
+        "Draws": _draws(fine) / _draws(theirs),
     }
+
+
+def _peers_errors(glb: Glb, step: float) -> dict:
+    """Settings under which no position, and no UV, strays further than the peer lets them."""
+    transforms = re.findall(
+        r'"KHR_texture_transform": \{[^}]*"scale": (\[[^]]*])', json.dumps(glb.json)
+    )
+    texels = [max(json.loads(scale)) / 65535 / 2 * 4096 for scale in transforms]
+    positions = {"position_tolerance": step * 3**0.5 / 2, "position_cells": 1} if step else {}
+    return positions | ({"uv_tolerance": min(texels)} if texels else {})
 
 
 def _row(work: str, ours: int, theirs: int, finding: str) -> None:

@@ -9,6 +9,7 @@ from assetkiln.mesh.merging.pieces import Piece, determinants
 from assetkiln.mesh.scene import Accessor, Array, Primitive
 
 _SHEAR = 1e-6  # the cosine between two axes, above which they are not square
+_NOISE = 2.0**-21
 MIRROR = np.array([[-1], [1], [1], [1]])  # times a matrix: that matrix under a node that mirrors x
 
 
@@ -70,7 +71,11 @@ def are_square(matrices: Array) -> Array:
 def instance_attributes(matrices: Array) -> dict[str, Accessor]:
     """For matrices that are square and do not mirror. Those that say nothing are left out."""
     scales = np.linalg.norm(matrices[:, :3, :3], axis=1)
-    parts = matrices[:, :3, 3], quaternions_of(matrices[:, :3, :3] / scales[:, None]), scales
+    turns = quaternions_of(matrices[:, :3, :3] / scales[:, None])
+    # The last bits are an exporter's noise, which would not compress: 1e-9 for 0, or 0.9999999.
+    fractions, exponents = np.frexp(scales)
+    scales = np.ldexp(np.rint(fractions / _NOISE) * _NOISE, exponents)
+    parts = matrices[:, :3, 3], np.rint(turns / _NOISE) * _NOISE, scales
     return {
         path.upper(): Accessor(values.astype(np.float32) + 0)
         for (path, rest), values in zip(AT_REST.items(), parts, strict=True)

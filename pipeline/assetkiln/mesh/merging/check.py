@@ -26,7 +26,7 @@ _NOISE = 4e-6  # of the sizes involved: float32, and the shear that an instance 
 def differences(before: Scene, after: Scene, settings: MeshSettings) -> Iterator[str]:
     receipt: Receipt = after.receipt
     sources, nodes = before.document["nodes"], after.document["nodes"]
-    needed = _needed(before, settings)
+    needed, cap = _needed(before, settings), min(settings.max_vertices, 65535)
     for index in needed - set(receipt.nodes):
         yield f"{_label(before, index)} is gone"
     if _references(before, list(range(len(sources)))) != _references(after, receipt.nodes):
@@ -50,8 +50,9 @@ def differences(before: Scene, after: Scene, settings: MeshSettings) -> Iterator
             continue
         copies = instance_matrices(after, node)
         for primitive, parts in zip(primitives, receipt.draws[index], strict=True):
-            if len(parts[0]) > 1 and primitive.vertex_count > min(settings.max_vertices, 65535):
-                yield f"{primitive.vertex_count} vertices are joined in one draw"
+            is_large = len(parts[0]) > 1 and primitive.vertex_count > cap
+            if is_large and (count := _distinct_vertices(primitive)) > cap:
+                yield f"{count} vertices are joined in one draw"
             for copy, own in zip(copies, parts, strict=True):
                 drawn.update(own)
                 if any(source != old and source in needed for source, _ in own):
@@ -65,6 +66,12 @@ def differences(before: Scene, after: Scene, settings: MeshSettings) -> Iterator
     )
     for index, _ in (expected - drawn) + (drawn - expected):
         yield f"{_label(before, index)} is not drawn exactly once"
+
+
+def _distinct_vertices(primitive: Primitive) -> int:
+    count = primitive.vertex_count
+    rows = np.hstack([a.floats().reshape(count, -1) for a in primitive.attributes.values()])
+    return len(np.unique(rows.view(f"V{rows[0].nbytes}")))
 
 
 def _needed(scene: Scene, settings: MeshSettings) -> set[int]:

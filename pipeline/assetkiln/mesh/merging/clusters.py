@@ -12,6 +12,7 @@ from assetkiln.mesh.scene import Array
 
 _GAP, _GAP_IN_PIECES = 16, 4  # of empty space, that parts one island from the next
 _REACH, _REACH_IN_PIECES = 256, 2  # the longest side of a cluster, unless it is set
+_EVENNESS = 4  # a cut is moved by up to a quarter of the vertices, if that saves a draw
 
 
 def islands(boxes: Array) -> Array:
@@ -56,7 +57,9 @@ def _halves(boxes: Array, weights: Array, cap: int, reach: float, whole: float) 
     order = boxes[:, :, axis].sum(axis=1).argsort(kind="stable")
     if (draws := math.ceil(weights.sum() / cap)) > 1:
         totals = weights[order].cumsum()
-        cut = int(np.abs(totals - totals[-1] * (draws // 2) / draws).argmin()) + 1
+        needed = np.ceil(totals[:-1] / cap) + np.ceil((totals[-1] - totals[:-1]) / cap)
+        uneven = np.abs(totals[:-1] / totals[-1] - draws // 2 / draws)
+        cut = int((needed + uneven * _EVENNESS).argmin()) + 1
     elif longest_side(boxes) > reach:
         centres = boxes[order, :, axis].sum(axis=1)
         cut = int(centres.searchsorted((centres[0] + centres[-1]) / 2)) or len(order) // 2

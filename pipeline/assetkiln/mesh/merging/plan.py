@@ -7,11 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.mesh.arrays.batch import identity_of
+from assetkiln.mesh.arrays.indices import distinct_rows
 from assetkiln.mesh.document.transforms import transformed
 from assetkiln.mesh.merging import bake
 from assetkiln.mesh.merging.clusters import clusters, islands, longest_side, reach_of
 from assetkiln.mesh.merging.pieces import Anchor, Piece, Pieces, determinants
 from assetkiln.mesh.quantize.grid import boxes_of
+from assetkiln.mesh.quantize.pack import padded
 from assetkiln.mesh.scene import Accessor, Array, Json, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 
@@ -19,7 +21,13 @@ MOST_VERTICES = 65535
 # The vertices that copies of one primitive may add by being baked. Below the first figure they
 # cost less than instances do, and the second is for engines that have no instances.
 _FREE_COPIES, _DEAREST_COPIES = 32, 2**18
+# More are baked where that saves a draw: up to this many vertices for each, and this share in all.
+_A_DRAW, _GROWTH = 4096, 0.025
 _FAR = 1024  # a node carries the multiples of this, which would use up a vertex's float32
+
+_Repeats = tuple[
+    Hashable, Hashable, bool
+]  # what they could be baked with, their shape, if mirrored
 
 
 class Draw(Struct):
@@ -66,7 +74,7 @@ class _Planner:
         mirrored, square = determinants(self._matrices) < 0, bake.are_square(self._matrices)
 
         baking: dict[Hashable, list[int]] = defaultdict(list)
-        instancing: dict[Hashable, list[int]] = defaultdict(list)
+        instancing: dict[_Repeats, list[int]] = defaultdict(list)
         facts = zip(self._pieces, places.tolist(), mirrored.tolist(), square.tolist(), strict=True)
         for row, (piece, place, is_mirrored, is_square) in enumerate(facts):
             shape, group = shapes[piece.primitive], (piece.anchor, place, piece.style)
@@ -76,14 +84,34 @@ class _Planner:
                 baking[group].append(row)
             elif may_instance:
                 instancing[group, shape, is_mirrored].append(row)
+        for key in self._worth_baking(instancing, baking):
+            baking[key[0]] = sorted(baking[key[0]] + instancing.pop(key))
         return [*self._baked(list(baking.values())), *self._instanced(list(instancing.values()))]
+
+    def _worth_baking(
+        self, instancing: dict[_Repeats, list[int]], baking: dict[Hashable, list[int]]
+    ) -> list[_Repeats]:
+        """The repeats that save a draw for the fewest vertices, as far as the scene can afford."""
+        added = {
+            key: int(self._vertices[rows[1:]].sum())
+            for key, rows in instancing.items()
+            if key[0] in baking and self._pieces[rows[0]].can_bake
+        }
+        stored = sum(int(self._vertices[rows].sum()) for rows in baking.values())
+        stored += sum(int(self._vertices[rows[0]]) for rows in instancing.values())
+        cheap = sorted((key for key in added if added[key] <= _A_DRAW), key=added.__getitem__)
+        totals = np.cumsum([added[key] for key in cheap])
+        return cheap[: totals.searchsorted(stored * _GROWTH, "right")]
 
     def _clusters(self, group: list[int], is_baked: bool) -> list[Array]:
         """A piece that is by itself is in none."""
         rows = np.array(group)
-        if is_baked:
-            rows = rows[self._vertices[rows] < self._cap]
         weights = self._vertices[rows] * is_baked
+        if weights.sum() > self._cap:
+            primitives = [self._pieces[row].primitive for row in group]
+            counts = {primitive: _welded_count(primitive) for primitive in set(primitives)}
+            weights = np.array([counts[primitive] for primitive in primitives])
+        rows, weights = rows[weights < self._cap], weights[weights < self._cap]
         found = (
             clusters(self._boxes[rows], weights, self._cap, self._reach, self._whole)
             if len(rows)
@@ -141,3 +169,10 @@ class _Planner:
             return Draw(bake.baked(first, np.tile(np.eye(4), (len(first), 1, 1))), instances)
         own = first[0].primitive
         return Draw(Primitive(own.attributes, own.indices, [], first[0].properties), instances)
+
+
+def _welded_count(primitive: Primitive) -> int:
+    """Many exporters repeat vertices, and it is those that are left that count against the cap."""
+    if primitive.corners == 1:
+        return len(primitive.indices)
+    return len(distinct_rows([padded(a.values) for a in primitive.attributes.values()]).firsts)

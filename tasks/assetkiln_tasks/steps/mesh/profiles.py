@@ -43,7 +43,7 @@ PROFILES = {
         "position_cells": 4096,
         "normal_tolerance": 1,
         "uv_texels": 1024,
-        "weight_tolerance": "0.075%",
+        "weight_tolerance": "0.05%",
         "image_format": "smallest",
     },
     "godot": _CORE | {"image_format": "source"},
