@@ -87,13 +87,13 @@ def _scene(bench: Bench, path: Path) -> dict[str, float]:
 
 
 def _peers_errors(glb: Glb, step: float) -> dict:
-    """Settings under which no position, and no UV, strays further than the peer lets them."""
+    """Positions stray no further than the peer's, and UVs as far as in its typical material."""
     transforms = re.findall(
         r'"KHR_texture_transform": \{[^}]*"scale": (\[[^]]*])', json.dumps(glb.json)
     )
     texels = [max(json.loads(scale)) / 65535 / 2 * 4096 for scale in transforms]
     positions = {"position_tolerance": step * 3**0.5 / 2, "position_cells": 1} if step else {}
-    return positions | ({"uv_tolerance": min(texels)} if texels else {})
+    return positions | ({"uv_tolerance": statistics.median(texels)} if texels else {})
 
 
 def _row(work: str, ours: int, theirs: int, finding: str) -> None:

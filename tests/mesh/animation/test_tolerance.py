@@ -30,6 +30,13 @@ def worst(result, clip=0, output=None):
     return playing.stray(result.source, output or result, clip, np.union1d(keys, between))
 
 
+def unpacked(result, folder):
+    """By npm's decoder, into unpacked.glb."""
+    (folder / "packed.glb").write_bytes(result.data)
+    needs.node("decompress.mjs", folder / "packed.glb", folder / "unpacked.glb")
+    return Glb((folder / "unpacked.glb").read_bytes())
+
+
 @settings(max_examples=30)
 @given(
     seed=st.integers(0, 2**32),
@@ -40,9 +47,10 @@ def worst(result, clip=0, output=None):
     kinds=st.sampled_from([["LINEAR"], ["LINEAR", "STEP"], ["LINEAR", "STEP", "CUBICSPLINE"]]),
     same_times=st.booleans(),
     quantize=st.booleans(),
+    compress=st.booleans(),
 )
 def test_the_bound_holds_between_keys_too(
-    tmp_path_factory, seed, joints, tolerance, scale, roughness, kinds, same_times, quantize
+    tmp_path_factory, seed, joints, tolerance, scale, roughness, kinds, same_times, quantize, compress
 ):
     rng = np.random.default_rng(seed)
     model = skeleton(rng, joints, scale=scale, morphs=2)
@@ -59,15 +67,16 @@ def test_the_bound_holds_between_keys_too(
                 )
         add_clip(model, tracks)
     path = model.save(tmp_path_factory.getbasetemp() / "rig.glb")
-    result = Result(path, animation_tolerance=tolerance, quantize=quantize)
+    result = Result(path, animation_tolerance=tolerance, quantize=quantize, compress=compress)
     result.verify()
+    output = unpacked(result, path.parent) if compress else result
 
     is_share = isinstance(tolerance, str)
     limit = float(tolerance[:-1]) / 100 * playing.size_of(result.source) if is_share else tolerance
     for clip in range(2):
-        assert worst(result, clip) <= limit
+        assert worst(result, clip, output) <= limit
         assert result.record.details["animation"]["clips"][clip]["error"] <= limit
-        spans = [playing.key_times(glb, clip)[[0, -1]] for glb in (result.source, result)]
+        spans = [playing.key_times(glb, clip)[[0, -1]] for glb in (result.source, output)]
         assert np.array_equal(*spans)
 
 
@@ -93,11 +102,8 @@ def test_npms_decoder_plays_a_compressed_clip_within_the_bound(cooked, tmp_path)
     result.verify()
     views = [view["extensions"]["EXT_meshopt_compression"] for view in result.json["bufferViews"]]
     assert {"QUATERNION", "EXPONENTIAL"} <= {view.get("filter") for view in views}
-    paths = tmp_path / "packed.glb", tmp_path / "unpacked.glb"
-    paths[0].write_bytes(result.data)
-    needs.node("decompress.mjs", *paths)
-    assert not validator_errors(paths)
-    assert worst(result, output=Glb(paths[1].read_bytes())) <= 0.002
+    assert worst(result, output=unpacked(result, tmp_path)) <= 0.002
+    assert not validator_errors([tmp_path / "packed.glb", tmp_path / "unpacked.glb"])
 
 
 def test_steps_loops_and_other_targets_stay_exact(model, cooked):

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from assetkiln.mesh.animation.cubic import straightened
+from assetkiln.mesh.animation.cubic import rounded, straightened
 from assetkiln.mesh.animation.fitting import Fit, Fitting, Rests
 from assetkiln.mesh.animation.limbs import Limbs
 from assetkiln.mesh.animation.rig import Rig
@@ -23,6 +23,7 @@ from assetkiln.mesh.settings import MeshSettings
 # Shares of the tolerance.
 _USABLE = 0.98  # the rest is for the float32 of engines
 _FOR_CURVES = 0.08  # to redraw cubic tracks with straight lines
+_MOST_FOR_CURVES = 0.8  # to round them, if all stay cubic
 _FOR_MORPHS = 0.3  # in a clip that also moves nodes
 _FOR_A_CONSTANT = 1 / 5
 
@@ -35,10 +36,9 @@ _BOLDER = 3, 1.7  # times the safe shares
 class Reducer:
     def __init__(self, scene: Scene, tracks: list[Track], settings: MeshSettings) -> None:
         """`tracks` are those of all clips that drive nodes."""
-        self._rig = rig = Rig(scene, tracks)
-        self._settings = settings
         metres, share = settings.animation_limit
-        self._tolerances = (_USABLE * (metres + share * rig.sizes)).clip(1e-30)
+        self._rig, self._settings = Rig(scene, tracks, by_share=bool(share)), settings
+        self._tolerances = (_USABLE * (metres + share * self._rig.sizes)).clip(1e-30)
         self._rests = self._rest_keys(scene.document, tracks)
 
     def _rest_keys(self, document: Json, tracks: list[Track]) -> Rests:
@@ -73,11 +73,12 @@ class Reducer:
             if own := [track for track in tracks if track.path in paths]:
                 is_last = paths is KINDS or not any(track.path in KINDS for track in tracks)
                 allowed = share if is_last else _FOR_MORPHS
-                straight, cubic = self._straighten(own, allowed)
-                for_curves = allowed * _FOR_CURVES * any(t.interpolation == CUBIC for t in own)
-                reduced, spent, worst = reduce(straight, allowed - for_curves, ~cubic)
-                done |= {own[n]: reduced[n] for n in np.flatnonzero(~cubic)}
-                share, error = share - spent - for_curves, error + worst
+                straight, curves, for_curves = self._straighten(own, allowed)
+                free = np.array([track not in curves for track in own])
+                reduced, spent, worst = reduce(straight, allowed - for_curves, free)
+                done |= dict(zip(own, reduced, strict=True)) | curves
+                share -= spent + for_curves
+                error += worst + for_curves * self._tolerances[[t.node for t in own]].max()
         return list(done.values()), error
 
     def _whole_budgets(self, tracks: list[Track]) -> tuple[Array, Array]:
@@ -86,23 +87,29 @@ class Reducer:
         levers = self._rig.levers[nodes, kinds]
         return levers, self._tolerances[nodes] / levers
 
-    def _straighten(self, tracks: list[Track], share: float) -> tuple[list[Track], Array]:
-        """Linear stand-ins for the cubic ones, and which of those are smaller as they are."""
-        straight, stays = list(tracks), np.zeros(len(tracks), bool)
-        if places := [n for n, track in enumerate(tracks) if track.interpolation == CUBIC]:
-            curves = [tracks[place] for place in places]
-            in_a_chain = min(len(curves), 3 * self._rig.depth)
-            budgets = self._whole_budgets(curves)[1] * share / in_a_chain
-            budgets = np.minimum(
-                budgets, [_MOST_WEIGHT_ERROR if t.path == "weights" else np.inf for t in curves]
-            )
-            lines, are_near = zip(*map(straightened, curves, budgets * _FOR_CURVES), strict=True)
-            bits = Fitting(self._rests, list(lines), self._settings).fit(budgets, budgets).bits
-            own = [_CUBIC_BITS * np.count_nonzero(track.output.values) for track in curves]
-            stays[places] = ~np.array(are_near) | (bits > own)
-            for place, line in zip(places, lines, strict=True):
-                straight[place] = line
-        return straight, stays
+    def _straighten(
+        self, tracks: list[Track], share: float
+    ) -> tuple[list[Track], dict[Track, Track], float]:
+        """Linear stand-ins for the cubic ones; those that are smaller as curves, rounded; and the
+        share of the tolerance that this takes.
+        """
+        if not (curves := [track for track in tracks if track.interpolation == CUBIC]):
+            return tracks, {}, 0
+        budgets = self._whole_budgets(curves)[1] * share / min(len(curves), 3 * self._rig.depth)
+        budgets = np.minimum(
+            budgets, [_MOST_WEIGHT_ERROR if t.path == "weights" else np.inf for t in curves]
+        )
+        lines, are_near = zip(*map(straightened, curves, budgets * _FOR_CURVES), strict=True)
+        bits = Fitting(self._rests, list(lines), self._settings).fit(budgets, budgets).bits
+        own = [_CUBIC_BITS * np.count_nonzero(track.output.values) for track in curves]
+        stays = np.flatnonzero(~np.array(are_near) | (bits > own)).tolist()
+
+        part, kept = _FOR_CURVES, {curves[n]: curves[n] for n in stays}
+        if self._settings.quantize and self._settings.compress:  # or rounding would save nothing
+            part = max(part, _MOST_FOR_CURVES * len(stays) / max(sum(t.keys > 1 for t in tracks), 1))
+            kept = {curves[n]: rounded(curves[n], budgets[n] * part) for n in stays}
+        stand_ins = dict(zip(curves, lines, strict=True))
+        return [stand_ins.get(track, track) for track in tracks], kept, share * part
 
     def _reduce_morphs(
         self, tracks: list[Track], share: float, free: Array

@@ -31,7 +31,8 @@ _SIGNS = np.array(list(combinations((-1, 1), repeat=3)), float)
 class Rig:
     """Arrays have a row for each node. Lengths hold for every clip, and for any mix of them."""
 
-    def __init__(self, scene: Scene, tracks: list[Track]) -> None:
+    def __init__(self, scene: Scene, tracks: list[Track], by_share: bool) -> None:
+        """`by_share` says that each moving object is held to a share of its own size."""
         self._scene, self._nodes = scene, scene.document.get("nodes", [])
         count, family = len(self._nodes), parents_first(scene.document)
         self.parents = np.full(count, -1)
@@ -55,8 +56,10 @@ class Rig:
 
         self._low, self._high = np.zeros((2, count, 3))
         self._morphs, self._radii = np.zeros((2, count))
-        self.sizes, self.size = self._add_geometry({track.node for track in tracks})
-        self._add_margins(offsets * above, (above * scales).clip(1e-30))
+        self.sizes, whole = self._add_geometry({track.node for track in tracks})
+        # A camera may be aimed at anything. One on a small cart may turn as far as any other.
+        sights = self.sizes if by_share else np.full(count, whole)
+        self._add_margins(offsets * above, (above * scales).clip(1e-30), sights)
         self.boxes = np.stack([self._high + self._low, self._high - self._low], axis=1) / 2
         reach = self._radii
         for node, parent in reversed(family):
@@ -159,12 +162,12 @@ class Rig:
         self._low[node] = np.minimum(self._low[node], points.min(axis=0))
         self._high[node] = np.maximum(self._high[node], points.max(axis=0))
 
-    def _add_margins(self, lengths: Array, units: Array) -> None:
+    def _add_margins(self, lengths: Array, units: Array, sights: Array) -> None:
         is_leaf = np.array([not children for children in self.children])
         radii = (lengths * is_leaf).clip(_LEAST_RADIUS * self.sizes, _LONGEST_TIP * self.sizes)
         for index, node in enumerate(self._nodes):
             if "camera" in node or "KHR_lights_punctual" in node.get("extensions", ()):
-                radii[index] = self.size  # it may be aimed at anything
+                radii[index] = sights[index]
         sides = (radii / units)[:, None]
         self._radii = np.maximum(self._radii, sides[:, 0])
         self._low, self._high = np.minimum(self._low, -sides), np.maximum(self._high, sides)

@@ -101,7 +101,8 @@ class _Reader:
             tracks.append(Track(channel, sampler, pointer, node, path, how, *keys))
             is_sound = is_sound and self._is_sound(tracks[-1], width)
         is_sound = is_sound and 0 < len(tracks) == len({track.pointer for track in tracks})
-        if is_sound and (turns := [t.output.values for t in tracks if t.path == "rotation"]):
+        turns = [t.output.values[t.parts // 2 :: t.parts] for t in tracks if t.path == "rotation"]
+        if is_sound and turns:  # a tangent may be zero, but a rotation may not
             is_sound = bool(np.concatenate(turns).any(axis=1).all())
         return Clip(animation, tracks, is_sound)
 

@@ -22,7 +22,7 @@ MOST_VERTICES = 65535
 # cost less than instances do, and the second is for engines that have no instances.
 _FREE_COPIES, _DEAREST_COPIES = 32, 2**18
 # More are baked where that saves a draw: up to this many vertices for each, and this share in all.
-_A_DRAW, _GROWTH = 4096, 0.025
+_A_DRAW, _GROWTH = 4096, 0.05
 _FAR = 1024  # a node carries the multiples of this, which would use up a vertex's float32
 
 _Repeats = tuple[
