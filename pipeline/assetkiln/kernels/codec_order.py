@@ -73,7 +73,7 @@ class Walk:
                         self._write(self.fronts[self.depth - 1], 3)
                     else:
                         self._write(self._new_surface(3 * face, 3 * ends[draw]), 3)
-        return result
+        return result.reshape(-1, 3)
 
     @cython.cfunc
     @cython.nogil

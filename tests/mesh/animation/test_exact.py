@@ -149,3 +149,23 @@ def test_what_is_left_is_valid(model, cooked, tmp_path):
     add_clip(model, [((0, "translation"), TIMES, held((1, 2, 3)), "STEP")])
     (tmp_path / "out.glb").write_bytes(cooked(model).data)
     assert not validator_errors([tmp_path / "out.glb"])
+
+
+def test_a_cubic_rotation_with_no_tangents_is_reduced_like_any_other(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    key = [(0, 0, 0, 0), (0, 0.6, 0, 0.8), (0, 0, 0, 0)]
+    add_clip(model, [((0, "rotation"), range(50), key * 50, "CUBICSPLINE")])
+    result = cooked(model)
+    assert result.after("animation_keys") == 2
+    result.verify()
+
+
+def test_a_time_line_that_starts_another_is_stored_in_it(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    lines = [np.arange(20), np.arange(50), np.arange(30), np.arange(1, 30)]
+    for times in lines:
+        add_clip(model, [((0, "translation"), times, np.sin(times[:, None] * (1, 2, 3)), "LINEAR")])
+    result = cooked(model)
+    inputs = [clip["samplers"][0]["input"] for clip in result.json["animations"]]
+    assert [result.values(each).ravel().tolist() for each in inputs] == list(map(list, lines))
+    assert len(result.view(result.json["accessors"][inputs[0]]["bufferView"])) == 4 * (50 + 29)

@@ -1,5 +1,8 @@
 """`animation_tolerance` holds at every moment, by a sampler that is not the package's."""
 
+import copy
+import zlib
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec import ValidationError
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.animation import exact, lossy, reduce
+from assetkiln.mesh.animation import exact, lossy, reduce, tuning
 from support import cooking, needs, playing
 from support.gltf import Glb
 from support.gltf_cook import TRIANGLE, Result, validator_errors
@@ -50,7 +53,16 @@ def unpacked(result, folder):
     compress=st.booleans(),
 )
 def test_the_bound_holds_between_keys_too(
-    tmp_path_factory, seed, joints, tolerance, scale, roughness, kinds, same_times, quantize, compress
+    tmp_path_factory,
+    seed,
+    joints,
+    tolerance,
+    scale,
+    roughness,
+    kinds,
+    same_times,
+    quantize,
+    compress,
 ):
     rng = np.random.default_rng(seed)
     model = skeleton(rng, joints, scale=scale, morphs=2)
@@ -95,6 +107,64 @@ def test_a_hip_gets_more_precision_than_a_fingertip(cooked):
         return np.arccos(np.abs((a * b).sum(axis=1)).clip(max=1)).max()
 
     assert 3 * turn(0) < turn(11)
+
+
+def test_tracks_that_are_fitted_together_take_fewer_bytes(cooked, monkeypatch):
+    def size():
+        result = cooked(walker(20, np.arange(150) / 30), animation_tolerance=0.002, compress=True)
+        result.verify()
+        return len(zlib.compress(result.binary))
+
+    together = size()
+    monkeypatch.setattr(lossy, "MOST_POSES", 0)
+    by_shares = size()
+    monkeypatch.setattr(lossy, "_BOLDER", ())
+    assert together < 0.9 * by_shares < 0.85 * size()
+
+
+def test_a_fit_that_strays_between_the_moments_it_was_made_at_is_not_kept(cooked, monkeypatch):
+    fits = tuning.Tuning.fits
+    monkeypatch.setattr(
+        tuning.Tuning, "fits", lambda self, aims, *more: fits(self, 3 * aims, *more)
+    )
+    assert worst(cooked(walker(), animation_tolerance=0.002)) <= 0.002
+
+
+def test_a_track_played_without_the_others_holds_the_bound_by_itself(cooked):
+    """As when a game layers clips, and a joint can no longer make up for its parent."""
+    result = cooked(walker(), animation_tolerance=0.002)
+    for number in range(13):
+        alone = [copy.copy(glb) for glb in (result.source, result)]
+        for glb in alone:
+            clip = glb.json["animations"][0]
+            glb.json = glb.json | {"animations": [clip | {"channels": [clip["channels"][number]]}]}
+        assert playing.stray(*alone, 0, FRAMES) <= 0.002
+
+
+def test_a_camera_on_a_small_cart_turns_no_more_finely_than_any_other(model, cooked):
+    model.place(model.primitive(np.multiply(TRIANGLE, 500)))
+    model.add("cameras", type="perspective", perspective={"yfov": 1, "znear": 1})
+    cart = model.place(model.primitive(TRIANGLE), children=[model.node(root=False, camera=0)])
+    turns = np.c_[0 * FRAMES, np.sin(FRAMES**2), 0 * FRAMES, np.cos(FRAMES**2)]
+    add_clip(model, [((cart, "rotation"), FRAMES, turns, "LINEAR")])
+    result = cooked(model, animation_tolerance="0.1%")
+    output = result.json["animations"][0]["samplers"][0]["output"]
+    assert result.json["accessors"][output].get("normalized")
+    assert worst(result) <= 0.001
+
+
+def test_a_curve_that_eases_between_two_poses_is_rounded(cooked, tmp_path):
+    rng = np.random.default_rng(0)
+    model, tracks = skeleton(rng, 40, branching=20), []
+    for joint in range(40):
+        target, times, values, _ = motion(rng, model, joint, "rotation", FRAMES[::30], "STEP")
+        flat = np.stack([0 * values, values, 0 * values], axis=1).reshape(-1, 4)
+        tracks.append((target, times, flat, "CUBICSPLINE"))
+    add_clip(model, tracks)
+    exact, near = (cooked(model, animation_tolerance=t, compress=True) for t in (0, 0.002))
+    assert len(zlib.compress(exact.binary)) - len(zlib.compress(near.binary)) > 40 * 3 * 4
+    assert worst(near, output=unpacked(near, tmp_path)) <= 0.002
+    assert not validator_errors([tmp_path / "unpacked.glb"])
 
 
 def test_npms_decoder_plays_a_compressed_clip_within_the_bound(cooked, tmp_path):

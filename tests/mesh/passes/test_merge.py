@@ -160,6 +160,25 @@ def test_repeats_become_instances_and_mirrored_ones_get_a_mirrored_node(model, c
     assert not validator_errors([tmp_path / "out.glb"])
 
 
+def test_a_few_copies_are_baked_where_that_saves_a_draw_and_many_are_not(model, cooked):
+    model.place(patch(model, 0, side=40))
+    for seed, copies in ((1, 3), (2, 30)):
+        for n in range(copies):
+            model.place(patch(model, seed, side=5), translation=[n / 10, seed, 0])
+    result = cooked(model, merge=True)
+    assert (draws(result), result.after("vertices")) == (2, 1600 + 3 * 25 + 25)
+    result.verify()
+
+
+def test_vertices_that_will_be_welded_do_not_count_against_the_cap(model, cooked):
+    for n in range(4):
+        points, triangles = grid(5, 5, seed=n)
+        model.place(model.primitive(points[triangles.ravel()]), translation=[n, n, 0])
+    result = cooked(model, merge=True, max_vertices=100)
+    assert draws(result) == 1
+    result.verify()
+
+
 def test_blended_primitives_stay_on_their_nodes(model, cooked):
     glass = model.add("materials", alphaMode="BLEND")
     for n in range(3):

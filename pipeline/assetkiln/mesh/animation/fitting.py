@@ -50,7 +50,7 @@ class Fitting:
         """A row of four for each of those, which drive transforms."""
         widths = self.flat[0][:, 5]
         places = (widths.cumsum() - widths)[tracks, None] + np.arange(4)
-        rows = self._at_rest.take(places, mode="clip").astype(float)
+        rows: Array = self._at_rest.take(places, mode="clip").astype(float)
         turns = self.flat[0][tracks, 0] == KINDS["rotation"]
         rows[turns] /= np.linalg.norm(rows[turns], axis=1, keepdims=True)
         return rows

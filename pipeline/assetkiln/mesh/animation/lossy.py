@@ -106,7 +106,9 @@ class Reducer:
 
         part, kept = _FOR_CURVES, {curves[n]: curves[n] for n in stays}
         if self._settings.quantize and self._settings.compress:  # or rounding would save nothing
-            part = max(part, _MOST_FOR_CURVES * len(stays) / max(sum(t.keys > 1 for t in tracks), 1))
+            part = max(
+                part, _MOST_FOR_CURVES * len(stays) / max(sum(t.keys > 1 for t in tracks), 1)
+            )
             kept = {curves[n]: rounded(curves[n], budgets[n] * part) for n in stays}
         stand_ins = dict(zip(curves, lines, strict=True))
         return [stand_ins.get(track, track) for track in tracks], kept, share * part

@@ -12,7 +12,7 @@ from assetkiln.mesh.arrays.indices import look_up, used_vertices
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 
-_WORTH_MEASURING = 1000  # triangles
+_WORTH_MEASURING, _SAMPLE = 1000, 2**16  # triangles
 _SPREAD_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1) @ 8 ** np.arange(8, dtype=np.int64)
 
 
@@ -25,18 +25,28 @@ def order_for_codec(
     used, triangles = used_vertices(triangles)
     rows, firsts = look_up(vertices, used), triangles[runs.starts, 0].astype(np.intp)
     owned = Runs(np.diff(firsts, append=len(rows)))
-    coded = _as_coded(streams, rows, owned)
-    walk = Walk(triangles.ravel(), coded, _by_place(streams[0].data.take(rows, axis=0), owned))
-    ordered = walk.order(runs.ends).reshape(-1, 3)
+    coded, points = _as_coded(streams, rows, owned), streams[0].data.take(rows, axis=0)
+    ordered = Walk(triangles.ravel(), coded, _by_place(points, owned)).order(runs.ends)
 
     for run in np.flatnonzero(runs.counts > _WORTH_MEASURING).tolist():
-        faces, first = slice(runs.starts[run], runs.ends[run]), int(firsts[run])
-        source, own = triangles[faces] - first, coded[first : owned.ends[run]]
-        if not native.is_crowded(source):
-            strips = native.order_for_strips(source, len(own))
-            if _cost(strips, own) < _cost(ordered[faces] - first, own):
-                ordered[faces] = strips + first
+        faces, own = slice(runs.starts[run], runs.ends[run]), slice(firsts[run], owned.ends[run])
+        source, walked = (each[faces] - int(own.start) for each in (triangles, ordered))
+        if native.is_crowded(source):
+            continue
+        if len(source) <= 2 * _SAMPLE:
+            strips = native.order_for_strips(source, len(coded[own]))
+            if _cost(strips, coded[own]) < _cost(walked, coded[own]):
+                ordered[faces] = strips + int(own.start)
+        elif _strips_win(source[len(source) // 2 :][:_SAMPLE], coded[own], points[own]):
+            ordered[faces] = native.order_for_strips(source, len(coded[own])) + int(own.start)
     return look_up(used, ordered)
+
+
+def _strips_win(sample: Indices, coded: Array, points: Array) -> bool:
+    used, sample = used_vertices(sample)
+    coded, nearby = coded[used], _by_place(points[used], Runs([len(used)]))
+    walked = Walk(sample.ravel(), coded, nearby).order(Runs([len(sample)]).ends)
+    return _cost(native.order_for_strips(sample, len(used)), coded) < _cost(walked, coded)
 
 
 def _as_coded(streams: Sequence[Stream], rows: Indices, runs: Runs) -> Array:
@@ -71,7 +81,9 @@ def _by_place(points: Array, runs: Runs) -> Indices:
 
 def _cost(triangles: Indices, coded: Array) -> float:
     used, indices = used_vertices(triangles)
-    vertices = codec.encode(take_rows([coded], used)[0].tobytes(), "ATTRIBUTES", ROW)
-    return sum(
-        map(codec.download_cost, (vertices, codec.encode(indices.tobytes(), "TRIANGLES", 4)))
+    (rows,) = take_rows([coded], used)
+    parts = (
+        codec.encode(rows.data.cast("B"), "ATTRIBUTES", ROW),
+        codec.encode(indices.data.cast("B"), "TRIANGLES", 4),
     )
+    return sum(map(codec.download_cost, parts))
