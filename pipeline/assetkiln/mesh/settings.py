@@ -82,6 +82,13 @@ class MeshSettings(Settings, frozen=True):
         float,
         Meta(description="How far a vertex may be rounded, in world metres.", ge=1e-9, le=1e3),
     ] = 0.001
+    position_share: Annotated[
+        str,
+        Meta(description='Raises position_tolerance to a share of the size, such as "0.01%".'),
+    ] = "0%"
+    character_share: Annotated[
+        str, Meta(description="The same, but only for a model that is mostly a skinned mesh.")
+    ] = "0%"
     position_grid: Annotated[
         float,
         Meta(
@@ -273,6 +280,9 @@ class MeshSettings(Settings, frozen=True):
                     f"{name} is '{written}', which is neither a number, such as 0.001, "
                     'nor a share of the size, such as "0.1%".'
                 )
+        for name in ("position_share", "character_share"):
+            if not re.fullmatch(_SHARE, written := getattr(self, name)):
+                raise ValueError(f"{name} is '{written}', and must be a share, such as \"0.01%\".")
         if list(self.lods) != sorted(set(self.lods), reverse=True):
             raise ValueError("lods must go from the finest to the coarsest, as in [0.5, 0.25].")
         if list(self.lod_errors) != sorted(self.lod_errors):
@@ -287,6 +297,11 @@ class MeshSettings(Settings, frozen=True):
     def animation_limit(self) -> tuple[float, float]:
         """`animation_tolerance` in metres, and as a share of the size. One of them is zero."""
         return _number_or_share(self.animation_tolerance)
+
+    @property
+    def position_shares(self) -> tuple[float, float]:
+        """`position_share` and `character_share`."""
+        return _number_or_share(self.position_share)[1], _number_or_share(self.character_share)[1]
 
     @property
     def weight_step(self) -> float:

@@ -66,3 +66,10 @@ def transformed(matrices: Array, points: Array) -> Array:
     """(..., 3) points under matrices that broadcast against them."""
     moved: Array = product(matrices[..., :3, :3], points[..., None])[..., 0] + matrices[..., :3, 3]
     return moved
+
+
+def placed_boxes(matrices: Array, boxes: Array) -> Array:
+    """The bounds of each box under its matrix. Boxes are (count, 2, 3): low and high corners."""
+    centres = transformed(matrices, boxes.sum(axis=1) / 2)
+    halves = (np.abs(matrices[:, :3, :3]) * np.diff(boxes, axis=1) / 2).sum(axis=2)
+    return np.stack([centres - halves, centres + halves], axis=1)

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from assetkiln.mesh.arrays.batch import identity_of
 from assetkiln.mesh.arrays.indices import distinct_rows
-from assetkiln.mesh.document.transforms import transformed
+from assetkiln.mesh.document.transforms import placed_boxes, transformed
 from assetkiln.mesh.merging import bake
 from assetkiln.mesh.merging.clusters import clusters, islands, longest_side, reach_of
 from assetkiln.mesh.merging.pieces import Anchor, Piece, Pieces, determinants
@@ -54,11 +54,9 @@ class _Planner:
         self._matrices, worlds = pieces.matrices[nodes], pieces.worlds[nodes]
         positions = [piece.primitive.attributes["POSITION"] for piece in pieces.all]
         own = boxes_of(positions)
-        low, high = np.array([own[each] for each in positions]).transpose(1, 0, 2)
-        self._centres = transformed(self._matrices, (low + high) / 2)
-        centres = transformed(worlds, (low + high) / 2)
-        halves = (np.abs(worlds[:, :3, :3]) * (high - low)[:, None] / 2).sum(axis=2)
-        self._boxes = np.stack([centres - halves, centres + halves], axis=1)
+        boxes = np.array([own[each] for each in positions])
+        self._centres = transformed(self._matrices, boxes.sum(axis=1) / 2)
+        self._boxes = placed_boxes(worlds, boxes)
         self._vertices = np.array(list(map(len, positions)))
         self._reach = settings.merge_size or reach_of(self._boxes)
         self._whole = longest_side(self._boxes)

@@ -167,6 +167,11 @@ class _Packer:
                 stream = self._octahedral(stream)
             elif narrower and kind_of(name) == "TEXCOORD" and unanimous(tolerance > 0):
                 stream = self._coarser(name, accessor, stream, tolerance)
+            elif narrower and kind_of(name) == "COLOR" and unanimous(tolerance > 0):
+                plain = stream or _unchanged(name, accessor, core=False)
+                if plain.data.itemsize > 1:
+                    as_integers = plain if plain.normalized else None
+                    stream = self._coarser(name, accessor, as_integers, tolerance)
         return stream or replace(_unchanged(name, accessor, core=False), tolerance=tolerance)
 
     def _coarser(
@@ -182,7 +187,7 @@ class _Packer:
             high, data = np.iinfo(plain.data.dtype).max, plain.data.copy()
             stored = snap(exact * high, (steps * (high + 1)).clip(1)).clip(-high, high)
             is_far = np.abs(stored / high - exact) > self._runs.spread(tolerance)
-            np.copyto(stored, data.T, where=is_far)
+            np.copyto(stored, data.T[: len(stored)], where=is_far)
             misses = np.abs(stored / high - exact)
         store(data, stored)
         error = self._runs.highest(misses.max(axis=0)).astype(float)

@@ -35,8 +35,9 @@ def savings(subject: Subject, least: float) -> Iterator[Saving]:
 
     may_pack = settings.quantize and settings.positions != "packed"
     if may_pack and 4 * len(details.uploads) * metrics["vertices"].after >= least:
-        cost = f"Vertices move by up to {show(settings.position_tolerance * 1000, 'mm')}, and "
-        cost += "meshes get a scale that game code can see."
+        cost = f"Vertices move by up to {show(settings.position_tolerance * 1000, 'mm')}"
+        cost += " or the share of the size that you set" if any(settings.position_shares) else ""
+        cost += ", and meshes get a scale that game code can see."
         if trial := tried({"mesh.positions": "packed"}):
             yield trial.saving("Pack its positions in 16 bits", cost)
     if not is_large:

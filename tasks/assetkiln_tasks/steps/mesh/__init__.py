@@ -71,6 +71,7 @@ STEP = Step(
     ),
     libraries=(
         "DracoPy",
+        "imagecodecs",
         "mapbox-earcut",
         "meshoptimizer",
         "numpy",

@@ -2,6 +2,7 @@
 
 from assetkiln.mesh.gltf.read import read_gltf
 from assetkiln.mesh.kmesh.read import Kmesh
+from assetkiln.mesh.quantize.shares import sized_for
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.mesh.verify.compare import compare, working_memory
 from assetkiln.mesh.verify.kmesh import compare_kmesh
@@ -19,6 +20,7 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
     source, shaded = load_source(context, settings)
     details = cooked.record.details_as(MeshDetails)
     context.reserve(working_memory(source))
+    settings = sized_for(source, settings)
     scene = check_passes(source, settings)
     model = fit_to_shaders(scene, shaded)
     for output in cooked.record.outputs:

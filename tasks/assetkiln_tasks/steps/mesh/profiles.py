@@ -41,6 +41,8 @@ PROFILES = {
         "tangents": "never",
         "unused_attributes": "drop",
         "position_cells": 4096,
+        "character_share": "0.02%",
+        "color_tolerance": 0.00013,  # under half of the darkest step of 8-bit sRGB
         "normal_tolerance": 1,
         "uv_texels": 1024,
         "weight_tolerance": "0.05%",

@@ -2,6 +2,7 @@
 
 from assetkiln.mesh.optimize import working_memory
 from assetkiln.mesh.passes import run_passes
+from assetkiln.mesh.quantize.shares import sized_for
 from assetkiln.mesh.settings import MeshSettings
 from assetkiln.model import Context
 from assetkiln_tasks.steps.mesh.collision import write_collision
@@ -23,6 +24,7 @@ def cook_model(context: Context, settings: MeshSettings) -> None:
     if context.facts_only:
         return
     context.reserve(working_memory(source))
+    settings = sized_for(source, settings)
 
     scene = run_passes(source, settings)
     model = flatten_for_sdkmesh(fit_to_shaders(scene, shaded), scene, settings)
