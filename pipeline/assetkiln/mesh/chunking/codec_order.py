@@ -1,6 +1,6 @@
 """The order of a chunk's triangles that compresses best."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,15 +12,17 @@ from assetkiln.mesh.arrays.indices import look_up, used_vertices
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 
-_WORTH_MEASURING, _SAMPLE = 1000, 2**16  # triangles
+_WORTH_MEASURING, _SAMPLE = 250, 2**16  # triangles
+_MOST_SHADED = 1.05  # vertices in the source's order, for each that the walk shades
 _SPREAD_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1) @ 8 ** np.arange(8, dtype=np.int64)
 
 
 def order_for_codec(
     triangles: Indices, runs: Runs, vertices: Indices, streams: Sequence[Stream]
 ) -> Indices:
-    """Our walk follows the vertices' values, and is usually the smaller. Strips follow only the
-    triangles, and so order every copy of a repeated part alike, which gzip then finds.
+    """Each run takes our walk, which follows the vertices' values, unless a rival measures smaller.
+
+    The rivals order every copy of a repeated part alike, and gzip then finds the repeats.
     """
     used, triangles = used_vertices(triangles)
     rows, firsts = look_up(vertices, used), triangles[runs.starts, 0].astype(np.intp)
@@ -31,22 +33,30 @@ def order_for_codec(
     for run in np.flatnonzero(runs.counts > _WORTH_MEASURING).tolist():
         faces, own = slice(runs.starts[run], runs.ends[run]), slice(firsts[run], owned.ends[run])
         source, walked = (each[faces] - int(own.start) for each in (triangles, ordered))
-        if native.is_crowded(source):
-            continue
-        if len(source) <= 2 * _SAMPLE:
-            strips = native.order_for_strips(source, len(coded[own]))
-            if _cost(strips, coded[own]) < _cost(walked, coded[own]):
-                ordered[faces] = strips + int(own.start)
-        elif _strips_win(source[len(source) // 2 :][:_SAMPLE], coded[own], points[own]):
-            ordered[faces] = native.order_for_strips(source, len(coded[own])) + int(own.start)
+        if not native.is_crowded(source):
+            ordered[faces] = _smallest(source, walked, coded[own], points[own]) + int(own.start)
     return look_up(used, ordered)
 
 
-def _strips_win(sample: Indices, coded: Array, points: Array) -> bool:
-    used, sample = used_vertices(sample)
-    coded, nearby = coded[used], _by_place(points[used], Runs([len(used)]))
-    walked = Walk(sample.ravel(), coded, nearby).order(Runs([len(sample)]).ends)
-    return _cost(native.order_for_strips(sample, len(used)), coded) < _cost(walked, coded)
+def _smallest(source: Indices, walked: Indices, coded: Array, points: Array) -> Indices:
+    """Of the walk, strips, and the source's own order. A large run is judged by a part of it."""
+    orders: list[Callable[[Indices], Indices]] = [
+        lambda part: walked if part is source else _walk_part(part, coded, points),
+        lambda part: native.order_for_strips(part, len(coded)),
+        lambda part: part,
+    ]
+    part = source if len(source) <= 2 * _SAMPLE else source[len(source) // 2 :][:_SAMPLE]
+    tried = [order(part) for order in orders]
+    if native.transformed_vertices(part) > _MOST_SHADED * native.transformed_vertices(tried[0]):
+        tried.pop()
+    best = int(np.argmin([_cost(each, coded) for each in tried]))
+    return tried[best] if part is source else orders[best](source)
+
+
+def _walk_part(triangles: Indices, coded: Array, points: Array) -> Indices:
+    used, triangles = used_vertices(triangles)
+    walk = Walk(triangles.ravel(), coded[used], _by_place(points[used], Runs([len(used)])))
+    return look_up(used, walk.order(Runs([len(triangles)]).ends))
 
 
 def _as_coded(streams: Sequence[Stream], rows: Indices, runs: Runs) -> Array:

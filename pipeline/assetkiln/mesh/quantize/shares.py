@@ -25,7 +25,7 @@ def sized_for(scene: Scene, settings: MeshSettings) -> MeshSettings:
     rigid, skinned = _sizes(scene)
     # One skin may serve all the flags of a town, so its size alone does not make a character.
     counts = np.array(
-        [(p.vertex_count, bool(skin_sets(p))) for p in scene.primitives()] or [(0, 0)]
+        [(p.vertex_count, bool(skin_sets(p))) for p in scene.primitives()] or [(0, False)]
     )
     is_character = skinned >= rigid / 2 and counts.prod(axis=1).sum() >= counts[:, 0].sum() / 2
     metres = max(of_any * max(rigid, skinned), of_character * skinned * is_character)
