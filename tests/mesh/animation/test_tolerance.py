@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec import ValidationError
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.animation import exact, lossy, reduce, tuning
+from assetkiln.mesh.animation import exact, lossy, reduce, search, tuning
 from support import cooking, needs, playing
 from support.gltf import Glb
 from support.gltf_cook import TRIANGLE, Result, validator_errors
@@ -116,9 +116,9 @@ def test_tracks_that_are_fitted_together_take_fewer_bytes(cooked, monkeypatch):
         return len(zlib.compress(result.binary))
 
     together = size()
-    monkeypatch.setattr(lossy, "MOST_POSES", 0)
+    monkeypatch.setattr(search, "MOST_TUNED", 0)
     by_shares = size()
-    monkeypatch.setattr(lossy, "_BOLDER", ())
+    monkeypatch.setattr(search, "_ROUNDS", 0)
     assert together < 0.9 * by_shares < 0.85 * size()
 
 

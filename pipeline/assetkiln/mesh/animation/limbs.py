@@ -37,7 +37,7 @@ class Limbs:
         steps = [t.times[1:] for t in tracks if t.interpolation == "STEP"]
         before = np.nextafter(np.concatenate([*steps, moments[:0]], dtype=float), -np.inf)
         at_keys = np.union1d(moments, before)  # and on both sides of every step
-        (self._dense, self.slack), (self.sparse, _) = self._between(at_keys)
+        (self.dense, self.slack), (self.sparse, _) = self._between(at_keys)
 
     def _between(self, moments: Array) -> list[tuple[Array, float]]:
         """For each of `_SLACKS`: those moments and more, and the slack that covers all other times.
@@ -64,15 +64,18 @@ class Limbs:
             found.append((dense, min(1, float((bend / pieces / pieces).max(initial=0)))))
         return found
 
-    def strays(self, played: Floats) -> Array:
-        """How far each node's box is measured to be off, with `played` for `values`."""
+    def bounds(self, played: Floats, own: Array, moments: Array) -> tuple[Array, float]:
+        """How far each node can be off at any time, with `played` for `values`; and the worst that
+        is measured. `own` is how far each track alone can move it. This is sure only at `dense`.
+        """
 
         def in_block(block: Array) -> Array:
             exact, near = self._sample(self.values, block), self._sample(played, block)
             return poses.strays(self.parents, self.columns, self.rest, self.boxes, exact, near)
 
-        worst: Array = np.max(parallel_map(in_block, self._blocks(self._dense)), axis=0)
-        return worst
+        if_lined_up = self.down(own)
+        strays = np.max(parallel_map(in_block, self._blocks(moments)), axis=0).clip(max=if_lined_up)
+        return np.minimum(strays + self.slack * if_lined_up, if_lined_up), strays.max()
 
     def _sample(self, values: Floats, moments: Array) -> Array:
         return poses.sample(self.table, self.times, values, moments)

@@ -1,22 +1,15 @@
-"""Spends `animation_tolerance` down the hierarchy: each track's keys and bits follow from it.
-
-A track's error moves what hangs below it by at most that error times its lever. It is safe in any
-pose to split the tolerance so that these add up to no more along any chain. But errors seldom line
-up, and can be made to cancel. So closer fits are tried, and the first that is measured to hold is
-kept. They come from tuning.py, and then, as for a clip that is too long for it, from larger shares.
-"""
+"""Divides `animation_tolerance` among a clip's morph weights, cubic curves and moving nodes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from assetkiln.mesh.animation.cubic import rounded, straightened
-from assetkiln.mesh.animation.fitting import Fit, Fitting, Rests
+from assetkiln.mesh.animation.fitting import Fitting, Rests
 from assetkiln.mesh.animation.limbs import Limbs
 from assetkiln.mesh.animation.rig import Rig
+from assetkiln.mesh.animation.search import FOR_A_CONSTANT, Search
 from assetkiln.mesh.animation.tracks import CUBIC, KINDS, Track, rest_of
-from assetkiln.mesh.animation.tuning import MOST_POSES, Tuning
 from assetkiln.mesh.scene import Accessor, Array, Json, Scene
 from assetkiln.mesh.settings import MeshSettings
 
@@ -25,12 +18,9 @@ _USABLE = 0.98  # the rest is for the float32 of engines
 _FOR_CURVES = 0.08  # to redraw cubic tracks with straight lines
 _MOST_FOR_CURVES = 0.8  # to round them, if all stay cubic
 _FOR_MORPHS = 0.3  # in a clip that also moves nodes
-_FOR_A_CONSTANT = 1 / 5
 
 _MOST_WEIGHT_ERROR = 1 / 128  # a morph target may change normals or colours, and move nothing
 _CUBIC_BITS = 24  # for each number of a cubic track that is not zero
-_MOST_SLACK = 0.1  # above it, the joints turn too wildly for a measurement to say much
-_BOLDER = 3, 1.7  # times the safe shares
 
 
 class Reducer:
@@ -61,7 +51,7 @@ class Reducer:
                 )
         if moved:
             fitting, budgets = Fitting({}, moved, self._settings), self._whole_budgets(moved)[1]
-            fit = fitting.fit(budgets * _FOR_A_CONSTANT, budgets * _FOR_A_CONSTANT)
+            fit = fitting.fit(budgets * FOR_A_CONSTANT, budgets * FOR_A_CONSTANT)
             rests |= {track.pointer: track.output for track in fitting.tracks(fit)}
         return rests
 
@@ -126,38 +116,9 @@ class Reducer:
     def _reduce_moves(
         self, tracks: list[Track], share: float, free: Array
     ) -> tuple[list[Track], float, float]:
+        levers, whole = self._whole_budgets(tracks)
         fitting = Fitting(self._rests, tracks, self._settings)
         limbs = Limbs(self._rig, tracks, fitting.flat)
-        levers, whole = self._whole_budgets(tracks)
-        whole *= share * free
         tolerances = share * self._tolerances[limbs.nodes]
-        parts = np.array([1 if track.keys > 1 else _FOR_A_CONSTANT for track in tracks])
-        safe = whole * parts / limbs.worst_below(limbs.down(parts))
-        for_constants, aims = whole * _FOR_A_CONSTANT, tolerances.copy()
-
-        def hopefuls() -> Iterator[Fit]:
-            if limbs.slack > _MOST_SLACK:
-                return
-            if len(limbs.sparse) * len(limbs.nodes) <= MOST_POSES:
-                first = fitting.fit(np.where(parts < 1, for_constants, safe), for_constants)
-                if (moves := free & (fitting.keys(first.kept) > 1)).any():
-                    yield from Tuning(fitting, limbs, first, moves).fits(aims, whole, levers)
-                else:
-                    yield first
-            for times in _BOLDER:
-                yield fitting.fit(np.minimum(safe * times, whole), for_constants)
-
-        def measured(fit: Fit) -> tuple[Array, float]:
-            """The share of its tolerance that each node can be off by, and the worst error."""
-            if_lined_up = limbs.down(fit.errors * levers)
-            strays = np.minimum(limbs.strays(fit.played), if_lined_up)
-            bounds = np.minimum(strays + limbs.slack * if_lined_up, if_lined_up)
-            return bounds / tolerances, strays.max()
-
-        for fit in hopefuls():
-            loads, worst = measured(fit)
-            if loads.max() <= 1:
-                return fitting.tracks(fit), share, worst
-            aims /= np.where(loads > 1, loads.clip(max=1.5) * 1.03, 1)
-        fit = fitting.fit(safe, for_constants)
-        return fitting.tracks(fit), share, measured(fit)[1]
+        fit, worst = Search(fitting, limbs, tolerances, levers, whole * share * free).best()
+        return fitting.tracks(fit), share, worst

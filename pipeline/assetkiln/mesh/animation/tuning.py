@@ -20,7 +20,7 @@ from assetkiln.mesh.animation.tracks import KINDS
 from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.scene import Array
 
-MOST_POSES = 2**18  # of single nodes; each takes about 600 bytes
+MOST_TUNED = 2**17  # poses of single nodes; each takes about 600 bytes
 _ROTATION = KINDS["rotation"]
 _TURNS = np.array([1, 2, 0])  # by kind: a node's scale goes first, and its rotation last
 _BULGE = 2**0.5  # the most that a rotation's error grows between two keys
