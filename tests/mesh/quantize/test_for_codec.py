@@ -1,5 +1,7 @@
 """Under `compress`, attributes give up the bits that their tolerances can spare, and no more."""
 
+import zlib
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -69,6 +71,24 @@ def test_npms_decoder_undoes_the_filters_within_the_tolerances(model, cooked, tm
         was, now = before[name][..., :3], after[name][..., :3]
         angles = np.arctan2(np.linalg.norm(np.cross(was, now), axis=2), (was * now).sum(axis=2))
         assert np.degrees(angles).max() <= degrees
+
+
+@pytest.mark.parametrize("width", [3, 4])
+@pytest.mark.parametrize("form", ["floats", "over one", "16 bits"])
+def test_colours_lose_the_bits_that_they_can_spare(model, cooked, width, form):
+    points, triangles, _ = kmesh.ball(24)
+    colors = np.random.default_rng(0).random((len(points), width)) * (
+        2 if form == "over one" else 1
+    )
+    colors[:2] = [[0], [1]]
+    if form == "16 bits":
+        colors = model.accessor((colors * 65535).astype("u2"), normalized=True)
+    model.place(model.primitive(points, triangles, COLOR_0=colors))
+    coarse, fine = (cooked(model, compress=True, color_tolerance=t) for t in (0.00013, 0.00001))
+    coarse.verify()
+    saved = len(zlib.compress(fine.data)) - len(zlib.compress(coarse.data))
+    assert 8 * saved > width * len(points)
+    assert coarse.after("bytes_per_vertex") == fine.after("bytes_per_vertex")
 
 
 @given(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=1, max_size=4))

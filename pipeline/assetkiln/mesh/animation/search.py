@@ -68,7 +68,7 @@ class Search:
                 if turn >= rounds:
                     return
             if turn < rounds:
-                budgets = np.minimum(budgets * _AIM / load.clip(1 / 4), self._whole)
+                budgets = np.minimum(budgets * _AIM / load.clip(1 / 2), self._whole)
             else:  # from here on only tighten, so as to end
                 budgets = budgets * np.where(load > 1, 0.9 / load, 1)
 

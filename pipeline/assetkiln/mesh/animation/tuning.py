@@ -114,7 +114,7 @@ class Tuning:
                 yield self._as_fit(errors)
                 loads = self._strays / (tolerances - margins).clip(tolerances / 2)[:, None]
             for cost, load in ((costs, loads), (own_costs, own_loads)):
-                cost *= np.where(load > 1, 2 * np.square(load.clip(max=2)), 1)
+                cost *= np.where(load > 1, max(2, sweep / 2) * np.square(load.clip(max=2)), 1)
             worst = limbs.worst_below(loads.max(axis=1))[self._tracks]
             searches = np.maximum(worst, own_loads.max(axis=1)) > 1
 
