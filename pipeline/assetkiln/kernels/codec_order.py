@@ -51,9 +51,11 @@ class Walk:
         self.done = np.zeros(len(corners) // 3, np.uint8)
         self.fronts = np.empty(len(corners), np.int64)
 
-    def order(self, ends: const_Py_ssize_t[::1]) -> np.ndarray:
-        """`ends` is the triangle at which each draw ends."""
+    def order(self, ends: const_Py_ssize_t[::1]) -> tuple[np.ndarray, np.ndarray]:
+        """`ends` is the triangle at which each draw ends. Also says which start a surface."""
         result = np.empty(self.corners.shape[0], np.uint32)
+        starts = np.zeros(self.done.shape[0], np.uint8)
+        is_start: uchar[::1] = starts
         self.out = result
         face: Py_ssize_t
         with cython.nogil:
@@ -72,8 +74,9 @@ class Walk:
                     if self.depth:
                         self._write(self.fronts[self.depth - 1], 3)
                     else:
+                        is_start[self.written // 3] = 1
                         self._write(self._new_surface(3 * face, 3 * ends[draw]), 3)
-        return result.reshape(-1, 3)
+        return result.reshape(-1, 3), starts.view(bool)
 
     @cython.cfunc
     @cython.nogil

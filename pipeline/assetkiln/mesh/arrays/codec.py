@@ -17,7 +17,7 @@ _INDEX_CODECS = {
     "INDICES": (meshopt.encode_index_sequence, meshopt.encode_index_sequence_bound),
 }
 _SHORTEST, _LOOSER = 16, (9, 5)  # as `encode_rows` takes them
-_SAMPLE, _PIECES = 2**14, 4  # the rows in each piece of a long stream that is tried
+_SAMPLE, _PIECES = 2**13, 4  # the rows in each piece of a long stream that is tried
 _UNZIPPED = 1 / 8  # what a byte of the file itself counts for, as not every server gzips
 
 

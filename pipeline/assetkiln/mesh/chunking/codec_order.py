@@ -13,6 +13,7 @@ from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 
 _WORTH_MEASURING, _SAMPLE = 250, 2**16  # triangles
+_LONGEST_REPEAT = 2**13  # triangles; gzip does not look back much further
 _MOST_SHADED = 1.05  # vertices in the source's order, for each that the walk shades
 _SPREAD_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1) @ 8 ** np.arange(8, dtype=np.int64)
 
@@ -28,12 +29,14 @@ def order_for_codec(
     rows, firsts = look_up(vertices, used), triangles[runs.starts, 0].astype(np.intp)
     owned = Runs(np.diff(firsts, append=len(rows)))
     coded, points = _as_coded(streams, rows, owned), streams[0].data.take(rows, axis=0)
-    ordered = Walk(triangles.ravel(), coded, _by_place(points, owned)).order(runs.ends)
+    ordered, starts = Walk(triangles.ravel(), coded, _by_place(points, owned)).order(runs.ends)
 
     for run in np.flatnonzero(runs.counts > _WORTH_MEASURING).tolist():
         faces, own = slice(runs.starts[run], runs.ends[run]), slice(firsts[run], owned.ends[run])
         source, walked = (each[faces] - int(own.start) for each in (triangles, ordered))
-        if not native.is_crowded(source):
+        surfaces = np.diff(np.flatnonzero(starts[faces]), append=len(source))
+        may_repeat = surfaces[surfaces < _LONGEST_REPEAT].sum() > len(source) / 8
+        if may_repeat and not native.is_crowded(source):
             ordered[faces] = _smallest(source, walked, coded[own], points[own]) + int(own.start)
     return look_up(used, ordered)
 
@@ -56,7 +59,7 @@ def _smallest(source: Indices, walked: Indices, coded: Array, points: Array) -> 
 def _walk_part(triangles: Indices, coded: Array, points: Array) -> Indices:
     used, triangles = used_vertices(triangles)
     walk = Walk(triangles.ravel(), coded[used], _by_place(points[used], Runs([len(used)])))
-    return look_up(used, walk.order(Runs([len(triangles)]).ends))
+    return look_up(used, walk.order(Runs([len(triangles)]).ends)[0])
 
 
 def _as_coded(streams: Sequence[Stream], rows: Indices, runs: Runs) -> Array:
