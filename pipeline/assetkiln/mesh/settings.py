@@ -106,6 +106,10 @@ class MeshSettings(Settings, frozen=True):
         Annotated[float, Meta(ge=0, le=45)] | None,
         Meta(description="How far a normal or tangent may turn, in degrees. Unset: by gloss."),
     ] = None
+    uvs: Annotated[
+        Literal["packed", "rounded"],
+        Meta(description="rounded: under compress, floats on a grid, which download smaller."),
+    ] = "packed"
     uv_tolerance: Annotated[
         Annotated[float, Meta(ge=0, le=4096)] | None,
         Meta(description="How far a UV may move, in texels at 4096. Unset: by sampler and atlas."),

@@ -18,6 +18,15 @@ def filters_of(glb):
     return {packing.get("filter") for own in views for packing in own} - {None}
 
 
+def unpack(result, folder):
+    """In place, by npm's decoder."""
+    paths = folder / "packed.glb", folder / "unpacked.glb"
+    paths[0].write_bytes(result.data)
+    needs.node("decompress.mjs", *paths)
+    assert not validator_errors(paths)
+    result.json, result.binary = (unpacked := Glb(paths[1].read_bytes())).json, unpacked.binary
+
+
 def ball(model, rng, tiling=1, targets=0):
     points, triangles, _ = kmesh.ball(24)
     normals = rng.normal(size=points.shape)
@@ -58,12 +67,7 @@ def test_npms_decoder_undoes_the_filters_within_the_tolerances(model, cooked, tm
     result = cooked(model, compress=True, positions="rounded", normal_tolerance=degrees)
     assert filters_of(result) == {"OCTAHEDRAL", "EXPONENTIAL"}
     assert len(result.data) < 0.7 * len(cooked(model, compress=True, quantize=False).data)
-    paths = tmp_path / "packed.glb", tmp_path / "unpacked.glb"
-    paths[0].write_bytes(result.data)
-    needs.node("decompress.mjs", *paths)
-    assert not validator_errors(paths)
-
-    result.json, result.binary = (unpacked := Glb(paths[1].read_bytes())).json, unpacked.binary
+    unpack(result, tmp_path)
     before, after = result.assert_same_surface(0.001)
     assert np.abs(before["TEXCOORD_0"] - after["TEXCOORD_0"]).max() <= 0.25 / 4096
     assert np.array_equal(before["TANGENT"][..., 3], after["TANGENT"][..., 3])
@@ -71,6 +75,28 @@ def test_npms_decoder_undoes_the_filters_within_the_tolerances(model, cooked, tm
         was, now = before[name][..., :3], after[name][..., :3]
         angles = np.arctan2(np.linalg.norm(np.cross(was, now), axis=2), (was * now).sum(axis=2))
         assert np.degrees(angles).max() <= degrees
+
+
+@given(seed=st.integers(0, 99), texels=st.sampled_from([0, 0.01, 0.25, 3]))
+def test_rounded_uvs_hold_the_same_tolerance(tmp_path_factory, seed, texels):
+    model = ball(Builder(), np.random.default_rng(seed))
+    path = model.save(tmp_path_factory.getbasetemp() / "ball.glb")
+    Result(path, compress=True, uvs="rounded", uv_tolerance=texels).verify()
+
+
+def test_rounded_uvs_download_smaller(model, cooked, tmp_path):
+    points, triangles, _ = kmesh.ball(60)
+    uvs = points[:, :2] / np.ptp(points) + 0.5 + np.sin(9 * points[:, 1:]) / 50
+    model.place(model.primitive(points, triangles, TEXCOORD_0=uvs.clip(0, 1), _ID=ids(len(uvs))))
+    packed, rounded = (
+        cooked(model, compress=True, uvs=each, uv_tolerance=1) for each in ("packed", "rounded")
+    )
+    assert rounded.after("bytes_per_vertex") == packed.after("bytes_per_vertex") + 4
+    assert len(zlib.compress(packed.data)) - len(zlib.compress(rounded.data)) > len(uvs) / 10
+
+    unpack(rounded, tmp_path)
+    before, after = rounded.assert_same_surface(0)
+    assert 0 < np.abs(before["TEXCOORD_0"] - after["TEXCOORD_0"]).max() <= 1 / 4096
 
 
 @pytest.mark.parametrize("width", [3, 4])

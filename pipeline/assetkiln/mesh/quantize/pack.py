@@ -44,6 +44,7 @@ class Precision(Struct, frozen=True):
     weight: float = 0
     others: tuple[tuple[str, float], ...] = ()
     for_codec: bool = False  # use no more of a format's bits than the tolerance needs
+    float_uvs: bool = False  # their steps are then the low bits, where the codec wants them
 
     def tolerance(self, name: str) -> float:
         """Of a UV or colour set or, in degrees, of the normals or the tangents."""
@@ -166,7 +167,8 @@ class _Packer:
             if stream and rounder is round_directions:
                 stream = self._octahedral(stream)
             elif narrower and kind_of(name) == "TEXCOORD" and unanimous(tolerance > 0):
-                stream = self._coarser(name, accessor, stream, tolerance)
+                as_integers = None if self._precisions[0].float_uvs else stream
+                stream = self._coarser(name, accessor, as_integers, tolerance)
             elif narrower and kind_of(name) == "COLOR" and unanimous(tolerance > 0):
                 plain = stream or _unchanged(name, accessor, core=False)
                 if plain.data.itemsize > 1:

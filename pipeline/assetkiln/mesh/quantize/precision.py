@@ -46,6 +46,7 @@ def choose_precisions(
             weight=settings.weight_step or weight,
             others=tuple((name, tolerances[a]) for name, a in attributes if a in tolerances),
             for_codec=settings.compress,
+            float_uvs=settings.uvs == "rounded",
         )
 
     meshes = enumerate(scene.meshes)

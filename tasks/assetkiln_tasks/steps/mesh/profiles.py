@@ -44,6 +44,7 @@ PROFILES = {
         "character_share": "0.02%",
         "color_tolerance": 0.00013,  # under half of the darkest step of 8-bit sRGB
         "normal_tolerance": 1,
+        "uvs": "rounded",
         "uv_texels": 1024,
         "weight_tolerance": "0.05%",
         "image_format": "smallest",
