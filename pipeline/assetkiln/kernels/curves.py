@@ -61,7 +61,8 @@ class Curves:
     # The time line at hand.
     line: cython.longlong[::1]
     size: Py_ssize_t
-    terms: double[:, ::1]  # for each of its keys: a form in that key's error, and one with the next
+    # For each of its keys: a form in that key's error (12), and its product with the next's (9).
+    terms: double[:, ::1]
     constant: double  # the cost if its keys were exact
     codes: double[:, ::1]
     rounding: double  # what the errors of those add to the cost
@@ -107,9 +108,11 @@ class Curves:
     def _open(self, track: Py_ssize_t, forms: p_double) -> cython.void:
         self.track, self.forms, self.kind = track, forms, self.table[track, 0]
         self.first, self.count = self.table[track, 2], self.table[track, 3]
+        start, end = self._value(0), self._value(self.count - 1)
+        sign: double = -1 if self.kind == ROTATION and dot(start, end) < 0 else 1  # a whole turn
         self.is_loop = True
         for i in range(self.table[track, 5]):
-            self.is_loop &= self._value(0)[i] == self._value(self.count - 1)[i]
+            self.is_loop &= start[i] == sign * end[i]
         for key in range(self.count):
             filter_frame(self.kind, self._value(key), cython.address(self.frames[key, 0]))
 
@@ -258,8 +261,9 @@ class Curves:
         for place in range(self.size):
             own, codes = cython.address(self.terms[place, 0]), cython.address(self.codes[place, 0])
             frame = cython.address(self.frames[self.line[place], 0])
+            with_previous = own - 9
             for i in range(3):
-                pull[i] = own[9 + i] + (inner(own - 9 + 3 * i, error) if place else 0)
+                pull[i] = own[9 + i] + (inner(with_previous + 3 * i, error) if place else 0)
             if self.is_loop and 0 < place == self.size - 1:
                 for i in range(3):
                     codes[i] = self.codes[0, i]

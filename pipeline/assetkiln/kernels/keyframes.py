@@ -79,6 +79,17 @@ class Fitter:
                         keep[self.first + key] = self.trial[key]
         return result.view(bool)
 
+    def least_cosines(self) -> np.ndarray:
+        """For each track, as `_least_cosine` gives it."""
+        result = np.empty(self.table.shape[0])
+        cosines: double[::1] = result
+        with cython.nogil:
+            self.budget = 0
+            for track in range(self.table.shape[0]):
+                self._open(track)
+                cosines[track] = self._least_cosine()
+        return result
+
     def fit(
         self,
         budgets: const_double[:, ::1],
@@ -191,13 +202,20 @@ class Fitter:
 
     @cython.cfunc
     @cython.nogil
+    def _least_cosine(self) -> double:
+        """Of half the turn from one key to the next. It is 1 for a track that never slerps."""
+        least: double = 1
+        for key in range(self.count - 1 if self.kind == ROTATION and not self.steps else 0):
+            at = cython.address(self.exact[4 * key])
+            least = min(least, fabs(dot(at, at + 4)))
+        return least
+
+    @cython.cfunc
+    @cython.nogil
     def _set_budget(self, budget: double) -> double:
         """Returns how many times larger an error can be between two keys than at them."""
-        least: double = 1
+        least: double = self._least_cosine()
         if self.kind == ROTATION and not self.steps:
-            for key in range(self.count - 1):
-                at = cython.address(self.exact[4 * key])
-                least = min(least, fabs(dot(at, at + 4)))
             budget = min(budget, least / 2)  # or half a turn could come to go the other way round
         bulge: double = sqrt(2 / (1 + least))
         self.budget = budget / bulge

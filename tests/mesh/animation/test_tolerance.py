@@ -11,6 +11,7 @@ from msgspec import ValidationError
 
 from assetkiln.errors import AssetError
 from assetkiln.mesh.animation import exact, lossy, reduce, search, tuning
+from assetkiln.mesh.scene import Accessor
 from support import cooking, needs, playing
 from support.gltf import Glb
 from support.gltf_cook import TRIANGLE, Result, validator_errors
@@ -198,12 +199,52 @@ def test_steps_loops_and_other_targets_stay_exact(model, cooked):
     )
 
 
-def test_half_a_turn_goes_the_way_that_it_did(model, cooked):
-    model.place(model.primitive(TRIANGLE))
-    halves = np.arange(5) * np.pi / 2 * (1 - 1e-6)
-    turns = np.c_[0 * halves, np.sin(halves), 0 * halves, np.cos(halves)]
-    add_clip(model, [((0, "rotation"), range(5), turns, "LINEAR")])
-    assert worst(cooked(model, animation_tolerance="1%")) <= 0.01
+def spin(rng, degrees):
+    """From any rotation about any axis, to each of those angles."""
+    start, across = np.linalg.qr(rng.normal(size=(4, 2)))[0].T
+    halves = np.radians(degrees)[:, None] / 2
+    return (np.cos(halves) * start + np.sin(halves) * across).astype("f4")
+
+
+def flips(model, degrees):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        node = model.place(model.primitive(TRIANGLE))
+        add_clip(model, [((node, "rotation"), [0, 1], spin(rng, [0, degrees]), "LINEAR")])
+    return model
+
+
+@pytest.mark.parametrize("degrees", [165, 179.9, 179.999])
+@pytest.mark.parametrize("tolerance", ["0.05%", "1%", "30%"])
+def test_half_a_turn_goes_the_way_that_it_did(model, cooked, degrees, tolerance):
+    result = cooked(flips(model, degrees), animation_tolerance=tolerance)
+    result.verify()
+    for clip in range(60):
+        was, now = (playing.tracks(glb, clip).popitem()[1][2] for glb in (result.source, result))
+        cosines = was[0] @ was[1], now[0] @ now[1] * np.sign((was * now).sum(axis=1)).prod()
+        assert cosines[1] > cosines[0] / 3
+
+
+def test_verify_refuses_half_a_turn_that_could_go_either_way(model, cooked, monkeypatch):
+    def squared_up(self, tracks):
+        keys = Accessor(np.eye(4, dtype="f4")[:2])
+        return [track.with_keys(track.input, keys) for track in tracks], 0.0
+
+    monkeypatch.setattr(lossy.Reducer, "reduce", squared_up)
+    with pytest.raises(AssetError, match="either way round"):
+        cooked(flips(model, 179.9), animation_tolerance="1%").verify()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_loop_of_a_whole_turn_still_closes(cooked, seed):
+    rng = np.random.default_rng(seed)
+    model = skeleton(rng, 6, branching=1)
+    turns = spin(rng, FRAMES * 180 + 20 * np.sin(FRAMES * 2 * np.pi))
+    turns[-1] = -turns[0]
+    others = [motion(rng, model, joint, "rotation", FRAMES) for joint in range(4)]
+    add_clip(model, [*others, ((4, "rotation"), FRAMES, turns, "LINEAR")])
+    keys = playing.tracks(cooked(model, animation_tolerance="0.05%"), 0)["/nodes/4/rotation"][2]
+    assert np.array_equal(keys[0], keys[-1] * np.sign(keys[0] @ keys[-1]))
 
 
 def test_a_sparse_cubic_track_stays_cubic_and_a_baked_one_does_not(model, cooked):

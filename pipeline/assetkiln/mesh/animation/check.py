@@ -19,6 +19,7 @@ from assetkiln.mesh.scene import Array, Json, Primitive, Scene, influences_of, s
 from assetkiln.mesh.settings import MeshSettings
 
 _FLOAT32 = 2.0**-22
+_UNSURE = 1e-6  # a cosine between two keys, whose sign an engine's rounding may decide
 _MOST_WORK = 2**22  # nodes and vertices posed, over all clips
 _BLOCK = 2**17
 _DIRECTIONS = np.array([*np.eye(3), (1, 1, 1), (1, 1, -1), (1, -1, 1), (-1, 1, 1)], np.float32)
@@ -65,7 +66,16 @@ def _track_fault(document: Json, was: Clip, now: Clip, moved: set[str], is_exact
             return f"the track of {old.pointer} has lost its extras"
         if (is_exact or not old.path) and not _plays_alike(document, old, new):
             return f"{old.pointer} does not play as it did"
+        if new and (cosine := _least_cosine(new)) < _UNSURE and cosine < _least_cosine(old) / 4:
+            return f"{old.pointer} has half a turn that engines may play either way round"
     return ""
+
+
+def _least_cosine(track: Track) -> float:
+    if (track.path, track.interpolation) != ("rotation", "LINEAR"):
+        return 1
+    keys = track.values.astype(float)
+    return float(np.abs(np.einsum("ij,ij->i", keys[1:], keys[:-1])).min(initial=1))
 
 
 def _notes(track: Track) -> object:
@@ -167,6 +177,10 @@ def _probes(scene: Scene) -> list[_Probe]:
 def _outermost(points: Array) -> list[int]:
     along = _DIRECTIONS @ points.T
     return [*along.argmin(axis=1), *along.argmax(axis=1)]
+
+
+def size_at_rest(scene: Scene) -> float:
+    return _size(scene, Stage(scene.document).rest, _probes(scene))
 
 
 def _size(scene: Scene, worlds: Array, probes: list[_Probe]) -> float:

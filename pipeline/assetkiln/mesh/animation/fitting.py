@@ -41,6 +41,11 @@ class Fitting:
         *curves, results = self._fitter.fit(limits, self._at_rest, self.key_bits, self._choices)
         return Fit(*curves, *results.T)
 
+    def most_errors(self) -> Array:
+        """For each track, the error at which a wide turn could come to go the other way round."""
+        cosines = self._fitter.least_cosines()
+        return np.where(cosines < 1, cosines / 2, np.inf)
+
     def keys(self, kept: Array) -> Array:
         """How many each track has."""
         counts: Array = np.add.reduceat(kept, self.flat[0][:, 2], dtype=int)

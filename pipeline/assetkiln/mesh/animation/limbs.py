@@ -5,6 +5,7 @@ import numpy as np
 from assetkiln.kernels import poses
 from assetkiln.mesh.animation.rig import Rig
 from assetkiln.mesh.animation.tracks import KINDS, Track
+from assetkiln.mesh.arrays.blocks import ranges
 from assetkiln.mesh.scene import Array, Floats
 from assetkiln.parallel import parallel_map
 
@@ -59,8 +60,9 @@ class Limbs:
         for aim in _SLACKS:
             pieces = np.ceil(np.sqrt(bend / aim)).clip(1, _MOST_PIECES)
             pieces = np.ceil(pieces * min(1, room / (pieces.sum() + 1))).astype(np.intp)
-            starts = np.concatenate([[0], pieces.cumsum()])
-            dense = np.interp(np.arange(starts[-1] + 1), starts, moments)
+            # Not np.interp, whose last digits depend on the processor.
+            steps = ranges(0, pieces) * (np.diff(moments) / pieces).repeat(pieces)
+            dense = np.append(moments[:-1].repeat(pieces) + steps, moments[-1])
             found.append((dense, min(1, float((bend / pieces / pieces).max(initial=0)))))
         return found
 

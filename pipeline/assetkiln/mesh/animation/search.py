@@ -17,6 +17,7 @@ from assetkiln.mesh.scene import Array
 
 FOR_A_CONSTANT = 1 / 5  # of the tolerance
 _MOST_SLACK = 0.1  # above it, the joints turn too wildly between keys to be tuned
+_LEAST_ROOM = 0.05  # radians. A track with less has nearly half a turn, and keeps its safe fit.
 _FIRST_GUESS = 3  # times the safe shares
 _ROUNDS = 3
 _AIM = 0.95  # of the tolerance, since the next fit will not land exactly where it is sent
@@ -48,9 +49,11 @@ class Search:
     def _hopefuls(self, aims: Array) -> Iterator[Fit]:
         if self._poses <= MOST_TUNED and self._limbs.slack < _MOST_SLACK:
             first = self._fit(np.where(self._has_keys, self._safe, self._whole * FOR_A_CONSTANT))
-            if (moves := (self._whole > 0) & (self._fitting.keys(first.kept) > 1)).any():
+            most = self._fitting.most_errors()
+            moves = (self._whole > 0) & (most > _LEAST_ROOM) & (self._fitting.keys(first.kept) > 1)
+            if moves.any():
                 tuning = Tuning(self._fitting, self._limbs, first, moves)
-                yield from tuning.fits(aims, self._whole, self._levers)
+                yield from tuning.fits(aims, np.minimum(self._whole, most), self._levers)
             else:
                 yield first
         if self._limbs.slack * _FIRST_GUESS < 1:
