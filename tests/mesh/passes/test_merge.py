@@ -170,6 +170,32 @@ def test_a_few_copies_are_baked_where_that_saves_a_draw_and_many_are_not(model, 
     result.verify()
 
 
+def test_copies_are_not_baked_beside_a_mesh_that_has_no_room_for_them(model, cooked):
+    model.place(patch(model, 0, side=40))
+    for n in range(3):
+        model.place(patch(model, 1, side=5), translation=[n / 10, 1, 0])
+    result = cooked(model, merge=True, max_vertices=1610)
+    assert (draws(result), result.after("vertices")) == (2, 1600 + 25)
+
+
+def test_instances_of_a_huge_mesh_keep_their_exact_places(model, cooked):
+    model.place(model.primitive(*grid(14, 14, 3000)))
+    for n in range(3):
+        model.node(mesh=0, translation=[0.1 + n * 0.37, 0.3, 0.7])
+    result = cooked(model, merge=True)
+    assert draws(result) == 1
+    result.verify()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_custom_attribute_may_hold_nan(model, cooked):
+    for seed in range(2):
+        model.place(patch(model, seed, _HEAT=np.full((9, 1), np.nan)))
+    result = cooked(model, merge=True, compress=True)
+    assert draws(result) == 1
+    result.verify()
+
+
 def test_vertices_that_will_be_welded_do_not_count_against_the_cap(model, cooked):
     for n in range(4):
         points, triangles = grid(5, 5, seed=n)

@@ -18,6 +18,7 @@ def from_quaternions(rows: Array) -> Accessor:
     return Accessor(values, normalized=True, filtered=rows)
 
 
+@np.errstate(invalid="ignore")  # a custom attribute may hold NaN
 def grid_steps(values: Floats, starts: Array) -> Array:
     """For each run of rows, the largest power of two of which all its values are multiples.
 

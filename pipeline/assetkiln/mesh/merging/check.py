@@ -193,7 +193,7 @@ class _Draw:
                 if name == "POSITION"
                 else 4
             )
-            if not (np.abs(expected - given) <= _NOISE * size).all():
+            if not np.allclose(given, expected, rtol=0, atol=_NOISE * size, equal_nan=True):
                 return f"has a {name} that differs, or is wound the other way"
         return ""
 

@@ -90,10 +90,11 @@ class _Planner:
         self, instancing: dict[_Repeats, list[int]], baking: dict[Hashable, list[int]]
     ) -> list[_Repeats]:
         """The repeats that save a draw for the fewest vertices, as far as the scene can afford."""
+        room = {group: self._cap - self._vertices[rows].min() for group, rows in baking.items()}
         added = {
             key: int(self._vertices[rows[1:]].sum())
             for key, rows in instancing.items()
-            if key[0] in baking and self._pieces[rows[0]].can_bake
+            if self._vertices[rows].sum() <= room.get(key[0], 0) and self._pieces[rows[0]].can_bake
         }
         stored = sum(int(self._vertices[rows].sum()) for rows in baking.values())
         stored += sum(int(self._vertices[rows[0]]) for rows in instancing.values())
@@ -117,9 +118,9 @@ class _Planner:
         )
         return [rows[cluster] for cluster in found if len(cluster) > 1]
 
-    def _origin(self, rows: Array) -> tuple[Json, Array]:
-        """The transform of a node for them, and their matrices under it."""
-        origin = np.trunc(self._centres[rows].mean(axis=0) / _FAR) * _FAR + 0
+    def _origin(self, rows: Array, places: Array) -> tuple[Json, Array]:
+        """The transform of a node that is near those `places`, and their matrices under it."""
+        origin = np.trunc(places[rows].mean(axis=0) / _FAR) * _FAR + 0
         matrices = self._matrices[rows]
         matrices[:, :3, 3] -= origin
         return {"translation": origin.tolist()} if origin.any() else {}, matrices
@@ -127,7 +128,7 @@ class _Planner:
     def _baked(self, groups: list[list[int]]) -> Iterator[NewNode]:
         for rows in (rows for group in groups for rows in self._clusters(group, is_baked=True)):
             pieces = [self._pieces[row] for row in rows.tolist()]
-            transform, matrices = self._origin(rows)
+            transform, matrices = self._origin(rows, self._centres)
             yield NewNode(
                 pieces[0].anchor, transform, [Draw(bake.baked(pieces, matrices), [pieces])]
             )
@@ -138,7 +139,7 @@ class _Planner:
         for rows in (rows for group in groups for rows in self._clusters(group, is_baked=False)):
             meshes[tuple(self._pieces[row].node for row in rows.tolist())].append(rows)
         for lists in meshes.values():
-            transform, matrices = self._origin(lists[0])
+            transform, matrices = self._origin(lists[0], self._matrices[:, :3, 3])
             if determinants(matrices[:1]) < 0:  # engines take the winding from the node alone
                 transform, matrices = transform | {"scale": [-1, 1, 1]}, matrices * bake.MIRROR
             columns = [[self._pieces[row] for row in rows.tolist()] for rows in lists]
