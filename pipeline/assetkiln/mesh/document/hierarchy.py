@@ -12,7 +12,7 @@ import numpy as np
 from msgspec import Struct
 
 from assetkiln.errors import AssetError
-from assetkiln.mesh.scene import Array, Floats, Json, Scene
+from assetkiln.mesh.scene import Array, Floats, Json, Scene, influences_of, skin_sets
 
 INSTANCING = "EXT_mesh_gpu_instancing"
 POINTER = "KHR_animation_pointer"
@@ -123,7 +123,10 @@ def place_meshes(scene: Scene) -> list[Placement]:
         stretch = _stretch(least, most)
         scales[index] = scale if parent is None else scale * scales[parent]
         stretches[index] = stretch if parent is None else stretch * stretches[parent]
-    skins = [_skin_scale(scene, skin, scales) for skin in document.get("skins", ())]
+    skins = [
+        _skin_scale(scene, skin, joints, scales)
+        for skin, joints in zip(document.get("skins", ()), weighted_joints(scene), strict=True)
+    ]
 
     placements = [Placement() for _ in scene.meshes]
     for index, node in enumerate(nodes):
@@ -177,10 +180,21 @@ def _stretch(least: float, most: float) -> float:
     return most / least if least else 1.0
 
 
-def _skin_scale(scene: Scene, skin: Json, scales: list[float]) -> float:
+def weighted_joints(scene: Scene) -> list[Array]:
+    """For each skin, whether each joint moves a vertex. An idle root often has another scale."""
+    found = [np.zeros(len(skin["joints"]), bool) for skin in scene.document.get("skins", ())]
+    nodes = scene.document.get("nodes", ()) if found else ()
+    for mesh, skin in {(n["mesh"], n["skin"]) for n in nodes if "mesh" in n and "skin" in n}:
+        for primitive in filter(skin_sets, scene.meshes[mesh]):
+            joints, weights = influences_of(primitive)
+            found[skin][joints[weights != 0]] = True
+    return found
+
+
+def _skin_scale(scene: Scene, skin: Json, weighted: Array, scales: list[float]) -> float:
     linear = inverse_binds(scene, skin)[:, :3, :3].astype(np.float64)
-    norms = np.linalg.norm(linear, ord=2, axis=(1, 2)).tolist()
-    return float(max(scales[joint] * n for joint, n in zip(skin["joints"], norms, strict=True)))
+    each = np.linalg.norm(linear, ord=2, axis=(1, 2)) * [scales[j] for j in skin["joints"]]
+    return float(each[weighted].max() if weighted.any() else each.max())
 
 
 def quaternions_of(turns: Array) -> Array:

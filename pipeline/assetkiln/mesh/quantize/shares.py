@@ -1,18 +1,19 @@
 """Turns `position_share` and `character_share` into metres, for one model."""
 
+from collections import defaultdict
+
 import numpy as np
 from msgspec.structs import replace
 
-from assetkiln.mesh.document.hierarchy import place_meshes
+from assetkiln.mesh.document.hierarchy import default_scene, inverse_binds
 from assetkiln.mesh.document.transforms import (
     instance_matrices,
     local_matrices,
-    placed_boxes,
     product,
+    transformed,
     world_matrices,
 )
-from assetkiln.mesh.quantize.grid import boxes_of, longest_side, union
-from assetkiln.mesh.scene import Scene, skin_sets
+from assetkiln.mesh.scene import Array, Json, Primitive, Scene, influences_of, skin_sets
 from assetkiln.mesh.settings import MeshSettings
 
 
@@ -34,29 +35,44 @@ def sized_for(scene: Scene, settings: MeshSettings) -> MeshSettings:
 
 @np.errstate(all="ignore")
 def _sizes(scene: Scene) -> tuple[float, float]:
-    """The longest side of all that is not skinned, at rest, and of the largest skin's meshes."""
-    nodes, placements = scene.document.get("nodes", []), place_meshes(scene)
-    own = boxes_of(primitive.attributes["POSITION"] for primitive in scene.primitives())
-    boxes = {
-        mesh: np.array(union([own[primitive.attributes["POSITION"]] for primitive in primitives]))
-        for mesh, primitives in enumerate(scene.meshes)
-        if primitives
-    }
-    worlds, matrices, placed = world_matrices(scene.document, local_matrices(nodes)), [], []
-    skins: dict[int, list[int]] = {}
-    for index, node in enumerate(nodes):
-        if node.get("mesh") in boxes and "skin" in node:
-            skins.setdefault(node["skin"], []).append(node["mesh"])
-        elif node.get("mesh") in boxes:
-            matrices.append(product(worlds[index], instance_matrices(scene, node)))
-            placed += [boxes[node["mesh"]]] * len(matrices[-1])
+    """The longest side of all that is not skinned, and of the largest skin's meshes, at rest.
 
-    rigid = 0.0
-    if placed:
-        corners = placed_boxes(np.concatenate(matrices), np.array(placed))
-        rigid = float(np.ptp(corners.reshape(-1, 3), axis=0).max())
-    sides = (
-        longest_side(union([boxes[mesh].tolist() for mesh in meshes])) * placements[meshes[0]].scale
-        for meshes in skins.values()
-    )
-    return rigid, max(sides, default=0)
+    Only each primitive's outermost vertices are placed, so neither is ever too large.
+    """
+    document, nodes = scene.document, scene.document.get("nodes", [])
+    worlds = world_matrices(document, local_matrices(nodes))
+    copies: dict[Primitive, list[Array]] = defaultdict(list)
+    skins: dict[int, list[Array]] = defaultdict(list)
+    for index in default_scene(document):
+        node = nodes[index]
+        for primitive in scene.meshes[node["mesh"]] if "mesh" in node else ():
+            if "skin" in node and skin_sets(primitive):
+                skin = document["skins"][node["skin"]]
+                skins[node["skin"]].append(_skinned_outline(scene, primitive, skin, worlds))
+            else:
+                copies[primitive].append(product(worlds[index], instance_matrices(scene, node)))
+    rigid = [
+        transformed(np.concatenate(matrices)[:, None], _outline(primitive)[1]).reshape(-1, 3)
+        for primitive, matrices in copies.items()
+    ]
+    return _longest_side(rigid), max(map(_longest_side, skins.values()), default=0)
+
+
+def _outline(primitive: Primitive) -> tuple[Array, Array]:
+    """The rows and the positions of the vertices that touch its bounds."""
+    points = primitive.attributes["POSITION"].floats()
+    rows = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
+    return rows, points[rows]
+
+
+def _skinned_outline(scene: Scene, primitive: Primitive, skin: Json, worlds: Array) -> Array:
+    rows, points = _outline(primitive)
+    joints, weights = influences_of(primitive)
+    palette = product(worlds[skin["joints"]], inverse_binds(scene, skin).mT)
+    by_joint = transformed(palette[joints[rows]], points[:, None])
+    placed: Array = (by_joint * weights[rows, :, None]).sum(axis=1)
+    return placed
+
+
+def _longest_side(parts: list[Array]) -> float:
+    return float(np.ptp(np.concatenate(parts), axis=0).max()) if parts else 0

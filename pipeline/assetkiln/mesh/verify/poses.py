@@ -9,7 +9,13 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from assetkiln.mesh.document.hierarchy import channels, instances, inverse_binds, parents_first
+from assetkiln.mesh.document.hierarchy import (
+    channels,
+    instances,
+    inverse_binds,
+    parents_first,
+    weighted_joints,
+)
 from assetkiln.mesh.scene import Array, Json, Scene
 
 _TIMES = 6  # for each animation, besides the times at which a scale peaks
@@ -41,7 +47,10 @@ def usages(scene: Scene) -> list[Usage]:
         (worlds[:, skin["joints"]] @ bind_matrices(scene, skin))[:, :, :3]
         for skin in scene.document.get("skins", ())
     ]
-    skin_scales = [float(_axes(palette).max()) for palette in palettes]
+    skin_scales = [
+        float(_axes(palette[:, weighted] if weighted.any() else palette).max())
+        for palette, weighted in zip(palettes, weighted_joints(scene), strict=True)
+    ]
     axes, peaks = _axes(worlds), _weight_peaks(scene)
     found = [Usage() for _ in scene.meshes]
     bends = [1.001] * len(found)

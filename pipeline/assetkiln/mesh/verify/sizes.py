@@ -13,6 +13,20 @@ from assetkiln.mesh.document.extensions import numbers_vertices
 from assetkiln.mesh.document.hierarchy import place_meshes
 from assetkiln.mesh.scene import Array, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
+from assetkiln.mesh.verify.documents import Mismatch
+
+
+def check_shares(source: Scene, given: MeshSettings, sized: MeshSettings) -> None:
+    """Raises `Mismatch` if the build raised `position_tolerance` past its share of the size."""
+    if sized.position_tolerance > given.position_tolerance:
+        from assetkiln.mesh.animation.check import size_at_rest
+
+        limit = max(given.position_shares) * size_at_rest(source)
+        if sized.position_tolerance > 1.001 * limit:
+            raise Mismatch(
+                f"positions are rounded by up to {sized.position_tolerance:.3g} m, "
+                f"where their share of the size is {limit:.3g} m"
+            )
 
 
 class SizeLimits:

@@ -8,6 +8,7 @@ from assetkiln.mesh.verify.compare import compare, working_memory
 from assetkiln.mesh.verify.kmesh import compare_kmesh
 from assetkiln.mesh.verify.lods import without_lods
 from assetkiln.mesh.verify.passes import check_passes
+from assetkiln.mesh.verify.sizes import check_shares
 from assetkiln.model import Context, Cooked
 from assetkiln_tasks.steps.mesh.collision import COLLISION, verify_collision
 from assetkiln_tasks.steps.mesh.details import MeshDetails
@@ -20,7 +21,8 @@ def verify_model(context: Context, settings: MeshSettings, cooked: Cooked) -> No
     source, shaded = load_source(context, settings)
     details = cooked.record.details_as(MeshDetails)
     context.reserve(working_memory(source))
-    settings = sized_for(source, settings)
+    given, settings = settings, sized_for(source, settings)
+    check_shares(source, given, settings)
     scene = check_passes(source, settings)
     model = fit_to_shaders(scene, shaded)
     for output in cooked.record.outputs:
