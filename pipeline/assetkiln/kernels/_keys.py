@@ -70,6 +70,16 @@ def _sine_ratio(share: double, cosine: double) -> double:
 @cython.cfunc
 @cython.nogil
 @cython.inline
+def end_to_try(
+    start: Py_ssize_t, good: Py_ssize_t, bad: Py_ssize_t, count: Py_ssize_t
+) -> Py_ssize_t:
+    """A span doubles until one fails, and then the gap is halved, so a track takes n log n."""
+    return min(2 * good - start, bad - 1) if bad == count else (good + bad) // 2
+
+
+@cython.cfunc
+@cython.nogil
+@cython.inline
 def step_of(kind: Py_ssize_t, level: double) -> double:
     """In the units of the error. A level is the bits of a rotation, or else the step itself."""
     return 1.4142135623730951 / one_of(level) if kind == ROTATION else level

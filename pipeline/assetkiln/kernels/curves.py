@@ -19,6 +19,7 @@ from assetkiln.kernels._keys import (
     bits_of,
     coarsest,
     dot,
+    end_to_try,
     filter_frame,
     finer,
     mix,
@@ -177,7 +178,7 @@ class Curves:
         while start < self.count - 1:
             good, bad = start + 1, self.count
             while bad > good + 1:
-                end = min(2 * good - start, bad - 1) if bad == self.count else (good + bad) // 2
+                end = end_to_try(start, good, bad, self.count)
                 if self._spans(start, end):
                     good = end
                 else:

@@ -19,6 +19,7 @@ from assetkiln.kernels._keys import (
     bits_of,
     coarsest,
     dot,
+    end_to_try,
     finer,
     largest_of,
     mix,
@@ -343,7 +344,7 @@ class Fitter:
     @cython.cfunc
     @cython.nogil
     def _fewest_keys(self) -> Py_ssize_t:
-        """Into `trial`, with both ends. Each span is found by doubling, so time is n log n."""
+        """Into `trial`, with both ends."""
         start: Py_ssize_t = 0
         kept: Py_ssize_t = 1
         for key in range(self.count):
@@ -351,7 +352,7 @@ class Fitter:
         while start < self.count - 1:
             good, bad = start + 1, self.count
             while bad > good + 1:
-                end = min(2 * good - start, bad - 1) if bad == self.count else (good + bad) // 2
+                end = end_to_try(start, good, bad, self.count)
                 if self._spans(start, end):
                     good = end
                 else:

@@ -25,9 +25,8 @@ _FREE_COPIES, _DEAREST_COPIES = 32, 2**18
 _A_DRAW, _GROWTH = 4096, 0.05
 _FAR = 1024  # a node carries the multiples of this, which would use up a vertex's float32
 
-_Repeats = tuple[
-    Hashable, Hashable, bool
-]  # what they could be baked with, their shape, if mirrored
+# What they could be baked with, their shape, and whether they are mirrored.
+_Repeats = tuple[Hashable, Hashable, bool]
 
 
 class Draw(Struct):
