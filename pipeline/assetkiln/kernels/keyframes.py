@@ -80,15 +80,15 @@ class Fitter:
                         keep[self.first + key] = self.trial[key]
         return result.view(bool)
 
-    def least_cosines(self) -> np.ndarray:
-        """For each track, as `_least_cosine` gives it."""
+    def most_errors(self) -> np.ndarray:
+        """For each track, the error at which a wide turn could come to go the other way round."""
         result = np.empty(self.table.shape[0])
-        cosines: double[::1] = result
+        errors: double[::1] = result
         with cython.nogil:
             self.budget = 0
             for track in range(self.table.shape[0]):
                 self._open(track)
-                cosines[track] = self._least_cosine()
+                errors[track] = self._most_error(self._least_cosine())
         return result
 
     def fit(
@@ -213,11 +213,15 @@ class Fitter:
 
     @cython.cfunc
     @cython.nogil
+    def _most_error(self, least_cosine: double) -> double:
+        return least_cosine / 2 if self.kind == ROTATION and not self.steps else NEVER
+
+    @cython.cfunc
+    @cython.nogil
     def _set_budget(self, budget: double) -> double:
         """Returns how many times larger an error can be between two keys than at them."""
         least: double = self._least_cosine()
-        if self.kind == ROTATION and not self.steps:
-            budget = min(budget, least / 2)  # or half a turn could come to go the other way round
+        budget = min(budget, self._most_error(least))
         bulge: double = sqrt(2 / (1 + least))
         self.budget = budget / bulge
         return bulge

@@ -42,9 +42,7 @@ class Fitting:
         return Fit(*curves, *results.T)
 
     def most_errors(self) -> Array:
-        """For each track, the error at which a wide turn could come to go the other way round."""
-        cosines = self._fitter.least_cosines()
-        return np.where(cosines < 1, cosines / 2, np.inf)
+        return self._fitter.most_errors()
 
     def keys(self, kept: Array) -> Array:
         """How many each track has."""

@@ -11,6 +11,7 @@ from itertools import product as combinations
 import numpy as np
 
 from assetkiln.mesh.animation.tracks import CUBIC, KINDS, Track
+from assetkiln.mesh.arrays.blocks import outline_rows
 from assetkiln.mesh.document.hierarchy import instances, inverse_binds, parents_first, place_meshes
 from assetkiln.mesh.document.transforms import (
     AT_REST,
@@ -178,7 +179,7 @@ class _Shape:
 
     def __init__(self, primitive: Primitive, weight: float) -> None:
         self.points = points = primitive.attributes["POSITION"].floats()
-        self.outline = points[[*points.argmin(axis=0), *points.argmax(axis=0)]].astype(float)
+        self.outline = points[outline_rows(points)].astype(float)
         self.spread, self.morph = None, 0.0
         low, high = self.outline.min(axis=0), self.outline.max(axis=0)
         if moves := [target["POSITION"] for target in primitive.targets if "POSITION" in target]:

@@ -53,6 +53,11 @@ def take_rows(arrays: Sequence[Array], rows: Indices) -> list[Array]:
     ]
 
 
+def outline_rows(points: Array) -> Array:
+    """Of the points that are lowest and highest along each axis."""
+    return np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
+
+
 def ranges(starts: Array | int, counts: Array, step: int = 1) -> Array:
     """The ranges of `counts` numbers from each of `starts`, end to end."""
     before = (counts.cumsum(dtype=np.intp) - counts) * step

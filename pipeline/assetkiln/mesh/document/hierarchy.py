@@ -181,20 +181,23 @@ def _stretch(least: float, most: float) -> float:
 
 
 def weighted_joints(scene: Scene) -> list[Array]:
-    """For each skin, whether each joint moves a vertex. An idle root often has another scale."""
+    """For each skin, whether each joint moves a vertex. An idle root often has another scale.
+
+    If none does, they all count.
+    """
     found = [np.zeros(len(skin["joints"]), bool) for skin in scene.document.get("skins", ())]
     nodes = scene.document.get("nodes", ()) if found else ()
     for mesh, skin in {(n["mesh"], n["skin"]) for n in nodes if "mesh" in n and "skin" in n}:
         for primitive in filter(skin_sets, scene.meshes[mesh]):
             joints, weights = influences_of(primitive)
             found[skin][joints[weights != 0]] = True
-    return found
+    return [weighted if weighted.any() else ~weighted for weighted in found]
 
 
 def _skin_scale(scene: Scene, skin: Json, weighted: Array, scales: list[float]) -> float:
     linear = inverse_binds(scene, skin)[:, :3, :3].astype(np.float64)
     each = np.linalg.norm(linear, ord=2, axis=(1, 2)) * [scales[j] for j in skin["joints"]]
-    return float(each[weighted].max() if weighted.any() else each.max())
+    return float(each[weighted].max())
 
 
 def quaternions_of(turns: Array) -> Array:

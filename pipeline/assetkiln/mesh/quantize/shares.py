@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 from msgspec.structs import replace
 
+from assetkiln.mesh.arrays.blocks import outline_rows
 from assetkiln.mesh.document.hierarchy import default_scene, inverse_binds
 from assetkiln.mesh.document.transforms import (
     instance_matrices,
@@ -61,7 +62,7 @@ def _sizes(scene: Scene) -> tuple[float, float]:
 def _outline(primitive: Primitive) -> tuple[Array, Array]:
     """The rows and the positions of the vertices that touch its bounds."""
     points = primitive.attributes["POSITION"].floats()
-    rows = np.concatenate([points.argmin(axis=0), points.argmax(axis=0)])
+    rows = outline_rows(points)
     return rows, points[rows]
 
 

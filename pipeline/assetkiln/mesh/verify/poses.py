@@ -48,7 +48,7 @@ def usages(scene: Scene) -> list[Usage]:
         for skin in scene.document.get("skins", ())
     ]
     skin_scales = [
-        float(_axes(palette[:, weighted] if weighted.any() else palette).max())
+        float(_axes(palette[:, weighted]).max())
         for palette, weighted in zip(palettes, weighted_joints(scene), strict=True)
     ]
     axes, peaks = _axes(worlds), _weight_peaks(scene)
