@@ -199,6 +199,14 @@ def test_steps_loops_and_other_targets_stay_exact(model, cooked):
     )
 
 
+def test_half_turns_in_a_row_hold_the_bound(model, cooked):
+    model.place(model.primitive(TRIANGLE))
+    halves = np.arange(5) * np.pi / 2 * (1 - 1e-6)
+    turns = np.c_[0 * halves, np.sin(halves), 0 * halves, np.cos(halves)]
+    add_clip(model, [((0, "rotation"), range(5), turns, "LINEAR")])
+    assert worst(cooked(model, animation_tolerance="1%")) <= 0.01
+
+
 def spin(rng, degrees):
     """From any rotation about any axis, to each of those angles."""
     start, across = np.linalg.qr(rng.normal(size=(4, 2)))[0].T
