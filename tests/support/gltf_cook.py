@@ -38,6 +38,14 @@ class Result(Glb):
     def warnings(self):
         return cooking.said(self.record, "warning")
 
+    def unpack(self, folder):
+        """In place, by npm's decoder."""
+        paths = folder / "packed.glb", folder / "unpacked.glb"
+        paths[0].write_bytes(self.data)
+        needs.node("decompress.mjs", *paths)
+        assert not validator_errors(paths)
+        self.json, self.binary = (unpacked := Glb(paths[1].read_bytes())).json, unpacked.binary
+
     def assert_same_surface(self, tolerance=0.001):
         """At rest and at the last keyframe. Vertices are matched by their `_ID` attribute."""
         for animated in (False, True):

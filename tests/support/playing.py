@@ -62,6 +62,14 @@ def compose(translation, rotation, scale):
     return matrices
 
 
+def instances(glb, node):
+    """The matrices at which a node draws its mesh: one, unless it has GPU instances."""
+    given = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes", {})
+    arrays = {name.lower(): glb.values(index) for name, index in given.items()}
+    count = max(map(len, arrays.values()), default=1)
+    return compose(*(arrays.get(path, np.tile(rest, (count, 1))) for path, rest in REST.items()))
+
+
 class Pose:
     """A file at some moments of one clip, or at rest."""
 
@@ -107,7 +115,8 @@ class Pose:
                 if "skin" in node and "JOINTS_0" in attributes:
                     placed.append(self._skinned(glb, node, attributes, points))
                 else:
-                    placed.append((points @ self.worlds[index].mT)[..., :3])
+                    for copy in instances(glb, node):
+                        placed.append((points @ (self.worlds[index] @ copy).mT)[..., :3])
         return np.concatenate(placed, axis=1)
 
     def _skinned(self, glb, node, attributes, points):

@@ -27,12 +27,14 @@ from assetkiln.mesh.arrays.blocks import map_by_size
 from assetkiln.mesh.arrays.indices import used_vertices
 from assetkiln.mesh.chunking.chunks import Chunk, chunk_each
 from assetkiln.mesh.document.extensions import numbers_vertices
-from assetkiln.mesh.document.hierarchy import Placement, place_meshes
+from assetkiln.mesh.document.hierarchy import Placement, instances, place_meshes
 from assetkiln.mesh.document.materials import is_blended
 from assetkiln.mesh.quantize.collapses import collapsed
 from assetkiln.mesh.quantize.decode import Decode
+from assetkiln.mesh.quantize.grid import boxes_of, union
 from assetkiln.mesh.quantize.pack import Precision, Stream, pack
 from assetkiln.mesh.quantize.precision import choose_precisions
+from assetkiln.mesh.quantize.scatter import Scattered, are_scattered, round_scattered
 from assetkiln.mesh.scene import Accessor, Primitive, Scene
 from assetkiln.mesh.settings import MeshSettings
 
@@ -59,6 +61,7 @@ class Optimized(Struct, eq=False):
     meshes: list[list[Geometry]]  # for each of the scene's primitives
     placements: list[Placement]  # for each mesh
     decodes: list[Decode | None]  # for each mesh; None where positions are floats
+    scattered: dict[int, Scattered]  # by node, the instances that a GLB holds rounded
 
     def streams(self) -> list[Stream]:
         lists = {geometry.streams[0]: geometry.streams for mesh in self.meshes for geometry in mesh}
@@ -88,7 +91,9 @@ def optimize(scene: Scene, settings: MeshSettings, repack: Repack | None = None)
     placements = place_meshes(scene)
     trimmed = without_unused_vertices(scene)
     precisions, decodes = choose_precisions(trimmed, placements, settings)
-    return Optimized(scene, _geometries(trimmed, precisions, settings, repack), placements, decodes)
+    meshes = _geometries(trimmed, precisions, settings, repack)
+    scattered = _scattered(scene, meshes, decodes, settings) if settings.compress else {}
+    return Optimized(scene, meshes, placements, decodes, scattered)
 
 
 def working_memory(scene: Scene) -> int:
@@ -142,6 +147,23 @@ def _optimize_batch(
         place, counts = (member, starts[member]), (dropped, made[0].duplicated, lost[member])
         done.append((job, Geometry(source, streams, repacked, *place, chunks, *counts)))
     return done
+
+
+def _scattered(
+    scene: Scene, meshes: list[list[Geometry]], decodes: list[Decode | None], settings: MeshSettings
+) -> dict[int, Scattered]:
+    found = {}
+    for index, node in enumerate(scene.document.get("nodes", ())):
+        arrays = instances(scene, node) if "mesh" in node else {}
+        if arrays and are_scattered(arrays) and (decode := decodes[node["mesh"]]):
+            own = meshes[node["mesh"]]
+            if any(geometry.source.targets for geometry in own):  # they would leave its box
+                continue
+            box = union(list(boxes_of(g.source.attributes["POSITION"] for g in own).values()))
+            leeway = min((g.streams[0].tolerance - g.streams[0].error)[g.member] for g in own)
+            if rounded := round_scattered(arrays, decode, box, leeway, settings.position_cells):
+                found[index] = rounded
+    return found
 
 
 def _as_it_is(primitive: Primitive) -> Chunk:

@@ -8,23 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from assetkiln.mesh.arrays import filters, meshopt, native
-from support import kmesh, needs
-from support.gltf import Builder, Glb
-from support.gltf_cook import Result, ids, validator_errors
+from support import kmesh
+from support.gltf import Builder
+from support.gltf_cook import Result, ids
 
 
 def filters_of(glb):
     views = (view.get("extensions", {}).values() for view in glb.json["bufferViews"])
     return {packing.get("filter") for own in views for packing in own} - {None}
-
-
-def unpack(result, folder):
-    """In place, by npm's decoder."""
-    paths = folder / "packed.glb", folder / "unpacked.glb"
-    paths[0].write_bytes(result.data)
-    needs.node("decompress.mjs", *paths)
-    assert not validator_errors(paths)
-    result.json, result.binary = (unpacked := Glb(paths[1].read_bytes())).json, unpacked.binary
 
 
 def ball(model, rng, tiling=1, targets=0):
@@ -67,7 +58,7 @@ def test_npms_decoder_undoes_the_filters_within_the_tolerances(model, cooked, tm
     result = cooked(model, compress=True, positions="rounded", normal_tolerance=degrees)
     assert filters_of(result) == {"OCTAHEDRAL", "EXPONENTIAL"}
     assert len(result.data) < 0.7 * len(cooked(model, compress=True, quantize=False).data)
-    unpack(result, tmp_path)
+    result.unpack(tmp_path)
     before, after = result.assert_same_surface(0.001)
     assert np.abs(before["TEXCOORD_0"] - after["TEXCOORD_0"]).max() <= 0.25 / 4096
     assert np.array_equal(before["TANGENT"][..., 3], after["TANGENT"][..., 3])
@@ -94,7 +85,7 @@ def test_rounded_uvs_download_smaller(model, cooked, tmp_path):
     assert rounded.after("bytes_per_vertex") == packed.after("bytes_per_vertex") + 4
     assert len(zlib.compress(packed.data)) - len(zlib.compress(rounded.data)) > len(uvs) / 10
 
-    unpack(rounded, tmp_path)
+    rounded.unpack(tmp_path)
     before, after = rounded.assert_same_surface(0)
     assert 0 < np.abs(before["TEXCOORD_0"] - after["TEXCOORD_0"]).max() <= 1 / 4096
 

@@ -8,12 +8,18 @@ from assetkiln.mesh.scene import Array, Json, Scene
 AT_REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
 
 
+def turned(rotations: Array, vectors: Array) -> Array:
+    """By quaternions that broadcast against them, and that are taken to be of unit length."""
+    axes, w = rotations[..., :3], rotations[..., 3:]
+    moved: Array = vectors + 2 * np.cross(axes, np.cross(axes, vectors) + w * vectors)
+    return moved
+
+
 def trs_matrices(translations: Array, rotations: Array, scales: Array) -> Array:
     rotations = rotations / np.linalg.norm(rotations, axis=1, keepdims=True).clip(1e-30)
-    axes, w = rotations[:, None, :3], rotations[:, None, 3:]
-    turned = np.eye(3) + 2 * np.cross(axes, np.cross(axes, np.eye(3)) + w * np.eye(3))
+    axes = turned(rotations[:, None], np.eye(3))
     matrices = np.zeros((len(rotations), 4, 4))
-    matrices[:, :3, :3] = (turned * scales[:, :, None]).transpose(0, 2, 1)
+    matrices[:, :3, :3] = (axes * scales[:, :, None]).transpose(0, 2, 1)
     matrices[:, :3, 3], matrices[:, 3, 3] = translations, 1
     return matrices
 

@@ -98,7 +98,8 @@ def _decoded(optimized: Optimized) -> Scene:
     source = optimized.scene
     document = copied(source.document)
     scene = Scene(document, source.meshes, dict(source.accessors), source.images, source.views)
-    apply_decodes(scene, optimized.decodes)
+    rounded = {node: each.arrays for node, each in optimized.scattered.items()}
+    apply_decodes(scene, optimized.decodes, rounded)
     if len(scene.accessors) > len(source.accessors) and not extensions.unknown_in(document):
         wanted = schema.indices_at(document, schema.OTHER_ACCESSORS)
         scene.accessors = {index: scene.accessors[index] for index in sorted(wanted)}

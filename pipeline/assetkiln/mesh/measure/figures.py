@@ -72,19 +72,23 @@ def metrics(optimized: Optimized) -> dict[str, tuple[float, float | None]]:
 
 def details(optimized: Optimized) -> GeometryDetails:
     """Each mesh's chunks, the distinct vertex layouts, and the worst error of each format."""
-    users: dict[Stream, list[tuple[Geometry, float]]] = {}  # by batch, with their meshes' scales
+    # By batch, with their meshes' scales, and how far rounding their instances has moved them.
+    users: dict[Stream, list[tuple[Geometry, float, float]]] = {}
     for geometries, placement in zip(optimized.meshes, optimized.placements, strict=True):
+        rounded = (optimized.scattered.get(node) for node in placement.nodes)
+        shift = max((each.error for each in rounded if each), default=0)
         for geometry in geometries:
-            users.setdefault(geometry.streams[0], []).append((geometry, placement.scale))
+            users.setdefault(geometry.streams[0], []).append((geometry, placement.scale, shift))
 
     layouts: dict[tuple[LayoutElement, ...], int] = {}
     numbers: dict[Stream, int] = {}
     attributes: dict[tuple[str, bool, str, str], WorstError] = {}
     for first, batch in users.items():
-        members, scales = np.array([g.member for g, _ in batch]), np.array([s for _, s in batch])
+        members = np.array([geometry.member for geometry, _, _ in batch])
+        scales, shifts = np.array([sizes for _, *sizes in batch]).T
         rows = [(stream, _layout_row(stream)) for stream in batch[0][0].streams]
         for stream, row in rows:
-            _note_error(attributes, stream, row, members, scales)
+            _note_error(attributes, stream, row, members, scales, shifts * (stream is first))
         layout = tuple(row for stream, row in rows if stream.target is None)
         numbers[first] = layouts.setdefault(layout, len(layouts))
 
@@ -189,6 +193,7 @@ def _note_error(
     row: LayoutElement,
     members: Array,
     scales: Array,
+    shifts: Array,
 ) -> None:
     """Keep the worst error of each format, in the units of the settings."""
     name, after, before = row.name, row.format, row.source_format
@@ -197,6 +202,7 @@ def _note_error(
     errors, tolerances = (
         each.take(members, mode="clip") * factor for each in (stream.error, stream.tolerance)
     )
+    errors += shifts * scales
     error, tolerance = errors.max(), tolerances[errors.argmax()]
     worst = attributes.get((name, is_morph, after, before))
     if worst is None or error > worst.error:

@@ -5,7 +5,7 @@ it: a new child node, the instance attributes, or a skin's inverse bind matrices
 there is no such place keeps float positions, on the same grid.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -20,8 +20,9 @@ from assetkiln.mesh.document.hierarchy import (
     inverse_binds,
 )
 from assetkiln.mesh.document.materials import materials_of
+from assetkiln.mesh.document.transforms import turned
 from assetkiln.mesh.quantize.grid import Grid, longest_side, union
-from assetkiln.mesh.scene import Accessor, Floats, Json, Scene, skin_sets
+from assetkiln.mesh.scene import Accessor, Array, Floats, Json, Scene, skin_sets
 
 _SMALLEST_SCALE = 2.0**-30  # below it, a matrix's determinant underflows in a loader
 
@@ -59,15 +60,22 @@ def choose_decodes(
     return decodes
 
 
-def apply_decodes(scene: Scene, decodes: list[Decode | None]) -> None:
-    """Change the scene's transforms so that they undo the decodes."""
+def apply_decodes(
+    scene: Scene, decodes: list[Decode | None], rounded: Mapping[int, Mapping[str, Array]]
+) -> None:
+    """Change the scene's transforms so that they undo the decodes.
+
+    `rounded` has, by node, instance attributes in which that is done already.
+    """
     children: dict[int, Decode] = {}
     skins: dict[int, Decode] = {}
     for index, node in enumerate(list(scene.document.get("nodes", ()))):
         decode = decodes[node["mesh"]] if "mesh" in node else None
-        if decode is None or decode == UNCHANGED:
+        if index in rounded:
+            _set_instances(scene, node, rounded[index])
+        elif decode is None or decode == UNCHANGED:
             continue
-        if "skin" in node:
+        elif "skin" in node:
             skins[node["skin"]] = decode
         elif instances(scene, node):
             _into_instances(scene, node, decode)
@@ -154,9 +162,12 @@ def _into_instances(scene: Scene, node: Json, decode: Decode) -> None:
     scales = arrays.get("SCALE", np.ones((count, 3))).astype(np.float64)
     offsets = scales * decode.origin
     if "ROTATION" in arrays:
-        axes, w = np.hsplit(arrays["ROTATION"].astype(np.float64), [3])
-        offsets += 2 * np.cross(axes, np.cross(axes, offsets) + w * offsets)
+        offsets = turned(arrays["ROTATION"].astype(np.float64), offsets)
     changed = {"TRANSLATION": arrays.get("TRANSLATION", 0) + offsets, "SCALE": scales * decode.step}
+    _set_instances(scene, node, changed)
+
+
+def _set_instances(scene: Scene, node: Json, changed: Mapping[str, Array]) -> None:
     for name, values in changed.items():
         accessor = scene.add_accessor(Accessor(values.astype(np.float32)))
         node["extensions"][INSTANCING]["attributes"][name] = accessor

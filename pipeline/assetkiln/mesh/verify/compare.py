@@ -3,7 +3,7 @@
 The source has been through `repair`. The output is not repaired, as that would hide its faults.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -29,24 +29,34 @@ def compare(
 ) -> None:
     """Geometry and all else. `listed`, from the manifest, may have the position decodes."""
     decodes = {i: Decode(m.decode.origin, m.decode.step) for i, m in enumerate(listed) if m.decode}
+    shifts: dict[int, float] = {}
     with np.errstate(all="ignore"):
         for index, primitives in enumerate(output.meshes):
             for primitive in primitives:
                 _check_chunk(primitive, settings, f"a chunk of mesh {index}")
         if settings.packs_positions or settings.lods or settings.lod_errors:  # these add nodes
-            output = without_decodes(source, output, decodes)
+            may_round = settings.packs_positions and settings.compress
+            output, shifts = without_decodes(source, output, decodes, may_round)
         compare_documents(source, output)
-    compare_meshes(source, output.meshes, settings)
+    compare_meshes(source, output.meshes, settings, shifts)
 
 
-def compare_meshes(source: Scene, meshes: list[list[Primitive]], settings: MeshSettings) -> None:
-    """Geometry alone: `meshes` stand for the source's, in its units, cut into any chunks."""
+def compare_meshes(
+    source: Scene,
+    meshes: list[list[Primitive]],
+    settings: MeshSettings,
+    shifts: Mapping[int, float] = {},
+) -> None:
+    """Geometry alone: `meshes` stand for the source's, in its units, cut into any chunks.
+
+    `shifts` is how far some are moved already, which leaves their vertices less of the tolerance.
+    """
     if len(meshes) != len(source.meshes):
         raise Mismatch(f"it has {len(meshes)} meshes, not {len(source.meshes)}")
     with np.errstate(all="ignore"):
         comparison = _Comparison(source, settings)
         for index, primitives in enumerate(meshes):
-            if difference := comparison.difference(index, primitives):
+            if difference := comparison.difference(index, primitives, shifts.get(index, 0)):
                 raise Mismatch(f"in {mesh_label(source, index)}, {difference}")
     was, now = (open_edges(map(surfaces, side)) for side in (source.meshes, meshes))
     if now > was:
@@ -76,10 +86,12 @@ def _check_chunk(chunk: Primitive, settings: MeshSettings, label: str) -> None:
 class _Comparison:
     def __init__(self, source: Scene, settings: MeshSettings) -> None:
         self._source, self._promises = source, Promises(source, settings)
-        self._usages = usages(source)
+        self._usages, self._tolerance = usages(source), settings.position_tolerance
 
-    def difference(self, mesh: int, chunks: list[Primitive]) -> str | None:
-        primitives = self._source.meshes[mesh]
+    def difference(self, mesh: int, chunks: list[Primitive], shift: float) -> str | None:
+        primitives, usage = self._source.meshes[mesh], self._usages[mesh]
+        if (moved := shift * usage.scale) > self._tolerance:
+            return f"an instance has moved by {moved:.3g} m"
         expected = by_style(primitives)
         found = {} if _is_placeholder(chunks, primitives) else by_style(chunks)
         for style in found:
@@ -89,8 +101,9 @@ class _Comparison:
 
         for style, alike in expected.items():
             batch, example = join(alike), alike[0]
-            usage = self._usages[mesh]
-            judge = Judge(batch, usage, self._promises.limits(mesh, usage, alike, batch))
+            limits = self._promises.limits(mesh, usage, alike, batch)
+            limits.metres -= moved
+            judge = Judge(batch, usage, limits)
             if style not in found:
                 if not (gone := judge.may_collapse(batch.indices)).all():
                     return missing(batch, int(gone.argmin()))
