@@ -13,6 +13,7 @@ from assetkiln.mesh.chunking import codec_order
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Accessor
 from benchmarks import shapes
+from support.gltf_cook import grid, pose
 
 
 def ordered(points, *draws):
@@ -56,15 +57,48 @@ def by_strips(triangles, runs, vertices, streams):
     return native.order_for_strips(triangles, len(vertices))
 
 
-def test_hard_edged_faces_follow_their_neighbours(model, cooked, monkeypatch):
+def flat_shaded(model):
     rock = shapes.rock(4000, seed=1)
     corners = np.random.default_rng(0).permutation(rock.positions[rock.triangles])
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
     model.place(model.primitive(corners.reshape(-1, 3), NORMAL=normals.repeat(3, axis=0)))
-    ours = zipped(cooked(model, compress=True, positions="packed"))
+    return model
+
+
+def test_hard_edged_faces_follow_their_neighbours(model, cooked, monkeypatch):
+    monkeypatch.setattr(codec_order, "_MOST_GROUPED", 0)
+    ours = zipped(cooked(flat_shaded(model), compress=True, positions="packed"))
     monkeypatch.setattr(codec_order, "order_for_codec", by_strips)
     assert ours < 0.8 * zipped(cooked(model, compress=True, positions="packed"))
+
+
+def terraces(model, **more):
+    """Unshared corners, at exact positions that cost many bits."""
+    points, triangles = grid(40, 40, size=300)
+    corners = points[triangles].reshape(-1, 3)
+    shades = np.arange(len(triangles), dtype=np.float32).repeat(3)
+    model.place(model.primitive(corners, _ID=shades, **more))
+    return model
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"lods": [0.5]}, {"formats": ["glb", "kmesh"], "meshlets": True}]
+)
+def test_vertices_at_one_place_are_grouped_where_that_is_smaller(model, cooked, monkeypatch, more):
+    ours = zipped(cooked(terraces(model), compress=True, **more))
+    monkeypatch.setattr(codec_order, "_MOST_GROUPED", 0)
+    assert ours < 0.9 * zipped(cooked(model, compress=True, **more))
+
+
+def test_grouping_keeps_blended_triangles_in_order(model, cooked, tmp_path):
+    glass = terraces(model, material=model.add("materials", alphaMode="BLEND"))
+    result = cooked(glass, compress=True)
+    result.unpack(tmp_path)
+    assert np.ptp(result.indices(result.primitives[0]), axis=1).max() > 2  # so they are grouped
+    (was,), (now,) = pose(result.source), pose(result)
+    assert np.array_equal(was["_ID"], now["_ID"])
+    assert np.array_equal(np.sort(was["POSITION"], axis=1), np.sort(now["POSITION"], axis=1))
 
 
 @pytest.mark.parametrize("sample", [2**16, 2**12])

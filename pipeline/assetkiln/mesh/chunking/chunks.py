@@ -113,7 +113,13 @@ def _ordered(
     fits = highest < np.minimum(counts, settings.max_vertices)
     require(fits.all(), "an index is out of range")
     lists = runs.split(indices.astype(np.uint16 if counts.max() <= 65535 else np.uint32))
-    yield from map(Chunk, lists, Runs(counts).split(look_up(piece.vertices, used)), costs)
+    rows = Runs(counts).split(look_up(piece.vertices, used))
+    for own, vertices, cost in zip(lists, rows, costs, strict=False):
+        if corners == 3 and settings.orders_for_codec:
+            from assetkiln.mesh.chunking.codec_order import group_vertices
+
+            own, vertices = group_vertices(own, vertices, streams)
+        yield Chunk(own, vertices, cost)
 
 
 def _repeats(lists: list[Array]) -> int:

@@ -1,4 +1,4 @@
-"""The order of a chunk's triangles that compresses best."""
+"""The order of a chunk's triangles, and then of its vertices, that compresses best."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,13 +8,14 @@ from assetkiln.kernels.codec_order import ROW, Walk
 from assetkiln.mesh.arrays import codec, filters, native
 from assetkiln.mesh.arrays.batch import Runs
 from assetkiln.mesh.arrays.blocks import take_rows
-from assetkiln.mesh.arrays.indices import look_up, used_vertices
+from assetkiln.mesh.arrays.indices import distinct_rows, look_up, used_vertices
 from assetkiln.mesh.quantize.pack import Stream
 from assetkiln.mesh.scene import Array, Indices
 
 _WORTH_MEASURING, _SAMPLE = 250, 2**16  # triangles
 _LONGEST_REPEAT = 2**13  # triangles; gzip does not look back much further
 _MOST_SHADED = 1.05  # vertices in the source's order, for each that the walk shades
+_MOST_GROUPED = 0.96  # of the cost, as grouping also hides repeats between chunks from gzip
 _SPREAD_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1) @ 8 ** np.arange(8, dtype=np.int64)
 
 
@@ -41,6 +42,23 @@ def order_for_codec(
     return look_up(used, ordered)
 
 
+def group_vertices(
+    triangles: Array, rows: Indices, streams: Sequence[Stream]
+) -> tuple[Array, Indices]:
+    """The same triangles, with the vertices at each place side by side if that measures smaller.
+
+    A hard-edged model then pays for each position once, but more for its indices and its normals.
+    """
+    if len(rows) < max(_WORTH_MEASURING, len(triangles)):  # a smooth surface has half as many
+        return triangles, rows
+    order = distinct_rows([streams[0].data.take(rows, axis=0)]).numbers.argsort(kind="stable")
+    grouped = order.argsort().astype(triangles.dtype)[triangles]
+    coded = _as_coded(streams, rows, Runs([len(rows)]))
+    if _cost(grouped, coded[order]) < _MOST_GROUPED * _cost(triangles, coded):
+        return grouped, rows[order]
+    return triangles, rows
+
+
 def _smallest(source: Indices, walked: Indices, coded: Array, points: Array) -> Indices:
     """Of the walk, strips, and the source's own order. A large run is judged by a part of it."""
     orders: list[Callable[[Indices], Indices]] = [
@@ -52,7 +70,8 @@ def _smallest(source: Indices, walked: Indices, coded: Array, points: Array) -> 
     tried = [order(part) for order in orders]
     if native.transformed_vertices(part) > _MOST_SHADED * native.transformed_vertices(tried[0]):
         tried.pop()
-    best = int(np.argmin([_cost(each, coded) for each in tried]))
+    numbered = map(used_vertices, tried)
+    best = int(np.argmin([_cost(own, take_rows([coded], used)[0]) for used, own in numbered]))
     return tried[best] if part is source else orders[best](source)
 
 
@@ -92,11 +111,9 @@ def _by_place(points: Array, runs: Runs) -> Indices:
     return order
 
 
-def _cost(triangles: Indices, coded: Array) -> float:
-    used, indices = used_vertices(triangles)
-    (rows,) = take_rows([coded], used)
+def _cost(triangles: Array, coded: Array) -> float:
     parts = (
-        codec.encode(rows.data.cast("B"), "ATTRIBUTES", ROW),
-        codec.encode(indices.data.cast("B"), "TRIANGLES", 4),
+        codec.encode(coded.data.cast("B"), "ATTRIBUTES", ROW),
+        codec.encode(triangles.data.cast("B"), "TRIANGLES", triangles.itemsize),
     )
     return sum(map(codec.download_cost, parts))
