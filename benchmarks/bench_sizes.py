@@ -24,8 +24,8 @@ from tests.support.gltf import PIXEL, Builder, Glb
 NODE = Path(__file__).parents[1] / "tests" / "node"
 GLTFPACK = str(NODE / "node_modules" / ".bin" / "gltfpack")
 WEB = PROFILES["web"] | {"image_format": "source"}
+MERGED = WEB | {"merge": True, "positions": "packed"}
 CLIPS, MOMENTS, VERTICES = 40, 60, 1500  # the most that are sampled, of a model and of a clip
-SHARE = "0.01%"  # of a scene's size. The peer's 14 bits stray by 0.0053%.
 LOOSEST = 0.01  # of the size. Where the peer strays further, matching it would only flatter us.
 
 
@@ -71,18 +71,22 @@ def _character(bench: Bench, path: Path) -> dict[str, float]:
 
 
 def _scene(bench: Bench, path: Path) -> dict[str, float]:
-    theirs, merged = _packed(bench, path, "-cc -mi"), WEB | {"merge": True, "positions": "packed"}
-    step = _peers_step(theirs)
-    fine = _cooked(path, merged)
-    scaled = _cooked(path, merged | {"position_share": SHARE})
-    ratio = _zipped(scaled) / _zipped(theirs)
-    draws = f"{_draws(fine)} and {_draws(theirs)} draws"
-    finding = f"{draws}; the peer's step is {step * 1000:.2f} mm; within {SHARE} {ratio:.2f}x"
-    _row(path.name, _zipped(fine), _zipped(theirs), finding)
+    source, theirs = Glb(path.read_bytes()), _packed(bench, path, "-cc -mi")
+    fine = _cooked(path, MERGED)
+    strays = [_distance(source, _unpacked(bench, glb)) for glb in (fine, theirs)]
+    matched = _cooked(path, MERGED | {"position_tolerance": max(strays[1], 0.001)})
+    ratio = _zipped(matched) / _zipped(theirs)
+    draws = [_draws(glb) for glb in (fine, theirs)]
+    findings = (
+        "strays {:.2f} and {:.2f} mm".format(*np.multiply(strays, 1000)),
+        f"at the peer's error {ratio:.2f}x",
+        "{} and {} draws".format(*draws),
+    )
+    _row(path.name, _zipped(fine), _zipped(theirs), "; ".join(findings))
     return {
         "Scenes within 1 mm": _zipped(fine) / _zipped(theirs),
-        f"Scenes within {SHARE}": ratio,
-        "Draws": _draws(fine) / _draws(theirs),
+        "Scenes at the peer's error": ratio,
+        "Draws": draws[0] / draws[1],
     }
 
 
@@ -182,6 +186,12 @@ def _stray(source: Glb, output: Glb) -> float:
     return worst
 
 
+def _distance(source: Glb, output: Glb) -> float:
+    """The furthest that a vertex of the output is from any of the source's, at rest."""
+    was, now = (playing.Pose(glb).vertices()[0] for glb in (source, output))
+    return float(KDTree(np.unique(was, axis=0)).query(now)[0].max())
+
+
 def _same_clip(source: Glb, clip: int, output: Glb) -> int | None:
     """gltfpack drops a clip that holds the rest pose."""
     if len(source.json["animations"]) == len(output.json["animations"]):
@@ -219,12 +229,3 @@ def _draws(glb: Glb) -> int:
     return sum(
         len(glb.json["meshes"][n["mesh"]]["primitives"]) for n in glb.json["nodes"] if "mesh" in n
     )
-
-
-def _peers_step(glb: Glb) -> float:
-    """gltfpack gives all meshes one grid, whose step is the scale of their nodes."""
-    plain = [
-        n for n, node in enumerate(glb.json["nodes"]) if "mesh" in node and "extensions" not in node
-    ]
-    worlds = playing.Pose(glb).worlds[plain, 0, :3, :3]
-    return float(np.median(np.linalg.norm(worlds, axis=1).max(axis=1))) if plain else 0.0
