@@ -177,12 +177,17 @@ def _stray(source: Glb, output: Glb) -> float:
     """Each vertex is held to the best of the source's vertices that are nearest to it at rest."""
     was, now = (playing.Pose(glb).vertices()[0] for glb in (source, output))
     rows = np.arange(len(now))[:: len(now) // VERTICES + 1]
-    near, worst = KDTree(was).query(now[rows], k=min(32, len(was)))[1], 0.0
+    tree = KDTree(was)  # Parts that are hidden at rest can put hundreds of vertices in one spot.
+    spot = playing.size_of(source) / 1000
+    crowd = tree.query_ball_point(now[rows], spot, return_length=True).max()
+    near, worst = tree.query(now[rows], k=min(32 + crowd, len(was)))[1], 0.0
     for clip, times in _moments(source):
         was = playing.Pose(source, clip, times).vertices()
         now = playing.Pose(output, _same_clip(source, clip, output), times).vertices()
-        apart = np.linalg.norm(was[:, near] - now[:, rows, None], axis=3)
-        worst = max(worst, apart.max(axis=0).min(axis=1).max())
+        apart = np.zeros(near.shape)
+        for before, after in zip(was, now, strict=True):
+            apart = np.maximum(apart, np.linalg.norm(before[near] - after[rows, None], axis=2))
+        worst = max(worst, apart.min(axis=1).max())
     return worst
 
 

@@ -128,6 +128,8 @@ class Pose:
         for name in [name for name in attributes if name.startswith("JOINTS_")]:
             where = np.arange(len(shares))[:, None], attributes[name].astype(int)
             np.add.at(shares, where, attributes[name.replace("JOINTS", "WEIGHTS")])
+        loose = ~shares.any(axis=1)  # three.js gives these to their first joint
+        shares[loose, attributes["JOINTS_0"][loose, 0].astype(int)] = 1
         shares /= shares.sum(axis=1, keepdims=True)
         mixed = np.tensordot(shares, palette[:, :, :3], 1)
         return np.einsum("vmrc,mvc->mvr", mixed, points)
