@@ -7,6 +7,7 @@ import struct
 import warnings
 
 from assetkiln.model import Bytes
+from assetkiln.pillow_limit import no_pillow_limit
 
 # Each kind's media type and signature. TGA has no signature, so it goes last, by a likely header.
 _TYPES = {
@@ -26,7 +27,7 @@ _TYPES = {
 _SIGNATURES = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), sign) for name, (_, sign) in _TYPES.items()), re.S
 )
-# Pillow's name for each. `Image.open` would refuse a large image before we could see its size.
+# Pillow's name for each.
 _PLUGINS = {
     "JPEG": "Jpeg",
     "WEBP": "WebP",
@@ -56,7 +57,7 @@ def image_size(data: Bytes) -> tuple[int, int] | None:
         if kind == "PNG":  # the commonest, and it saves importing Pillow
             return struct.unpack_from(">2I", data, 16)
         plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), no_pillow_limit():
             file = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data))
     except (LookupError, OSError, RuntimeError, SyntaxError, ValueError, struct.error):
         return None

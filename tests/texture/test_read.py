@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from assetkiln.errors import AssetError
+from assetkiln.image_types import image_size
 from assetkiln.texture.read.image import read_image
 from support.textures import Built, encoded, photo
 
@@ -192,6 +193,15 @@ def test_colour_metadata_applies_only_to_colour_that_stands_alone(tmp_path, capf
 def test_an_image_past_the_limit_is_refused_from_its_header(file):
     with pytest.raises(AssetError, match="limit is 16384"):
         read_image(file)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "WEBP", "TIFF", "BMP", "TGA"])
+def test_pillow_s_own_limit_neither_applies_nor_changes(kind, monkeypatch):
+    file = encoded(RGB, kind)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1)
+    assert image_size(file) == (12, 8)
+    read_image(file)
+    assert Image.MAX_IMAGE_PIXELS == 1
 
 
 def test_the_widest_image_builds(tmp_path):

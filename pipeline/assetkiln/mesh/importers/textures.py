@@ -20,6 +20,7 @@ from assetkiln.image_types import media_type
 from assetkiln.mesh.document.references import is_url, read_reference
 from assetkiln.mesh.scene import Image, Scene
 from assetkiln.model import Bytes, Context
+from assetkiln.pillow_limit import no_pillow_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Pixels
@@ -161,12 +162,11 @@ class Textures:
 def _fits_gltf(data: Bytes, kind: str | None) -> bool:
     """Whether a file can be embedded as it is. Raises if such a file is damaged.
 
-    This is far quicker than decoding. It also passes by `PIL.Image.open`, which would refuse the
-    16,384² textures of a scan.
+    This is far quicker than decoding.
     """
     from PIL import JpegImagePlugin, PngImagePlugin
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), no_pillow_limit():
         if kind == "image/png":
             PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()  # the checksum of each chunk
             return True

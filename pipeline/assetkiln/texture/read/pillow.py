@@ -18,11 +18,10 @@ from PIL import (
 
 from assetkiln.image_types import image_type
 from assetkiln.model import Bytes
+from assetkiln.pillow_limit import no_pillow_limit
 from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
-from assetkiln.texture.settings import MAX_SIDE
 from assetkiln.texture.strips import Array, Strips
 
-# `Image.open` would refuse a large image before we could see its size.
 _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
     "JPEG": JpegImagePlugin.JpegImageFile,
     "WEBP": WebPImagePlugin.WebPImageFile,
@@ -32,6 +31,7 @@ _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
 }
 
 
+@no_pillow_limit()
 def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
         image = _OPENERS[image_type(data)](io.BytesIO(data))
@@ -55,7 +55,6 @@ def read(data: Bytes, reserve: Reserve) -> DecodedImage:
 
 
 def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_SIDE**2  # a TIFF checks it here
     try:
         image.load()
     except OSError:
@@ -63,8 +62,6 @@ def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:
             raise
         image = TgaImagePlugin.TgaImageFile(io.BytesIO(_tga_without_runs(data)))
         image.load()
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit
     return image
 
 
