@@ -110,7 +110,7 @@ STEP = Step(
     ),
     settings=TextureSettings,
     cook=cook,
-    code=("assetkiln.image_types", "assetkiln.srgb", "assetkiln.texture"),
+    code=("assetkiln.image_types", "assetkiln.pillow_limit", "assetkiln.srgb", "assetkiln.texture"),
     libraries=("astc-encoder-py", "imagecodecs", "ispc-texcomp", "numpy", "OpenEXR", "pillow"),
     after=("mesh",),
     preload=("assetkiln.texture.asset",),

@@ -60,6 +60,7 @@ STEP = Step(
         "assetkiln.image_types",
         "assetkiln.mesh",
         "assetkiln.patterns",
+        "assetkiln.pillow_limit",
         "assetkiln.srgb",
         "assetkiln.texture.containers",
         "assetkiln.texture.formats",
