@@ -7,7 +7,7 @@ import struct
 import warnings
 
 from assetkiln.model import Bytes
-from assetkiln.pillow_limit import no_pillow_limit
+from assetkiln.pillow_limit import raised_pillow_limit
 
 # Each kind's media type and signature. TGA has no signature, so it goes last, by a likely header.
 _TYPES = {
@@ -57,7 +57,7 @@ def image_size(data: Bytes) -> tuple[int, int] | None:
         if kind == "PNG":  # the commonest, and it saves importing Pillow
             return struct.unpack_from(">2I", data, 16)
         plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
-        with warnings.catch_warnings(action="ignore"), no_pillow_limit():
+        with warnings.catch_warnings(action="ignore"), raised_pillow_limit():
             file = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data))
     except (LookupError, OSError, RuntimeError, SyntaxError, ValueError, struct.error):
         return None

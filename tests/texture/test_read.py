@@ -12,6 +12,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from assetkiln.errors import AssetError
 from assetkiln.image_types import image_size
+from assetkiln.pillow_limit import TooManyPixelsError, raised_pillow_limit
 from assetkiln.texture.read.image import read_image
 from support.textures import Built, encoded, photo
 
@@ -193,6 +194,19 @@ def test_colour_metadata_applies_only_to_colour_that_stands_alone(tmp_path, capf
 def test_an_image_past_the_limit_is_refused_from_its_header(file):
     with pytest.raises(AssetError, match="limit is 16384"):
         read_image(file)
+
+
+def test_a_jpeg_past_even_the_raised_limit_is_refused_as_too_large():
+    size = b"\x08" + struct.pack(">2H", 8, 12)
+    file = encoded(RGB, "JPEG").replace(b"\xc0\0\x11" + size, b"\xc0\0\x11\x08" + b"\xf0\0" * 2)
+    with pytest.raises(AssetError, match="limit is 16384"):
+        read_image(file)
+
+
+def test_the_raised_limit_is_still_a_limit():
+    file = io.BytesIO(tga(2, 65535, 65535, 32, 8, b""))
+    with pytest.raises(TooManyPixelsError), raised_pillow_limit():
+        Image.open(file, formats=["TGA"])
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "WEBP", "TIFF", "BMP", "TGA"])

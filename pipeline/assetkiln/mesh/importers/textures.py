@@ -20,7 +20,7 @@ from assetkiln.image_types import media_type
 from assetkiln.mesh.document.references import is_url, read_reference
 from assetkiln.mesh.scene import Image, Scene
 from assetkiln.model import Bytes, Context
-from assetkiln.pillow_limit import no_pillow_limit
+from assetkiln.pillow_limit import LONGEST_SIDE, raised_pillow_limit
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Pixels
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "DDS", "PSD", "PPM", "TGA")
 _WHITES = {"I;16": 65535, "I;16B": 65535, "F": 1}  # by Pillow's mode
 _CLAMP_TO_EDGE = 33071
-_LONGEST_SIDE = 32768
 
 
 class Picture(Struct, eq=False):
@@ -166,13 +165,13 @@ def _fits_gltf(data: Bytes, kind: str | None) -> bool:
     """
     from PIL import JpegImagePlugin, PngImagePlugin
 
-    with warnings.catch_warnings(action="ignore"), no_pillow_limit():
+    with warnings.catch_warnings(action="ignore"), raised_pillow_limit():
         if kind == "image/png":
             PngImagePlugin.PngImageFile(io.BytesIO(data)).verify()  # the checksum of each chunk
             return True
         if kind == "image/jpeg":
             jpeg = JpegImagePlugin.JpegImageFile(io.BytesIO(data))
-            if jpeg.mode == "CMYK" or max(jpeg.size) > _LONGEST_SIDE:
+            if jpeg.mode == "CMYK" or max(jpeg.size) > LONGEST_SIDE:
                 return False
             jpeg.draft("L", (1, 1))  # reads all the data, and makes a 64th of the pixels
             jpeg.load()

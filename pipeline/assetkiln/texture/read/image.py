@@ -8,7 +8,8 @@ import zlib
 from assetkiln.errors import AssetError
 from assetkiln.image_types import image_type
 from assetkiln.model import Bytes
-from assetkiln.texture.read.decoded import DecodedImage, Reserve
+from assetkiln.pillow_limit import TooManyPixelsError
+from assetkiln.texture.read.decoded import DecodedImage, Reserve, too_large
 
 # The module that reads each type of image.
 READERS = {
@@ -31,6 +32,8 @@ def read_image(data: Bytes, reserve: Reserve = lambda size: None) -> DecodedImag
     reader = importlib.import_module(f"assetkiln.texture.read.{READERS[kind]}")
     try:
         picture: DecodedImage = reader.read(data, reserve)
+    except TooManyPixelsError:
+        raise too_large("over a billion pixels") from None
     except _DECODER_ERRORS as error:
         cause = re.sub(r" ?<[^>]* at 0x\w+>", "", str(error)).rstrip(".")  # no address in a record
         raise AssetError(

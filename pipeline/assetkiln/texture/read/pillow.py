@@ -18,7 +18,7 @@ from PIL import (
 
 from assetkiln.image_types import image_type
 from assetkiln.model import Bytes
-from assetkiln.pillow_limit import no_pillow_limit
+from assetkiln.pillow_limit import raised_pillow_limit
 from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 from assetkiln.texture.strips import Array, Strips
 
@@ -31,7 +31,7 @@ _OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
 }
 
 
-@no_pillow_limit()
+@raised_pillow_limit()
 def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
         image = _OPENERS[image_type(data)](io.BytesIO(data))
