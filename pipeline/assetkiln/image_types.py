@@ -5,9 +5,13 @@ import io
 import re
 import struct
 import warnings
+from typing import TYPE_CHECKING
 
 from assetkiln.model import Bytes
 from assetkiln.pillow_limit import raised_pillow_limit
+
+if TYPE_CHECKING:
+    from PIL.ImageFile import ImageFile
 
 # Each kind's media type and signature. TGA has no signature, so it goes last, by a likely header.
 _TYPES = {
@@ -27,7 +31,7 @@ _TYPES = {
 _SIGNATURES = re.compile(
     b"|".join(b"(?P<%s>%s)" % (name.encode(), sign) for name, (_, sign) in _TYPES.items()), re.S
 )
-# Pillow's name for each.
+# Pillow's name for each. `Image.open` would import other plugins, and hide why a header is bad.
 _PLUGINS = {
     "JPEG": "Jpeg",
     "WEBP": "WebP",
@@ -50,15 +54,21 @@ def media_type(data: Bytes) -> str | None:
     return _TYPES[name][0] if name else None
 
 
+def open_image(data: Bytes) -> "ImageFile":
+    """Reads only the header of one of Pillow's kinds."""
+    name = _PLUGINS[image_type(data) or ""]
+    opener: type[ImageFile] = getattr(
+        importlib.import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile"
+    )
+    with warnings.catch_warnings(action="ignore"), raised_pillow_limit():
+        return opener(io.BytesIO(data))
+
+
 def image_size(data: Bytes) -> tuple[int, int] | None:
     """The width and height in its header, if that can be read and is one of Pillow's kinds."""
-    kind = image_type(data) or ""
     try:
-        if kind == "PNG":  # the commonest, and it saves importing Pillow
+        if image_type(data) == "PNG":  # the commonest, and it saves importing Pillow
             return struct.unpack_from(">2I", data, 16)
-        plugin = importlib.import_module(f"PIL.{_PLUGINS[kind]}ImagePlugin")
-        with warnings.catch_warnings(action="ignore"), raised_pillow_limit():
-            file = getattr(plugin, f"{_PLUGINS[kind]}ImageFile")(io.BytesIO(data))
+        return open_image(data).size
     except (LookupError, OSError, RuntimeError, SyntaxError, ValueError, struct.error):
         return None
-    return file.width, file.height

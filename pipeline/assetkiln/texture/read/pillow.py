@@ -1,40 +1,22 @@
 """JPEG, WebP, BMP, TGA and the TIFFs with palettes or inks, through Pillow."""
 
-import io
 import struct
 import warnings
 
 import numpy as np
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    Image,
-    ImageFile,
-    JpegImagePlugin,
-    TgaImagePlugin,
-    TiffImagePlugin,
-    WebPImagePlugin,
-)
+from PIL import ExifTags, Image, ImageFile
 
-from assetkiln.image_types import image_type
+from assetkiln.image_types import open_image
 from assetkiln.model import Bytes
 from assetkiln.pillow_limit import raised_pillow_limit
 from assetkiln.texture.read.decoded import DecodedImage, Reserve, admit
 from assetkiln.texture.strips import Array, Strips
 
-_OPENERS: dict[str | None, type[ImageFile.ImageFile]] = {
-    "JPEG": JpegImagePlugin.JpegImageFile,
-    "WEBP": WebPImagePlugin.WebPImageFile,
-    "BMP": BmpImagePlugin.BmpImageFile,
-    "TGA": TgaImagePlugin.TgaImageFile,
-    "TIFF": TiffImagePlugin.TiffImageFile,
-}
-
 
 @raised_pillow_limit()
 def read(data: Bytes, reserve: Reserve) -> DecodedImage:
     with warnings.catch_warnings(action="ignore"):  # about damaged metadata
-        image = _OPENERS[image_type(data)](io.BytesIO(data))
+        image = open_image(data)
         admit(image.width, image.height, 12 if image.format == "WEBP" else 8, reserve)
         image = _loaded(image, data)
     if image.mode.startswith(("I", "F")):
@@ -60,7 +42,7 @@ def _loaded(image: ImageFile.ImageFile, data: Bytes) -> ImageFile.ImageFile:
     except OSError:
         if image.format != "TGA" or not data[2] & 8:
             raise
-        image = TgaImagePlugin.TgaImageFile(io.BytesIO(_tga_without_runs(data)))
+        image = open_image(_tga_without_runs(data))
         image.load()
     return image
 
@@ -78,7 +60,7 @@ def orientation_of(block: bytes | None) -> int:
 
 def _tga_without_runs(data: Bytes) -> bytes:
     """Pillow refuses runs that cross from row to row, as TGA 1.0 allows. So read one long row."""
-    image = TgaImagePlugin.TgaImageFile(io.BytesIO(data))
+    image = open_image(data)
     start, bits = image.tile[0].offset, data[16]
     mode = {8: "L", 24: "RGB", 32: "RGBA"}.get(bits, "LA")  # any with the right number of bytes
     if image.width * image.height * bits >= 2**31 - 2**8:
